@@ -1,0 +1,3 @@
+from hansard_tui.cli import script
+
+script()

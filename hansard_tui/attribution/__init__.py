@@ -1,0 +1,1 @@
+"""Who caused an action: the rules and their indexes. No I/O."""

@@ -1,0 +1,1 @@
+"""Questions asked of a session: cause chains, findings, revisions, evidence and integrity."""

@@ -1,0 +1,1 @@
+"""The log on disk: event types, segments, tailing and objects."""

@@ -1,0 +1,86 @@
+"""What a session reads from: our own segments, or another tool's log."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from hansard_tui.log.events import Event
+
+
+class Problem(Struct):
+    """A place where the log itself is in doubt."""
+
+    kind: str  # damaged_line, seq_gap, duplicate_id, chain_break, ...
+    text: str
+    file: str
+    line: int | None = None
+    last_line: int | None = None  # set when it covers a run of lines
+    at: datetime | None = None  # about when, so that it can be shown among the events
+
+    @property
+    def place(self) -> str:
+        if self.line is None:
+            return self.file
+        return f"{self.file}:{self.line}" + (f"-{self.last_line}" if self.last_line else "")
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text}"
+
+
+class Listing(Struct):
+    """One session of a root, as far as it is known without reading it."""
+
+    name: str
+    path: Path  # what `catalog.open_session` takes; need not exist on disk, as with an archived `ROOT/SID`
+    tier: str  # hot, warm or cold
+    format: str  # "hansard", or the tool that wrote it
+    size: int  # bytes
+    updated: datetime | None
+    stamp: str  # changes whenever the session does
+
+
+class Log(ABC):
+    """A stream of events that may still be growing. Reading never writes."""
+
+    format: str
+    sid: str
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.skipped: Counter[str] = Counter()  # another tool's record types that mean nothing to us
+        # Goes up when what was already handed out no longer stands. `read` then starts from the top.
+        self.generation = 0
+
+    @abstractmethod
+    def read(self) -> list[Event]:
+        """The next few milliseconds' worth of new events, in session order. Empty does not mean finished."""
+
+    @property
+    @abstractmethod
+    def progress(self) -> float:
+        """How much of what `read` last saw on disk has been handed out; exactly 1 when it has caught up."""
+
+    @property
+    @abstractmethod
+    def live(self) -> bool:
+        """Whether a writer may still append."""
+
+    @abstractmethod
+    def problems(self, *, settled: bool = True) -> list[Problem]:
+        """What is wrong so far. Unless `settled`, a half-written last line is waited for and not reported."""
+
+    @abstractmethod
+    def object(self, ref: str) -> bytes:
+        """The checked bytes of a `sha256:` reference. Raises `ObjectError`."""
+
+    def body(self, event: Event) -> bytes | None:
+        """The body of a model request or response, or None if it was not recorded. Raises `ObjectError`."""
+        ref = event.record().get("body")
+        return self.object(ref) if isinstance(ref, str) else None
+
+    def peek(self) -> list[Event]:
+        """The last few events, to show while the history loads. They are not counted as read."""
+        return []

@@ -1,0 +1,79 @@
+"""JSON in and out, for text that we did not write."""
+
+import re
+from datetime import UTC, datetime
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+MAX_LINE_BYTES = 64 * 1024 * 1024
+MAX_NESTING = 500
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+_NOT_BRACKETS = bytes(set(range(256)) - set(b'[]{}"'))
+_DEPTH_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+
+
+def too_deep(data: bytes) -> bool:
+    if data.count(b"[") + data.count(b"{") <= MAX_NESTING:
+        return False
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_BRACKETS)
+    brackets = b"".join(marks.split(b'"')[::2])
+    return any(map(MAX_NESTING.__lt__, accumulate(map(_DEPTH_STEP.__getitem__, brackets))))
+
+
+def loads(data: bytes) -> Any:
+    """Decode JSON, lone surrogates and NaN included. Raises ValueError with a reason fit to show."""
+    if len(data) > MAX_NESTING and too_deep(data):
+        raise ValueError(f"nested more than {MAX_NESTING} levels deep")
+    try:
+        return _decode(data)
+    except ValueError:
+        import json
+
+        try:
+            return json.loads(data.decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            raise ValueError("not UTF-8 text") from None
+        except ValueError:
+            raise ValueError("not valid JSON") from None
+
+
+def dumps(value: Any) -> bytes:
+    """Compact JSON for anything that `loads` returned."""
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        import json
+
+        return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
+
+
+def is_whole(line: bytes) -> bool:
+    """Whether a line that has no end yet already holds a complete JSON object."""
+    if not line.rstrip().endswith(b"}"):
+        return False
+    try:
+        loads(line)
+    except ValueError:
+        return False
+    return True
+
+
+def parse_time(value: object) -> datetime | None:
+    """An ISO 8601 time as an instant in UTC. No zone means UTC."""
+    if not isinstance(value, str) or not re.match(r"\d{4}-?\d\d-?\d\d[Tt ]\d", value):
+        return None
+    try:
+        moment = datetime.fromisoformat(value.upper())
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+    return moment if 1 < moment.year < 9999 else None
+
+
+def format_time(moment: datetime) -> str:
+    """An instant as the log writes it."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")

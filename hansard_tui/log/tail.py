@@ -1,0 +1,121 @@
+"""Reads a growing file as whole lines, each byte once, and finds any line again by its number."""
+
+from array import array
+from itertools import accumulate, islice
+from pathlib import Path
+
+from hansard_tui.log.decode import MAX_LINE_BYTES, is_whole
+
+CHUNK_BYTES = 256 * 1024
+_BOM = b"\xef\xbb\xbf"
+_ANCHOR_BYTES = 64
+# Handed out in place of a line that is too long to hold. Compare with `is`.
+OVERSIZED = b"\0oversized line\0"
+
+
+class LineTail:
+    """Lines come without their LF and without a leading BOM. A CR stays: it is white space to JSON."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = 0
+        self.offset = 0  # bytes taken from the file, `partial` included
+        self.partial = b""  # the last line, until its end arrives
+        self._starts = array("q", [0])  # where each line starts, and where the next one will
+        self._identity: tuple[int, int] | None = None
+        self._anchor = b""  # the last bytes read: if they change, the file was rewritten
+        self._end_owed = False  # the last line was handed out before its LF came
+        self._skipping = False
+        self._window = (0, b"")
+
+    @property
+    def lines_read(self) -> int:
+        return len(self._starts) - 1
+
+    @property
+    def behind(self) -> bool:
+        return self.offset < self.size
+
+    def poll(self) -> str | None:
+        """Look at the file again. Says "deleted", "replaced" or "truncated" if what was read no longer stands."""
+        try:
+            stat = self.path.stat()
+        except FileNotFoundError:
+            return "deleted"
+        identity, grown = (stat.st_dev, stat.st_ino), stat.st_size != self.size
+        replaced = self._identity not in (None, identity)
+        self._identity, self.size = identity, stat.st_size
+        if not self.offset:
+            return None
+        if stat.st_size < self.offset:
+            return "truncated"
+        if replaced or (grown and self._bytes(self.offset - len(self._anchor), len(self._anchor)) != self._anchor):
+            return "replaced"
+        return None
+
+    def read(self, limit: int = CHUNK_BYTES) -> list[bytes]:
+        """The next whole lines, up to the size that `poll` saw. The first is number `lines_read + 1`."""
+        # A long line is read in doubling steps, so that joining its pieces stays linear.
+        chunk = self._bytes(self.offset, min(max(limit, len(self.partial)), self.size - self.offset))
+        if not chunk:
+            self.size = self.offset
+            return []
+        self.offset += len(chunk)
+        self._anchor = (self._anchor + chunk[-_ANCHOR_BYTES:])[-_ANCHOR_BYTES:]
+        if self._skipping:
+            return self._skip(chunk)
+        data = self.partial + chunk
+        if not self.lines_read and data.startswith(_BOM):
+            data = data[len(_BOM) :]
+            self._starts[0] += len(_BOM)
+        if self._end_owed:
+            rest = data.lstrip(b"\r")
+            self._end_owed = not rest
+            rest = rest.removeprefix(b"\n")
+            self._starts[-1] += len(data) - len(rest)
+            data = rest
+        return self._split(data)
+
+    def line(self, number: int) -> bytes:
+        """A line that was read before, as the file holds it now."""
+        start, end = self._starts[number - 1], self._starts[number]
+        base, window = self._window
+        if start < base or end > base + len(window):
+            if end - start > MAX_LINE_BYTES + 2:
+                return OVERSIZED
+            base = max(0, start - 4096)
+            window = self._bytes(base, max(end - base, 32 * 1024))
+            if len(window) <= CHUNK_BYTES:
+                self._window = base, window
+        return window[start - base : end - base].removesuffix(b"\n")
+
+    def _split(self, data: bytes) -> list[bytes]:
+        lines = data.split(b"\n")
+        self.partial = lines.pop()
+        self._starts.extend(islice(accumulate([len(line) + 1 for line in lines], initial=self._starts[-1]), 1, None))
+        if len(data) > MAX_LINE_BYTES:
+            lines = [OVERSIZED if len(line) > MAX_LINE_BYTES else line for line in lines]
+        if len(self.partial) > MAX_LINE_BYTES:
+            self.partial, self._skipping = b"", True
+            lines.append(OVERSIZED)
+            self._starts.append(self.offset)
+        elif self.partial and not self.behind and is_whole(self.partial):
+            lines.append(self.partial)
+            self._starts.append(self.offset)
+            self.partial, self._end_owed = b"", True
+        return lines
+
+    def _skip(self, chunk: bytes) -> list[bytes]:
+        _, ended, rest = chunk.partition(b"\n")
+        self._starts[-1] = self.offset - len(rest)
+        self._skipping = not ended
+        return self._split(rest)
+
+    def _bytes(self, start: int, count: int) -> bytes:
+        # Opened each time: a session can have more segments than the process may keep open.
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                file.seek(start)
+                return file.read(max(count, 0))
+        except FileNotFoundError:
+            return b""

@@ -1,0 +1,39 @@
+"""Styled text that knows nothing of where it will be drawn.
+
+Spans hold a log's text untouched. Whatever draws them makes it safe, through `present.safe`.
+"""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from hansard_tui.log.events import Event
+
+# A role is "" or one of: dim, strong, heading, ok, error, warning, accent, tool, recorded, inferred,
+# added, removed, match, or `person(user_id)`.
+Span = tuple[str, str]  # text, role
+
+
+class Line(Struct):
+    """A paragraph. It wraps when drawn, and breaks at each LF in its spans."""
+
+    spans: list[Span]
+    prefix: list[Span] = []  # drawn before the first row, such as a tree branch or a line number
+    hanging: list[Span] | None = None  # drawn before the later rows; blanks by default
+    link: Event | None = None  # where Enter goes
+    beside: "Line | None" = None  # a right-hand column
+    folded: "list[Line] | None" = None  # what Enter puts in this line's place
+    focus: bool = False  # a pane opens at the first line that has this
+
+
+def line(text: str = "", role: str = "", *, indent: int = 0, link: Event | None = None) -> Line:
+    return Line([(text, role)], [(" " * indent, "")] if indent else [], link=link)
+
+
+def person(user_id: str) -> str:
+    """The role that draws text in this person's colour."""
+    return f"person:{user_id}"
+
+
+def plain(spans: Iterable[Span]) -> str:
+    return "".join([text for text, _ in spans])

@@ -1,0 +1,1 @@
+"""The app. Nothing outside this package imports Textual."""

@@ -1,0 +1,49 @@
+"""Model requests and replies in one shape, whichever API carried them."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+CHAT = "openai.chat"
+RESPONSES = "openai.responses"
+MESSAGES = "anthropic.messages"
+
+JsonPath = tuple[str | int, ...]
+
+
+class ToolCall(Struct):
+    name: str
+    arguments: Any  # decoded; the text itself if it is not JSON
+    id: str | None = None
+
+
+class Item(Struct):
+    """One piece of a request's history."""
+
+    role: str  # user, assistant, tool (a tool's result) or system (an instruction after the history began)
+    text: str
+    path: JsonPath  # where its content sits in the body
+    name: str | None = None  # the speaker, or the tool that gave this result
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    tool_call_id: str | None = None
+    attachments: list[str] = field(default_factory=list)  # kinds of content that are not text, such as "image"
+
+
+class Request(Struct):
+    api: str
+    model: str | None
+    system: str | None
+    history: list[Item]
+    tools: list[Any]  # the schemas, as sent
+    settings: dict[str, Any]  # what shapes decoding; not the model, history, tools, transport or ids of a caller
+    held_by_provider: bool = False  # some of the history is on the provider's side, not in the body
+
+
+class Reply(Struct):
+    text: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    model: str | None = None
+    finish_reason: str | None = None
+    usage: dict[str, int] = field(default_factory=dict)  # input_tokens, output_tokens
+    error: str | None = None
+    complete: bool = False  # it ran to its end, and was not an error

@@ -1,0 +1,18 @@
+"""`python -m tests.benchmarks [NAME...]` runs the benchmarks, and prints a Markdown table."""
+
+import os
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+names = sys.argv[1:] or sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+with tempfile.TemporaryDirectory(prefix="hansard-bench-") as scratch:
+    os.environ["HOME"] = scratch
+    for kind in ("CONFIG", "DATA", "STATE", "CACHE"):
+        os.environ[f"XDG_{kind}_HOME"] = f"{scratch}/.{kind.lower()}"
+    print("| Work | Measured | Target | Met |\n| --- | --- | --- | --- |")
+    for name in names:
+        for result in import_module(f"tests.benchmarks.bench_{name}").run(Path(scratch)):
+            met = {True: "yes", False: "**no**", None: ""}[result.met]
+            print(f"| {result.work} | {result.measured} | {result.target} | {met} |", flush=True)
