@@ -8,6 +8,8 @@ CHAT = "openai.chat"
 RESPONSES = "openai.responses"
 MESSAGES = "anthropic.messages"
 
+PATHS = {CHAT: "/chat/completions", RESPONSES: "/responses", MESSAGES: "/messages"}
+
 JsonPath = tuple[str | int, ...]
 
 
@@ -37,6 +39,7 @@ class Request(Struct):
     tools: list[Any]  # the schemas, as sent
     settings: dict[str, Any]  # what shapes decoding; not the model, history, tools, transport or ids of a caller
     held_by_provider: bool = False  # some of the history is on the provider's side, not in the body
+    system_paths: list[JsonPath] = field(default_factory=list)  # where the pieces of `system` sit in the body
 
 
 class Reply(Struct):
