@@ -68,7 +68,7 @@ def item_tool_call(item: Json) -> ToolCall | None:
     kind = string(item.get("type")) or ""
     if not kind.endswith("_call"):
         return None
-    arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), {})
+    arguments: Any = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), {})
     return tool_call(item.get("name") or kind.removesuffix("_call"), arguments, item.get("call_id") or item.get("id"))
 
 
@@ -80,7 +80,8 @@ def read_content(content: object) -> tuple[str, list[str]]:
         return "", []
     texts: list[str] = []
     attachments: list[str] = []
-    for block in content if isinstance(content, list) else [content]:
+    blocks: list[Any] = content if isinstance(content, list) else [content]
+    for block in blocks:
         kind = string(block.get("type")) if isinstance(block, dict) else None
         if kind is None:
             texts.append(as_text(block))

@@ -102,7 +102,7 @@ def _responses(events: list[Json]) -> tuple[Json, bool]:
     whole: Json = {}
     items: dict[int, Json] = {}
     pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
-    finished = set()
+    finished: set[int] = set()
     ended = False
     for event in events:
         kind, index = event.get("type"), _index(event.get("output_index"))
