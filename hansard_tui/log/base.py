@@ -53,6 +53,7 @@ class Log(ABC):
         self.skipped: Counter[str] = Counter()  # another tool's record types that mean nothing to us
         # Goes up when what was already handed out no longer stands. `read` then starts from the top.
         self.generation = 0
+        self.watches_clocks = True  # a reader that will not ask for `clock_steps` can spare the work
 
     @abstractmethod
     def read(self) -> list[Event]:
@@ -80,6 +81,10 @@ class Log(ABC):
         """The body of a model request or response, or None if it was not recorded. Raises `ObjectError`."""
         ref = event.record().get("body")
         return self.object(ref) if isinstance(ref, str) else None
+
+    def clock_steps(self, w: str) -> list[tuple[Event, float]]:
+        """A writer's events at which its wall clock jumped against its monotonic one, and by how many seconds."""
+        return []
 
     def peek(self) -> list[Event]:
         """The last few events, to show while the history loads. They are not counted as read."""

@@ -13,6 +13,16 @@ _ANCHOR_BYTES = 64
 OVERSIZED = b"\0oversized line\0"
 
 
+def last_lines(path: Path, byte_count: int) -> tuple[list[bytes], bool]:
+    """The lines within a file's last bytes, and whether that is all of the file."""
+    try:
+        with path.open("rb") as file:
+            start = file.seek(max(0, file.seek(0, 2) - byte_count))
+            return file.read().split(b"\n")[bool(start) :], not start
+    except OSError:
+        return [], True
+
+
 class LineTail:
     """Lines come without their LF and without a leading BOM. A CR stays: it is white space to JSON."""
 

@@ -1,0 +1,156 @@
+"""What one view of a session knows: raw or corrected, whole or as of one event."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime, timedelta
+from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import replace
+
+from hansard_tui.attribution.corrections import ATTRIBUTE_OF
+from hansard_tui.attribution.index import Index
+from hansard_tui.attribution.ordering import Groups, place_of
+from hansard_tui.log.events import MESSAGE, TURN_TYPES, Correction, Event, Record, order_key
+
+_at = attrgetter("at")
+
+
+class Facts:
+    """Lookups give events as they were logged; `fixed` applies this view's corrections to one."""
+
+    def __init__(
+        self, index: Index, *, raw: bool = False, cut: Event | None = None, hidden: Collection[Event] = ()
+    ) -> None:
+        self.index = index
+        self.raw = raw
+        self.cut = cut
+        self.hidden = hidden
+        self._cut_key = None if cut is None else order_key(cut)
+        self._whole = cut is None and not hidden
+        self._corrected_ids: Collection[str] = () if raw else index.corrections
+        self._fixed: dict[Event, Event] = {}
+        self._consumed_back_to: dict[int, int] = {}
+
+    def known(self, event: Event) -> bool:
+        if self._whole:
+            return True
+        return (self._cut_key is None or order_key(event) <= self._cut_key) and event not in self.hidden
+
+    def corrections(self, event: Event) -> list[Correction]:
+        if event.id not in self._corrected_ids:
+            return []
+        return [correction for correction in self.index.corrections_of(event) if self.known(correction)]
+
+    def fixed(self, event: Event) -> Event:
+        if event.id not in self._corrected_ids:
+            return event
+        if event not in self._fixed:
+            changes: dict[str, Any] = {ATTRIBUTE_OF.get(fix.field, ""): fix.value for fix in self.corrections(event)}
+            changes.pop("", None)
+            self._fixed[event] = replace(event, **changes) if changes else event
+        return self._fixed[event]
+
+    def record(self, event: Event) -> Record:
+        record = event.record()
+        if event.id in self._corrected_ids:
+            record.update({correction.field: correction.value for correction in self.corrections(event)})
+        return record
+
+    def get(self, event_id: str | None) -> Event | None:
+        """The first event with an id."""
+        return next(filter(self.known, self.index.with_id(event_id or "")), None)
+
+    def resolve(self, message_id: str) -> Event | None:
+        """The message with an id, corrected. An id that two different messages claim resolves to neither."""
+        claims = self.index.messages.get(message_id)
+        if claims and not self._whole:
+            claims = list(filter(self.known, claims))
+        if not claims or (len(claims) > 1 and len({(m.user_id, m.record().get("text")) for m in claims}) > 1):
+            return None
+        return self.fixed(claims[0]) if message_id in self._corrected_ids else claims[0]
+
+    def belongs(self, event: Event, attribute: str, key: str | None) -> bool:
+        """Whether an event that the index files under a key has that value in this view."""
+        return self.known(event) and getattr(self.fixed(event), attribute) == key
+
+    def members(self, groups: Groups, key: str | None) -> Iterator[Event]:
+        return (event for event in groups.get(key or "", ()) if self.belongs(event, groups.attribute, key))
+
+    def first(self, groups: Groups, key: str | None) -> Event | None:
+        if key is not None:
+            for event in groups.get(key, ()):
+                if (self._whole and event.id not in self._corrected_ids) or self.belongs(event, groups.attribute, key):
+                    return event
+        return None
+
+    def turn_start(self, turn_id: str | None) -> Event | None:
+        return self.first(self.index.starts, turn_id)
+
+    def previous_in_turn(self, event: Event, turn_id: str) -> Event | None:
+        members = self.index.turns.get(turn_id, [])
+        for place in range(place_of(members, event) - 1, -1, -1):
+            member = members[place]
+            if member.type in TURN_TYPES and self.belongs(member, "turn_id", turn_id):
+                return member
+        return None
+
+    def messages_between(self, after: datetime, before: datetime) -> Iterator[Event]:
+        times = self.index.message_times
+        return filter(self.known, map(times.events.__getitem__, times.between(after, before)))
+
+    def is_consumed(self, message: Event, other_than: str | None = None) -> bool:
+        for citer in self.index.citers.get(message.id, ()):
+            fixed = self.fixed(citer)
+            if fixed.turn_id == other_than or not self.known(citer):
+                continue
+            cites = fixed is citer and citer.id not in self.index.corrections
+            cites = cites or message.id in (fixed.causes or ())
+            if cites and self.first(self.index.ends, fixed.turn_id):
+                return True
+        return False
+
+    def waiting(self, messages: Iterable[Event], turn_id: str | None) -> Iterator[Event]:
+        """Those that no other turn consumed."""
+        return (message for message in messages if self.known(message) and not self.is_consumed(message, turn_id))
+
+    def waiting_in_window(self, turn_id: str, start: datetime, window: timedelta) -> list[Event]:
+        times = self.index.message_times
+        low = bisect_left(times.times, start - min(window, start - start.min.replace(tzinfo=start.tzinfo)))
+        return sorted(self.waiting(times.events[low : bisect_left(times.times, start)], turn_id), key=order_key)
+
+    def last_waiting(self, turn_id: str, start: datetime) -> Event | None:
+        """The last message in session order from before `start` that no other turn consumed."""
+        lagging = self.index.message_times.lagging
+        placed_later = [m for m in lagging[bisect_left(lagging, start, key=_at) :] if m.ts and m.ts < start]
+        if late := next(self.waiting(reversed(placed_later), turn_id), None):
+            return late
+        messages = self.index.of_type(MESSAGE)
+        newest = bisect_left(messages, start, key=_at) - 1
+        place = self._last_unconsumed(messages, newest)
+        found = [messages[place]] if place >= 0 else []
+        if place != newest:
+            # What this turn alone consumed was skipped with the rest, but still waits for it.
+            cited = {id_ for event in self.index.turns.get(turn_id, ()) for id_ in self.fixed(event).causes or ()}
+            own = [m for id_ in cited for m in self.index.messages.get(id_, ()) if m.ts and m.ts < start]
+            found += self.waiting(own, turn_id)
+        return max(found, key=order_key, default=None)
+
+    def forget_corrections(self) -> None:
+        self._fixed.clear()
+        self.forget_message_places()
+
+    def forget_message_places(self) -> None:
+        self._consumed_back_to.clear()
+
+    def _last_unconsumed(self, messages: list[Event], place: int) -> int:
+        """Remembers the runs that it skips, or a long consumed history would be walked again for every turn."""
+        skipped = []
+        while place >= 0:
+            message = messages[place]
+            if place not in self._consumed_back_to and message.ts and any(self.waiting((message,), None)):
+                break
+            skipped.append(place)
+            place = self._consumed_back_to.get(place, place - 1)
+        self._consumed_back_to.update(dict.fromkeys(skipped, place))
+        return place

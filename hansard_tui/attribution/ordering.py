@@ -1,0 +1,94 @@
+"""Lists of events that stay sorted as events arrive, early or late."""
+
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from operator import attrgetter
+
+from hansard_tui.log.events import Event, order_key
+
+_SHORT_LIST = 32
+
+
+def place_of(events: Sequence[Event], event: Event) -> int:
+    """Where an event is, or would go, in a list that is in session order."""
+    if len(events) <= _SHORT_LIST and event in events:
+        return events.index(event)
+    return bisect_left(events, order_key(event), key=order_key)
+
+
+def count_through(events: Sequence[Event], last: Event | None) -> int:
+    """How many events of a list in session order come no later than `last`; all of them if it is None."""
+    return len(events) if last is None else bisect_right(events, order_key(last), key=order_key)
+
+
+def merge(events: list[Event], news: Sequence[Event]) -> None:
+    """Both are in session order. Costs a bisection for each new event, however long the list."""
+    start = done = place_of(events, news[0])
+    merged = []
+    for event in news:
+        place = bisect_left(events, order_key(event), done, key=order_key)
+        merged += events[done:place]
+        merged.append(event)
+        done = place
+    events[start:done] = merged
+
+
+class Groups(dict[str, list[Event]]):
+    """Events by the value of one attribute, each group in session order. `causes` files an event under each id."""
+
+    def __init__(self, attribute: str, only_type: str | None = None) -> None:
+        self.attribute = attribute
+        self.only_type = only_type
+
+    def add(self, events: Sequence[Event], *, late: bool) -> None:
+        values = map(attrgetter(self.attribute), events)
+        pairs: Iterable[tuple[str | None, Event]] = zip(values, events, strict=True)
+        if self.attribute == "causes":
+            pairs = [(cited, event) for event in events if event.causes for cited in event.causes]
+        get = self.get
+        for key, event in pairs:
+            if key is None:
+                continue
+            group = get(key)
+            if group is None:
+                self[key] = [event]
+            elif late:
+                insort(group, event, key=order_key)
+            else:
+                group.append(event)
+
+    def also_file(self, event: Event, value: str | Sequence[str] | None) -> None:
+        """File an event under a value that a correction gives it."""
+        for key in [value] if isinstance(value, str) else value or ():
+            group = self.setdefault(key, [])
+            place = place_of(group, event)
+            if group[place : place + 1] != [event]:
+                group.insert(place, event)
+
+
+class ByTime:
+    """Events by their own `ts`, which a clock that steps back makes differ from session order."""
+
+    def __init__(self) -> None:
+        self.times: list[datetime] = []
+        self.events: list[Event] = []
+        self.untimed: list[Event] = []
+        self.lagging: list[Event] = []  # their `ts` is earlier than their place; in session order
+
+    def add(self, events: Iterable[Event]) -> None:
+        times = self.times
+        for event in events:
+            ts = event.ts
+            if ts is None:
+                self.untimed.append(event)
+                continue
+            if ts != event.at:
+                insort(self.lagging, event, key=order_key)
+            place = bisect_right(times, ts) if times and ts < times[-1] else len(times)
+            times.insert(place, ts)
+            self.events.insert(place, event)
+
+    def between(self, after: datetime, before: datetime) -> range:
+        """The places of events strictly between two times."""
+        return range(bisect_right(self.times, after), bisect_left(self.times, before))

@@ -1,0 +1,176 @@
+"""A session folder: finds its segments, follows them, and merges their events into session order."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hansard_tui.log.base import Log, Problem
+from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key
+from hansard_tui.log.memory import MemoryOrigin, latest_credible_time
+from hansard_tui.log.segment import Segment, first_record, readable_records, segment_paths
+from hansard_tui.log.tail import CHUNK_BYTES, last_lines
+from hansard_tui.log.writer import Writer
+
+if TYPE_CHECKING:
+    from hansard_tui.log.objects import ObjectReader
+
+_SLICE_EVENTS = 1500
+_PEEK_EVENTS = 300
+_PEEK_BYTES = 512 * 1024
+_at = attrgetter("at")
+
+
+class FolderLog(Log):
+    """`path` is the folder, or one segment in it, which opens that segment's whole session."""
+
+    format = "hansard"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._named_file = path if path.is_file() else None
+        self.directory = (path.parent if self._named_file else path).absolute()
+        self.sid = self.directory.resolve().name
+        self._sid_known = False
+        self._notices: list[Problem] = []
+        self._start_over()
+
+    @property
+    def segments(self) -> list[Segment]:
+        """The files that hold events of this session."""
+        return [segment for segment in self._files.values() if segment.w is not None]
+
+    @property
+    def progress(self) -> float:
+        if self._polled and not self._unread and not self._ready:
+            return 1.0
+        left = sum(segment.tail.size - segment.tail.offset for segment in self._unread)
+        return min(0.999, 1 - left / self._due_bytes) if self._due_bytes else 0.0
+
+    @property
+    def live(self) -> bool:
+        return not self._writers or not all(writer.ended for writer in self._writers.values())
+
+    def read(self) -> list[Event]:
+        if not self._unread and not self._ready:
+            self._poll()
+        if not self._ready:
+            self._read_some()
+        events = self._ready[:_SLICE_EVENTS]
+        del self._ready[:_SLICE_EVENTS]
+        return events
+
+    def peek(self) -> list[Event]:
+        if not self._polled:
+            self._poll()
+        events: dict[tuple[str, int], Event] = {}
+        whole_since = DAWN
+        for segment in self._files.values():
+            lines, is_all = last_lines(segment.tail.path, max(8192, _PEEK_BYTES // len(self._files)))
+            origin = MemoryOrigin(segment.name)
+            records = readable_records(lines[-_PEEK_EVENTS:])
+            own = [origin.add(record) for record in records if record["sid"] == self.sid]
+            events |= {(event.w, event.seq): event for event in own}
+            if own and (not is_all or len(lines) > _PEEK_EVENTS):
+                whole_since = max(whole_since, own[0].at)
+        return sorted((event for event in events.values() if event.at >= whole_since), key=order_key)[-_PEEK_EVENTS:]
+
+    def problems(self, *, settled: bool = True) -> list[Problem]:
+        found = [problem for segment in self._files.values() for problem in segment.problems(settled=settled)]
+        return self._notices + found + [gap for writer in self._writers.values() for gap in writer.gaps()]
+
+    def clock_steps(self, w: str) -> list[tuple[Event, float]]:
+        return self._writers[w].clock_steps if w in self._writers else []
+
+    def object(self, ref: str) -> bytes:
+        return self._objects.get(ref)
+
+    @cached_property
+    def _objects(self) -> "ObjectReader":
+        from hansard_tui.log.objects import ObjectReader
+
+        return ObjectReader(self.directory.resolve())
+
+    def _start_over(self) -> None:
+        self._files: dict[Path, Segment] = {}
+        self._writers: dict[str, Writer] = {}
+        self._unread: list[Segment] = []
+        self._ready: list[Event] = []
+        self._due_bytes = 0
+        self._polled = False
+
+    def _poll(self) -> None:
+        for segment in list(self._files.values()):
+            change = segment.tail.poll()
+            if change and segment.tail.offset:
+                text = f"{change} while being watched, after line {segment.tail.lines_read:,}; read again from disk"
+                self._notices.append(Problem("damaged_line", text, segment.name, at=datetime.now(UTC)))
+                self.generation += 1
+                self._start_over()
+                break
+            if change:
+                del self._files[segment.tail.path]
+        self._discover()
+        # A file that bears its writer's name is read before any copy of it.
+        self._unread = sorted((file for file in self._files.values() if file.tail.behind), key=lambda s: len(s.name))
+        self._due_bytes = sum(segment.tail.size - segment.tail.offset for segment in self._unread)
+        self._polled = True
+
+    def _discover(self) -> None:
+        paths = [path for path in segment_paths(self.directory, known=self._files) if path not in self._files]
+        if self._named_file and (named := self.directory / self._named_file.name) not in [*paths, *self._files]:
+            paths += [named] if named.is_file() else []
+        if not self._sid_known:
+            self._choose_sid([self._named_file] if self._named_file else [*paths, *self._files])
+        for path in paths:
+            if self._named_file and path != named and (first_record(path) or {}).get("sid") != self.sid:
+                continue
+            self._files[path] = Segment(path)
+            self._files[path].tail.poll()
+
+    def _choose_sid(self, paths: list[Path]) -> None:
+        """The folder's name if any segment agrees with it; otherwise the session that most segments are from."""
+        votes: Counter[str] = Counter()
+        for record in filter(None, map(first_record, paths)):
+            votes[record["sid"]] += 1
+            if record["sid"] == self.sid:
+                break
+        if votes:
+            self.sid, self._sid_known = self.sid if self.sid in votes else votes.most_common(1)[0][0], True
+
+    def _read_some(self) -> None:
+        """Always read the segment that is furthest behind, so that a long history comes out already in order."""
+        budget, limit = CHUNK_BYTES, max(16 * 1024, CHUNK_BYTES // max(1, len(self._unread) // 8))
+        while self._unread and budget > 0:
+            segment = min(self._unread, key=attrgetter("reached"))
+            before = segment.tail.offset
+            self._take(segment, limit)
+            budget -= segment.tail.offset - before
+            if not segment.tail.behind:
+                self._unread.remove(segment)
+        safe_before = min((segment.reached for segment in self._unread), default=None)
+        for w in sorted(self._writers):
+            self._ready += self._writers[w].release(safe_before)
+        self._ready.sort(key=_at)  # stable, so ties stay in order of writer and seq
+
+    def _take(self, segment: Segment, byte_limit: int) -> None:
+        first_line, rows = segment.read(byte_limit)
+        time_limit, start = latest_credible_time(), 0
+        while start < len(rows):
+            row = rows[start]
+            if row is not None and not self._sid_known:
+                self.sid, self._sid_known = row.sid, True
+            if row is None or row.sid != self.sid:
+                if row is not None:
+                    segment.lose(first_line + start, f"left out: from another session, {row.sid}", segment.reached)
+                start += 1
+                continue
+            writer = self._writers.get(row.w) or self._writers.setdefault(row.w, Writer(row.w, self.sid))
+            stop = writer.take(segment, first_line, rows, start, time_limit)
+            if self.watches_clocks:
+                writer.note_clock_steps(rows[start:stop])
+            last = next(row for row in reversed(rows[start:stop]) if row is not None)
+            segment.w, segment.ended, segment.reached = writer.w, last.type == WRITER_END, writer.latest
+            start = stop

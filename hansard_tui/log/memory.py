@@ -1,0 +1,74 @@
+"""Events whose records are held in memory."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from hansard_tui.errors import ObjectError
+from hansard_tui.log.base import Log, Problem
+from hansard_tui.log.events import DAWN, Event, Record, order_key
+from hansard_tui.log.schema import mend, row_of
+from hansard_tui.log.slim import slim
+
+
+def latest_credible_time() -> datetime:
+    """A `ts` past this is treated as unreadable, so that one bad clock cannot drag later events with it."""
+    return datetime.now(UTC) + timedelta(days=1)
+
+
+class MemoryOrigin:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._records: list[Record] = []
+        self._latest: dict[str, datetime] = {}
+        self._limit = latest_credible_time()
+
+    def add(self, record: Record) -> Event:
+        """Each writer's records must come in their own order. Raises ValueError if it is not an event."""
+        record = dict(record)
+        mend(record)
+        row = row_of(record)
+        if row.ts is not None and row.ts > self._limit:
+            self._limit = latest_credible_time()
+            row.ts = None if row.ts > self._limit else row.ts
+        at = self._latest[row.w] = max(self._latest.get(row.w, DAWN), row.ts or DAWN)
+        self._records.append(record)
+        event = slim(row, at, row.w, self, len(self._records))
+        assert event is not None, "a mended record has all that its type requires"
+        return event
+
+    def record(self, event: Event) -> Record:
+        return dict(self._records[event.line - 1])
+
+
+class MemoryLog(Log):
+    """A log that is fed by hand."""
+
+    format = "hansard"
+
+    def __init__(self, sid: str = "") -> None:
+        super().__init__(Path())
+        self.sid = sid
+        self._origin = MemoryOrigin("memory")
+        self._unread: list[Event] = []
+
+    def append(self, record: Record) -> Event:
+        self._unread.append(self._origin.add(record))
+        return self._unread[-1]
+
+    def read(self) -> list[Event]:
+        events, self._unread = sorted(self._unread, key=order_key), []
+        return events
+
+    @property
+    def progress(self) -> float:
+        return 0.0 if self._unread else 1.0
+
+    @property
+    def live(self) -> bool:
+        return True
+
+    def problems(self, *, settled: bool = True) -> list[Problem]:
+        return []
+
+    def object(self, ref: str) -> bytes:
+        raise ObjectError("this log holds no objects")

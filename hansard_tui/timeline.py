@@ -1,0 +1,218 @@
+"""A session: the merged events of a log and their verdicts. It takes new events, and says what changed."""
+
+from collections.abc import Callable, Collection
+from datetime import timedelta
+from functools import cached_property
+from typing import cast
+
+from msgspec import Struct
+
+from hansard_tui.attribution.index import Index
+from hansard_tui.attribution.ordering import count_through, place_of
+from hansard_tui.attribution.reach import Reach
+from hansard_tui.attribution.rules import DEFAULT_WINDOW_S, Judge
+from hansard_tui.attribution.verdict import Verdict
+from hansard_tui.errors import HansardError
+from hansard_tui.log.base import Log, Problem
+from hansard_tui.log.damage import MAX_LISTED
+from hansard_tui.log.events import (
+    ATTRIBUTED,
+    CORRECTION,
+    JOIN,
+    MESSAGE,
+    REQUEST,
+    RESPONSE,
+    RESULT,
+    Call,
+    Event,
+    order_key,
+)
+
+
+class Revised(Struct):
+    """A verdict that was given, and that later input changed."""
+
+    event: Event
+    old: Verdict
+    new: Verdict
+
+
+class Update(Struct):
+    new: list[Event]
+    touched: Collection[Event] = ()  # earlier actions and outputs whose verdict or findings may differ
+    revised: list[Revised] = []
+    restarted: bool = False  # the log was rewritten, and all that came before is void
+
+
+class View(Judge):
+    """A session as one reader sees it, with the links between its events."""
+
+    def __init__(
+        self, session: "Session", *, raw: bool = False, cut: Event | None = None, hidden: Collection[Event] = ()
+    ) -> None:
+        super().__init__(session.index, session.window, raw=raw, cut=cut, hidden=hidden)
+        self.session = session
+        self.log = session.log
+
+    @cached_property
+    def uncorrected(self) -> Judge:
+        return self.session.view(raw=True) if self._whole else super().uncorrected
+
+    def of_type(self, kind: str) -> list[Event]:
+        events = self.index.of_type(kind)
+        return events[: count_through(events, self.cut)]
+
+    def attributed(self) -> list[Event]:
+        """Every action and output, in session order."""
+        events = self.index.events
+        return [event for event in events[: count_through(events, self.cut)] if event.type in ATTRIBUTED]
+
+    def participants(self) -> list[str]:
+        return sorted({self.fixed(event).user_id or "" for kind in (MESSAGE, JOIN) for event in self.of_type(kind)})
+
+    def turn_events(self, turn_id: str | None) -> list[Event]:
+        """A turn's events and its model calls."""
+        return list(self.members(self.index.turns, turn_id))
+
+    def results(self, action: Event) -> list[Event]:
+        return [event for event in self.members(self.index.replies, action.id) if event.type == RESULT]
+
+    def calls(self) -> list[Call]:
+        return cast(list[Call], self.of_type(REQUEST))
+
+    def previous_call(self, call: Event) -> Call | None:
+        calls = self.index.of_type(REQUEST)
+        place = place_of(calls, call)
+        return cast(Call, calls[place - 1]) if place else None
+
+    def response(self, call: Event) -> Call | None:
+        replies = self.members(self.index.replies, call.id)
+        return cast(Call | None, next((event for event in replies if event.type == RESPONSE), None))
+
+    def call_of(self, event: Event) -> tuple[Call | None, bool]:
+        """The model call behind an event, and whether that link is only inferred from their order in the turn."""
+        if event.type == REQUEST:
+            return cast(Call, event), False
+        fixed = self.fixed(event)
+        if event.type == RESULT:
+            action = self.get(fixed.target)
+            return self.call_of(action) if action and action.type in ATTRIBUTED else (None, False)
+        if event.type not in (*ATTRIBUTED, RESPONSE) or not self.index.of_type(REQUEST):
+            return None, False
+        if fixed.target is not None:
+            named = self.get(fixed.target)
+            return cast(Call, named) if named and named.type == REQUEST else None, False
+        calls = self.index.turn_calls.get(fixed.turn_id or "", [])
+        earlier = map(calls.__getitem__, range(place_of(calls, event) - 1, -1, -1))
+        latest = next((call for call in earlier if self.belongs(call, "turn_id", fixed.turn_id)), None)
+        return cast(Call | None, latest), latest is not None
+
+    def produced(self, call: Event) -> list[Event]:
+        """The actions and outputs that came from a call."""
+        found = list(self.members(self.index.replies, call.id))
+        turn = self.index.turns.get(self.fixed(call).turn_id or "", [])
+        for event in map(turn.__getitem__, range(count_through(turn, call), len(turn))):
+            if event.type == REQUEST or not self.known(event):
+                break
+            if event not in found:
+                found.append(event)
+        return [event for event in found if event.type in ATTRIBUTED and self.call_of(event)[0] is call]
+
+
+class Session:
+    """Opening a finished log is following one that has stopped: `advance` is the only way in."""
+
+    def __init__(self, log: Log, window_s: float = DEFAULT_WINDOW_S) -> None:
+        self.log = log
+        self.window = timedelta(seconds=window_s)
+        self._reset()
+
+    @property
+    def sid(self) -> str:
+        return self.log.sid
+
+    @property
+    def events(self) -> list[Event]:
+        """In session order."""
+        return self.index.events
+
+    def advance(self) -> Update:
+        """Take the log's next slice. Call it until `log.progress` is 1, and again whenever the log may have grown."""
+        news = self.log.read()
+        restarted = self._generation != self.log.generation
+        if restarted:
+            self._reset()
+        update = Update(news, restarted=restarted)
+        if news:
+            self.index.add(news)
+            if self.history_read:
+                self._reconsider(update)
+            else:
+                self._views.clear()
+        self.history_read = self.history_read or self.log.progress == 1
+        return update
+
+    def read_all(self, on_progress: Callable[[float], None] | None = None) -> "Session":
+        self.advance()
+        while (progress := self.log.progress) < 1:
+            if on_progress:
+                on_progress(progress)
+            self.advance()
+        return self
+
+    def view(self, raw: bool = False, cut: Event | None = None) -> View:
+        """A whole view stays right as the session grows. One with a `cut` is good until the next `advance`."""
+        if cut is not None:
+            return View(self, raw=raw, cut=cut)
+        if raw not in self._views:
+            self._views[raw] = View(self, raw=raw)
+        return self._views[raw]
+
+    def position(self, event: Event) -> int:
+        return place_of(self.events, event)
+
+    def find(self, prefix: str) -> Event:
+        """The event with an id, or with the only id that starts so."""
+        ids = [prefix] if prefix in self.index.by_id else [id_ for id_ in self.index.by_id if id_.startswith(prefix)]
+        if not ids or not prefix:
+            raise HansardError(f"no event in {self.sid} has an id that starts with {prefix!r}")
+        if len(ids) > 1:
+            raise HansardError(
+                f"{len(ids):,} ids start with {prefix!r}, such as {ids[0]} and {ids[1]}; give more of it"
+            )
+        return self.index.with_id(ids[0])[0]
+
+    def problems(self, *, settled: bool = True) -> list[Problem]:
+        found = self.log.problems(settled=settled)
+        if len(self.index.by_id) < len(self.events):
+            for first, *others in list(self.index.twins.values())[:MAX_LISTED]:
+                text = f"id {first.id} is also claimed at {first.origin.name}:{first.line}"
+                found.append(Problem("duplicate_id", text, others[0].origin.name, others[0].line, at=others[0].at))
+        return found
+
+    def _reset(self) -> None:
+        self.index = Index()
+        self.history_read = False
+        self.revised: dict[Event, list[Revised]] = {}  # what changed while we watched, in the corrected view
+        self._generation = self.log.generation
+        self._views: dict[bool, View] = {}
+
+    def _reconsider(self, update: Update) -> None:
+        news = set(update.new)
+        reach = Reach(self.index, self.window, news)
+        corrected = any(event.type == CORRECTION or event.id in self.index.corrections for event in news)
+        messages = [event for event in update.new if event.type == MESSAGE]
+        shifted = bool(messages) and self.index.of_type(MESSAGE)[-len(messages)] is not messages[0]
+        for view in self._views.values():
+            view.forget(reach.events, reach.turn_ids)
+            if corrected:
+                view.forget_corrections()
+            elif shifted:
+                view.forget_message_places()
+        update.touched = reach.events - news
+        before, now = View(self, hidden=news), self.view()
+        for event in sorted(update.touched, key=order_key):
+            old, new = before.verdict(event), now.verdict(event)
+            if not old.agrees_with(new):
+                update.revised.append(Revised(event, old, new))
+                self.revised.setdefault(event, []).append(update.revised[-1])
