@@ -1,5 +1,112 @@
 """Record what an agent did and saw, and find out who caused it."""
 
+from typing import TYPE_CHECKING
+
 from hansard_tui.version import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from hansard_tui.api import (
+        AgentAction,
+        AgentActionResult,
+        AgentOutput,
+        Attribution,
+        Candidate,
+        Correction,
+        CorruptLogError,
+        Event,
+        Message,
+        Note,
+        ParticipantJoin,
+        ParticipantLeave,
+        SchemaVersionError,
+        TurnEnd,
+        TurnStart,
+        UnknownEvent,
+        WriterEnd,
+        WriterStart,
+        apply_corrections,
+        attribute,
+        event_from_json,
+        read_events,
+        read_session,
+    )
+    from hansard_tui.errors import HansardError
+    from hansard_tui.record.calls import ModelCall
+    from hansard_tui.record.capture import capture
+    from hansard_tui.record.errors import SessionClosedError, WriterError
+    from hansard_tui.record.redaction import DEFAULT_REDACTOR, Redactor
+    from hansard_tui.record.scope import describe
+    from hansard_tui.record.session import MessageRef, Session, session
+    from hansard_tui.record.turn import ActionRef, OutputRef, Turn
+
+__all__ = [
+    "DEFAULT_REDACTOR",
+    "ActionRef",
+    "AgentAction",
+    "AgentActionResult",
+    "AgentOutput",
+    "Attribution",
+    "Candidate",
+    "Correction",
+    "CorruptLogError",
+    "Event",
+    "HansardError",
+    "Message",
+    "MessageRef",
+    "ModelCall",
+    "Note",
+    "OutputRef",
+    "ParticipantJoin",
+    "ParticipantLeave",
+    "Redactor",
+    "SchemaVersionError",
+    "Session",
+    "SessionClosedError",
+    "Turn",
+    "TurnEnd",
+    "TurnStart",
+    "UnknownEvent",
+    "WriterEnd",
+    "WriterError",
+    "WriterStart",
+    "__version__",
+    "apply_corrections",
+    "attribute",
+    "capture",
+    "describe",
+    "event_from_json",
+    "read_events",
+    "read_session",
+    "session",
+]
+
+# Each is imported on first use, so that a command pays only for what it needs. Other names are in `api`.
+_HOMES = {
+    "HansardError": "errors",
+    "ModelCall": "record.calls",
+    "capture": "record.capture",
+    "SessionClosedError": "record.errors",
+    "WriterError": "record.errors",
+    "DEFAULT_REDACTOR": "record.redaction",
+    "Redactor": "record.redaction",
+    "describe": "record.scope",
+    "MessageRef": "record.session",
+    "Session": "record.session",
+    "session": "record.session",
+    "ActionRef": "record.turn",
+    "OutputRef": "record.turn",
+    "Turn": "record.turn",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -41,11 +41,11 @@ def is_ref(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and re.fullmatch("sha256:[0-9a-f]{64}", value) is not None
 
 
-def object_name(ref: str) -> str:
+def object_path(store: Path, ref: str) -> Path:
     """The file that holds `ref`. Nothing else turns a reference into a path."""
     if not is_ref(ref):
         raise ObjectError(f"not an object reference: {str(ref)[:80]!r}")
-    return ref.removeprefix(_ALGORITHM) + ".zst"
+    return store / f"{ref.removeprefix(_ALGORITHM)}.zst"
 
 
 def object_refs(record: Mapping[str, Any]) -> Iterator[str]:
@@ -147,9 +147,8 @@ class ObjectReader:
         return _Stored(ref, base, frame, size)
 
     def _read(self, wanted: str, ref: str) -> bytes:
-        name = object_name(ref)
         for store in self._stores:
-            path = store / name
+            path = object_path(store, ref)
             try:
                 status = os.lstat(path)
                 if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE_BYTES:

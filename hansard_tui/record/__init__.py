@@ -1,0 +1,1 @@
+"""The recorder: writes sessions, and captures model calls."""

@@ -1,0 +1,122 @@
+"""Takes the secrets out of a request or reply. One that has none keeps its exact bytes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from hansard_tui.log.decode import dumps, loads
+from hansard_tui.record.draft import Draft
+from hansard_tui.record.redaction import Redactor
+
+# The keys under which the three APIs stream a text in pieces, and those that tell one such text from another.
+_PIECES = frozenset(
+    {"arguments", "content", "delta", "partial_json", "reasoning", "reasoning_content", "refusal", "text", "thinking"}
+    | {"transcript"}
+)
+_LANES = ("index", "item_id", "output_index", "content_index", "summary_index")
+_DATA_LINE = r"(?:^|(?<=\r))(data: ?)([^\r\n]*)"
+
+_Lane = tuple[str, ...]
+
+
+class Body(NamedTuple):
+    data: bytes  # what to store
+    value: Any  # the same, decoded; None if it is not JSON
+    fidelity: str
+    original: bytes  # secrets and all: never to be stored
+
+
+def scrub_body(given: Any, redactor: Redactor | None, draft: Draft) -> Body:
+    if isinstance(given, str):
+        given = given.encode(errors="backslashreplace")
+    exact = isinstance(given, bytes | bytearray | memoryview)
+    original = data = bytes(given) if exact else dumps(draft.plain("body", given))
+    value = _decoded(original)
+    kinds: list[str] = []
+    if redactor and value is not None:
+        value, kinds = redactor.redact_value(value)
+        if kinds:
+            data = dumps(_without_logprobs(value))
+    elif redactor:
+        text, kinds = _scrub_stream(original.decode(errors="surrogateescape"), redactor)
+        if kinds:
+            data = text.encode(errors="surrogateescape")
+    draft.removed(kinds)
+    return Body(data, value, "scrubbed" if kinds else "exact" if exact else "reconstructed", original)
+
+
+def _decoded(data: bytes) -> Any:
+    try:
+        return loads(data)
+    except ValueError:
+        return None
+
+
+def _scrub_stream(text: str, redactor: Redactor) -> tuple[str, list[str]]:
+    """Server-sent events, or any other text. A secret may be split over many events, so their pieces are joined."""
+    parts = re.split(_DATA_LINE, text, flags=re.MULTILINE)  # other text, "data: ", payload, other text, ...
+    events = {
+        place: event
+        for place in range(2, len(parts), 3)
+        if isinstance(event := _decoded(parts[place].encode(errors="surrogateescape")), dict)
+    }
+    lanes: defaultdict[_Lane, list[tuple[dict[str, Any], str]]] = defaultdict(list)
+    for event in events.values():
+        for lane, holder, key in _pieces(event):
+            lanes[lane].append((holder, key))
+    kinds: list[str] = []
+    for pieces in lanes.values():
+        joined, found = redactor.redact_text("".join(holder[key] for holder, key in pieces))
+        if found:
+            kinds += found
+            for holder, key in pieces:
+                holder[key], joined = joined, ""
+    for place, part in enumerate(parts):
+        if place in events:
+            events[place], found = redactor.redact_value(events[place])
+        else:
+            parts[place], found = redactor.redact_text(part)
+        kinds += found
+    if not kinds:
+        return text, kinds
+    for place, event in events.items():
+        parts[place] = dumps(_without_logprobs(event)).decode()
+    # A line that the stream's end cut short may hold the last piece of a secret.
+    if len(parts) > 1 and not parts[-1] and len(parts) - 2 not in events and parts[-2].startswith("{"):
+        parts[-2] = "{"
+    return "".join(parts), kinds
+
+
+def _pieces(event: dict[str, Any]) -> Iterator[tuple[_Lane, dict[str, Any], str]]:
+    """Each piece of streamed text in an event: which text it continues, and where it sits."""
+    pending: list[tuple[_Lane, Any]] = [((str(event.get("type")),), event)]
+    while pending:
+        lane, node = pending.pop()
+        if isinstance(node, list):
+            pending += [(lane, item) for item in reversed(node)]
+        elif isinstance(node, dict):
+            lane = (*lane, *(str(node[key]) for key in _LANES if key in node))
+            for key, item in node.items():
+                if isinstance(item, dict | list):
+                    pending.append(((*lane, key), item))
+                elif item and isinstance(item, str) and key in _PIECES and (key == "delta" or "delta" in lane):
+                    yield (*lane, key), node, key
+
+
+def _without_logprobs(value: Any) -> Any:
+    """Log probabilities spell a reply out token by token, its secrets included."""
+    pending = [value]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict):
+            if isinstance(node.get("logprobs"), dict | list):
+                node["logprobs"] = None
+            pending += [
+                item
+                for key, item in node.items()
+                if key in ("choices", "output", "content", "response", "item", "part")
+            ]
+        elif isinstance(node, list):
+            pending += node
+    return value

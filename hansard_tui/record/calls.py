@@ -1,0 +1,139 @@
+"""Records one model call: its request before it is sent, and its response however it ends."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from hansard_tui.log.decode import dumps
+from hansard_tui.log.events import REQUEST, RESPONSE
+from hansard_tui.log.revision import Revision
+from hansard_tui.record.bodies import Body, scrub_body
+from hansard_tui.record.draft import Draft
+from hansard_tui.record.scope import Details
+from hansard_tui.record.turn import Turn, close_after
+from hansard_tui.wire import PATHS, parse_reply, parse_request
+from hansard_tui.wire.model import Reply, Request
+
+if TYPE_CHECKING:
+    from hansard_tui.record.session import Session
+
+# What it takes to send a call again or to look it up with the provider. No other header is stored.
+KEPT_HEADERS = frozenset(
+    {
+        "anthropic-beta",
+        "anthropic-version",
+        "content-type",
+        "openai-beta",
+        "request-id",
+        "user-agent",
+        "x-request-id",
+        "x-stainless-retry-count",
+    }
+)
+
+
+def _kept(headers: Mapping[str, str] | None) -> dict[str, str] | None:
+    return {name.lower(): value for name, value in (headers or {}).items() if name.lower() in KEPT_HEADERS} or None
+
+
+def _understood(body: Body, api: str | None) -> Request | None:
+    try:
+        return parse_request(body.value, api) if isinstance(body.value, dict) else None
+    except ValueError:
+        return None
+
+
+class ModelCall:
+    """As a `with` block, it records an exception or a missing response as the call's end."""
+
+    def __init__(
+        self,
+        session: "Session",
+        turn: Turn | None,
+        request: Any,
+        api: str | None,
+        headers: Mapping[str, str] | None,
+        details: Details,
+    ) -> None:
+        self._session = session
+        self._turn = turn
+        self.finished = False
+        draft = self._draft()
+        body = scrub_body(request, session.redactor, draft)
+        parsed = _understood(body, api)
+        self.api = api or (parsed.api if parsed else "unknown")
+        about: dict[str, Any] = {"api": self.api, "model": parsed and parsed.model, "headers": _kept(headers)}
+        about |= details
+        template, inputs = about.pop("template", None), about.pop("inputs", None)
+        draft.identify(**{name: who for name in ("user_id", "tenant") if (who := about.pop(name, None)) is not None})
+        draft.add_given(**about)
+        with session.storing():
+            self.rev = self._store_revision(parsed, draft.clean("template", template))
+            draft.fields |= {"rev": self.rev, "body": session.objects.put_request(body.data), "fidelity": body.fidelity}
+            if inputs:
+                named = draft.clean("inputs", inputs).items()
+                draft.fields["inputs"] = {name: session.objects.put(dumps(value)) for name, value in named}
+        self.id = session.write(REQUEST, "e", draft)
+        self._sent = session.sources.mono()
+
+    def response(
+        self,
+        body: Any = None,
+        *,
+        status: str | None = None,
+        http_status: int | None = None,
+        error: str | BaseException | None = None,
+        latency_ms: float | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        """`body` is bytes (JSON or a stream of events), a dict or an SDK's reply. The status is read from it."""
+        session = self._session
+        if latency_ms is None:
+            latency_ms = round((session.sources.mono() - self._sent) * 1000, 1)
+        draft = self._draft()
+        draft.fields["call_id"] = self.id
+        reply = Reply()
+        if body is not None:
+            stored = scrub_body(body, session.redactor, draft)
+            reply = parse_reply(stored.original, self.api)
+            with session.storing():
+                draft.fields |= {"body": session.objects.put(stored.data), "fidelity": stored.fidelity}
+        if isinstance(error, BaseException):
+            error = f"{type(error).__name__}: {error}".removesuffix(": ")
+        refused = http_status is not None and http_status >= 300
+        error = error or reply.error or (f"HTTP {http_status}" if refused else None)
+        whole = reply.complete or (body is not None and self.api not in PATHS)
+        draft.add(status=status or ("error" if error else "ok" if whole else "incomplete"), latency_ms=latency_ms)
+        draft.add_given(
+            http_status=http_status, model=reply.model, usage=reply.usage or None, error=error, headers=_kept(headers)
+        )
+        session.write(RESPONSE, "e", draft)
+        self.finished = True
+        if self._turn:
+            self._turn.replied(self.id, reply)
+
+    def _draft(self) -> Draft:
+        return self._session.draft({"turn_id": self._turn.id} if self._turn else {})
+
+    def _store_revision(self, request: Request | None, template: str | None) -> str | None:
+        if request:
+            revision = Revision(request.system if template is None else template, request.settings, request.tools)
+        elif template is not None:
+            revision = Revision(template)
+        else:
+            return None
+        rev, objects = revision.objects()
+        if rev not in self._session.revisions_stored:
+            for data in objects.values():
+                self._session.revisions.put(data)
+            self._session.revisions_stored.add(rev)
+        return rev
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if not self.finished:
+            close_after(error, lambda status: self.response(status=status, error=error), "incomplete")
+
+    def __repr__(self) -> str:
+        return f"<ModelCall {self.id}>"

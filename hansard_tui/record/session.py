@@ -1,0 +1,163 @@
+"""One process's handle on a session."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec import Struct
+
+from hansard_tui.log.events import CORRECTION, JOIN, LEAVE, MESSAGE, NOTE, TURN_START, Record
+from hansard_tui.log.objects import OBJECTS, REVISIONS
+from hansard_tui.record import scope
+from hansard_tui.record.draft import Draft
+from hansard_tui.record.errors import WriterError
+from hansard_tui.record.redaction import DEFAULT_REDACTOR, Redactor
+from hansard_tui.record.segment import SegmentWriter, Sources
+from hansard_tui.record.store import ObjectWriter
+from hansard_tui.record.turn import Turn, close_after
+from hansard_tui.record.values import Reference, References, id_of, ids_of
+from hansard_tui.version import __version__
+
+
+class MessageRef(Struct, frozen=True):
+    id: str
+    user_id: str
+
+
+class Session:
+    """Writes one segment of the session `path/session_id`. Other processes may write theirs at the same time."""
+
+    def __init__(
+        self,
+        *,
+        path: str | os.PathLike[str],
+        agent: str,
+        app: str | None = None,
+        session_id: str | None = None,
+        meta: Mapping[str, Any] | None = None,
+        clock: Callable[[], float] | None = None,
+        wall_clock: Callable[[], datetime] | None = None,
+        ids: Callable[[str], str] | None = None,
+        redact: Redactor | None = DEFAULT_REDACTOR,
+    ) -> None:
+        """For tests and scripted scenarios, `clock` gives `mono`, `wall_clock` `ts`, and `ids` an id for a prefix."""
+        if not (redact is None or hasattr(redact, "redact_value")):
+            raise TypeError("redact must be a Redactor, or None to keep secrets")
+        self.redactor = redact
+        self.sources = Sources(clock, wall_clock, ids)
+        self.sid = self.sources.new_id("s") if session_id is None else session_id
+        self.dir = self._locate(Path(path))
+        # Absolute, so that the program may change its directory.
+        folder = self.dir.absolute()
+        self.objects = ObjectWriter(folder / OBJECTS)
+        self.revisions = ObjectWriter(folder.parent / REVISIONS)
+        self.revisions_stored: set[str] = set()
+        about = {"agent": agent, "app": app, "hansard_tui_version": __version__, "host": socket.gethostname()}
+        start = self.draft({}).add(meta={**about, **(meta or {})})
+        self.writer = SegmentWriter(folder, self.sid, start.fields, self.sources)
+
+    def _locate(self, root: Path) -> Path:
+        sid = self.sid
+        if not sid.strip() or sid.startswith(".") or sid.lower() == REVISIONS or any(c in sid for c in "/\\\0"):
+            raise ValueError(f"invalid session_id {sid!r}: it must be a plain folder name, and not {REVISIONS!r}")
+        if root.is_file():
+            raise ValueError(f"path must be a folder of sessions, not a file: {root}")
+        return root / sid
+
+    @property
+    def writer_id(self) -> str:
+        return self.writer.id
+
+    @property
+    def path(self) -> Path:
+        """This process's segment."""
+        return self.dir / f"{self.writer.id}.jsonl"
+
+    @property
+    def lost(self) -> int:
+        """How many events could not be written, captured calls included."""
+        return self.writer.lost
+
+    def draft(self, fields: Record) -> Draft:
+        return Draft(self.redactor, fields)
+
+    def write(self, kind: str, prefix: str, draft: Draft) -> str:
+        event_id = self.sources.new_id(prefix)
+        self.writer.append(kind, event_id, draft.fields)
+        return event_id
+
+    @contextmanager
+    def storing(self) -> Iterator[None]:
+        """Surrounds the writing of an event's objects: if that fails, the event is lost."""
+        self.writer.require_open()
+        try:
+            yield
+        except WriterError as error:
+            self.writer.count_loss(str(error))
+            raise
+
+    def message(
+        self, *, user_id: str, text: str, client_ts: str | None = None, entities: Mapping[str, Any] | None = None
+    ) -> MessageRef:
+        draft = self.draft({}).identify(user_id=user_id).add(text=text, client_ts=client_ts)
+        if entities:
+            draft.add(entities=entities)
+        return MessageRef(self.write(MESSAGE, "m", draft), user_id)
+
+    def join(self, user_id: str, display_name: str | None = None) -> None:
+        self.write(JOIN, "e", self.draft({}).identify(user_id=user_id).add(display_name=display_name))
+
+    def leave(self, user_id: str) -> None:
+        self.write(LEAVE, "e", self.draft({}).identify(user_id=user_id))
+
+    def note(self, text: str) -> None:
+        self.write(NOTE, "e", self.draft({}).add(text=text))
+
+    def correct(self, *, target_id: Reference, field: str, value: Any, user_id: str, reason: str = "") -> str:
+        """Replaces one field of an earlier event in the corrected view. Gives the correction's id."""
+        draft = self.draft({"target_id": id_of(target_id)}).add(field=field)
+        if field in ("caused_by", "context_message_ids") and isinstance(value, list | tuple):
+            value = [getattr(item, "id", item) for item in value]
+        (draft.identify if field in ("user_id", "tenant") else draft.add)(value=value)
+        return self.write(CORRECTION, "c", draft.identify(user_id=user_id).add(reason=reason))
+
+    def turn(self, context: References | None = None, *, entities: Mapping[str, Any] | None = None) -> Turn:
+        """Starts a turn. `context` is the messages that the agent can see."""
+        turn_id = self.sources.new_id("t")
+        fields = {"turn_id": turn_id, "context_message_ids": ids_of(context)}
+        self.writer.append(
+            TURN_START, turn_id, self.draft(fields).add(entities=entities).fields if entities else fields
+        )
+        return Turn(self, turn_id)
+
+    @contextmanager
+    def attach(self, turn: Reference) -> Iterator[Turn]:
+        """Files captured calls under a turn begun elsewhere: in another thread or process, or by `hansard`."""
+        attached = turn if isinstance(turn, Turn) else Turn(self, id_of(turn))
+        scope.enter(attached.session, attached)
+        try:
+            yield attached
+        finally:
+            scope.leave(attached.session, attached)
+
+    def close(self, reason: str = "complete") -> None:
+        self.objects.forget()
+        self.writer.close(self.draft({}).clean("reason", reason))
+
+    def __enter__(self) -> Self:
+        scope.enter(self, None)
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        scope.leave(self, None)
+        close_after(error, self.close, "complete")
+
+    def __repr__(self) -> str:
+        return f"<Session {self.dir}>"
+
+
+session = Session
