@@ -1,0 +1,180 @@
+"""What a model call carried, and whether a given message was part of it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from hansard_tui.errors import ObjectError
+from hansard_tui.forensics.matching import find_phrase, folded, spelled_out
+from hansard_tui.log.decode import loads
+from hansard_tui.log.events import Event
+from hansard_tui.timeline import View
+from hansard_tui.wire import parse_request
+from hansard_tui.wire.content import as_text, decoded, string
+from hansard_tui.wire.model import Item, Request
+
+_CALLS_KEPT = 8
+_BYTES_KEPT = 16 * 1024 * 1024
+_LONG_ENOUGH = 16  # characters from which a text is recognised even with its white space gone
+_HOLDS_NO_MESSAGE = frozenset({"image", "thinking", "reasoning"})
+_FIDELITY_GAPS = {
+    "scrubbed": "secrets were scrubbed from the stored request",
+    "reconstructed": "the request was rebuilt from another tool's log",
+}
+
+
+class Text:
+    """A piece of a request, in the forms in which a harness may have put a message into it."""
+
+    def __init__(self, text: str) -> None:
+        self.raw = text
+
+    @cached_property
+    def forms(self) -> list[str]:
+        forms = [self.raw]
+        if "\\" in self.raw:
+            value = decoded(self.raw)
+            forms.append(_unescaped(self.raw) if value is self.raw else spelled_out(value))
+        if "&" in self.raw:
+            import html
+
+            forms.append(html.unescape(self.raw))
+        return list(map(folded, forms))
+
+    @cached_property
+    def unspaced(self) -> list[str]:
+        return [form.replace(" ", "") for form in self.forms]
+
+    def holds(self, phrase: str) -> bool:
+        """`phrase` is folded."""
+        if any(find_phrase(phrase, form) for form in self.forms):
+            return True
+        phrase = phrase.replace(" ", "")
+        return len(phrase) >= _LONG_ENOUGH and any(find_phrase(phrase, form, spaced=False) for form in self.unspaced)
+
+
+def _unescaped(text: str) -> str:
+    """Undoes the escapes of JSON or Python strings that are quoted inside other text."""
+    import re
+
+    return re.sub(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+', lambda run: decoded(f'"{run[0]}"'), text).replace("\\'", "'")
+
+
+class Sent:
+    """A call's request, as far as the log can give it."""
+
+    def __init__(self, view: View, call: Event) -> None:
+        self.fidelity = string(call.record().get("fidelity"))
+        self.body: bytes | None = None
+        self.request: Request | None = None
+        self.problem: str | None = None  # why there is no `request`
+        try:
+            self.body = view.log.body(call)
+            if self.body is None:
+                self.problem = "the request's body was not recorded"
+            else:
+                self.request = parse_request(self.body, string(call.record().get("api")))
+        except ObjectError as error:
+            self.problem = str(error)
+        except ValueError as error:
+            self.problem = f"the request's body is in no format that can be read ({error})"
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        """Why something that the model saw may be missing here. With none, absence is a fact."""
+        if self.request is None:
+            return [self.problem or ""]
+        gaps = ["the provider holds part of the context"] if self.request.held_by_provider else []
+        if self.fidelity in _FIDELITY_GAPS:
+            gaps.append(_FIDELITY_GAPS[self.fidelity])
+        if unread := self.attachments - _HOLDS_NO_MESSAGE:
+            gaps.append(f"the request holds content that is not text ({', '.join(sorted(unread))})")
+        return gaps
+
+    @cached_property
+    def attachments(self) -> set[str]:
+        return {kind for item in self.request.history for kind in item.attachments} if self.request else set()
+
+    @cached_property
+    def texts(self) -> list[tuple[Item, Text]]:
+        """Newest first, as a credited message is usually near the end."""
+        return [(item, Text(item.text)) for item in reversed(self.request.history)] if self.request else []
+
+    @cached_property
+    def whole(self) -> Text:
+        """All of it as one text, since a message may have been split over several items."""
+        assert self.request
+        pieces = [self.request.system or ""]
+        for item in self.request.history:
+            pieces += [item.text, *(as_text(call.arguments) for call in item.tool_calls)]
+        return Text("\n".join(pieces))
+
+
+_recent: "WeakKeyDictionary[object, dict[Event, Sent]]" = WeakKeyDictionary()
+
+
+def sent(view: View, call: Event) -> Sent:
+    kept = _recent.setdefault(view.index, {})
+    found = kept.pop(call, None) or Sent(view, call)
+    if found.body is not None:  # a missing object may yet arrive, as when a folder is being copied
+        while kept and (len(kept) >= _CALLS_KEPT or sum(len(old.body or b"") for old in kept.values()) > _BYTES_KEPT):
+            del kept[next(iter(kept))]
+        kept[call] = found
+    return found
+
+
+def request_of(view: View, call: Event) -> Request | None:
+    return sent(view, call).request
+
+
+def on_wire(view: View, call: Event, message: Event) -> bool | None:
+    """Whether the message's text is in the request. None if the log cannot tell."""
+    seen = sent(view, call)
+    if seen.request is None:
+        return None
+    wordings = _wordings(view, message)
+    for text in wordings:
+        if any(text in item.text and find_phrase(text, item.text) for item in reversed(seen.request.history)):
+            return True
+    if any(seen.whole.holds(folded(text)) for text in wordings):
+        return True
+    return None if seen.gaps or not wordings or message.record().get("redacted") else False
+
+
+def carriers(view: View, call: Event, message: Event) -> list[Item]:
+    """The items of the request's history that hold the message, oldest first."""
+    phrases = list(map(folded, _wordings(view, message)))
+    return [item for item, text in reversed(sent(view, call).texts) if any(map(text.holds, phrases))]
+
+
+def _wordings(view: View, message: Event) -> list[str]:
+    """A message's text as logged and as corrected: either may be what was sent."""
+    texts = [message.record().get("text"), *(fix.value for fix in view.corrections(message) if fix.field == "text")]
+    return [text for text in texts if isinstance(text, str) and text.strip()]
+
+
+def stored_json(view: View, ref: object) -> Any:
+    """Raises `ObjectError`."""
+    try:
+        return loads(view.log.object(as_text(ref)))
+    except ValueError as error:
+        raise ObjectError(f"object {ref} is {error}") from None
+
+
+def whole_output(view: View, result: Event) -> Any:
+    """A result's output in full, also where the event holds only a preview. Raises `ObjectError`."""
+    record = view.record(result)
+    if record.get("output_ref") is None or any(fix.field == "output" for fix in view.corrections(result)):
+        return record.get("output")
+    return stored_json(view, record["output_ref"])
+
+
+def inputs_of(view: View, call: Event) -> Iterator[tuple[str, Any]]:
+    """Each named input, with its value or the `ObjectError` that kept it from being read."""
+    named = view.record(call).get("inputs")
+    for name, ref in named.items() if isinstance(named, dict) else ():
+        try:
+            yield name, stored_json(view, ref)
+        except ObjectError as error:
+            yield name, error

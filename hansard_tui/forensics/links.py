@@ -1,0 +1,129 @@
+"""Finds the logged event behind each item of a request's history. A body holds no event ids, so this goes by content."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+from hansard_tui.attribution.ordering import count_through
+from hansard_tui.forensics.evidence import Text, request_of
+from hansard_tui.forensics.history import HistoryChange, history_changes
+from hansard_tui.forensics.matching import folded
+from hansard_tui.log.decode import dumps
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
+from hansard_tui.timeline import View
+from hansard_tui.wire.model import Item, ToolCall
+
+# How far back from a call to look, for each kind of event.
+REACH = 400
+_SEARCHED_ITEMS = 8
+_KEYS_KEPT = 8 * REACH
+_SPEAKER = r".{0,60}?(?:: |\] |> |\) )"
+
+_keys: "WeakKeyDictionary[object, dict[Event, str]]" = WeakKeyDictionary()
+
+
+class Links:
+    def __init__(self, view: View, call: Event) -> None:
+        self._view, self._call = view, call
+        request = request_of(view, call)
+        self._history = request.history if request else []
+        self._events: dict[int, list[Event]] = {}
+        self._linked_roles: set[str] = set()
+
+    def events(self, item: Item) -> list[Event]:
+        """The messages in a user's item; the output or actions in an assistant's; a tool's result."""
+        people = item.role in ("user", "system")
+        if (group := "people" if people else "agent") not in self._linked_roles:
+            self._linked_roles.add(group)
+            self._link_messages() if people else self._link_agent()
+        return self._events.get(id(item), [])
+
+    def event(self, item: Item) -> Event | None:
+        return next(iter(self.events(item)), None)
+
+    def _earlier(self, kind: str) -> dict[str, list[Event]]:
+        """By content, the latest last."""
+        events = self._view.index.of_type(kind)
+        end = count_through(events, self._call)
+        keys = _keys.setdefault(self._view.index, {})
+        if len(keys) > _KEYS_KEPT:
+            keys.clear()
+        found = defaultdict(list)
+        for event in events[max(0, end - min(REACH, 50 + 2 * len(self._history))) : end]:
+            if event not in keys:
+                record = event.record()
+                is_action = kind == ACTION
+                keys[event] = (
+                    _call_key(event.name, record.get("args")) if is_action else folded(str(record.get("text")))
+                )
+            found[keys[event]].append(event)
+        return found
+
+    def _link_messages(self) -> None:
+        messages = self._earlier(MESSAGE)
+        unlinked = []
+        for item in reversed(self._history):
+            if item.role == "user" and item.text:
+                key = next((key for key in _without_speaker(folded(item.text)) if messages.get(key)), None)
+                if key is None:
+                    unlinked.append(item)
+                else:
+                    self._events[id(item)] = [self._take(messages[key], item)]
+        for item in unlinked[:_SEARCHED_ITEMS]:
+            text = Text(item.text)
+            held = [key for key, events in messages.items() if events and key in text.forms[-1] and text.holds(key)]
+            # "yes" inside a longer text is no sign that the text is that message.
+            held = [key for key in held if len(key) >= min(12, len(item.text) // 4)]
+            self._events[id(item)] = [messages[key].pop() for key in sorted(held, key=text.forms[-1].find)]
+
+    def _take(self, same_text: list[Event], item: Item) -> Event:
+        """Of messages with the same words, the latest by the person whom the item names, or else the latest."""
+        speaker = (item.name or re.split(r"[:\]>]", item.text, maxsplit=1)[0]).strip("[< ").casefold()
+        named = [event for event in same_text if (event.user_id or "").casefold() == speaker]
+        same_text.remove(chosen := (named or same_text)[-1])
+        return chosen
+
+    def _link_agent(self) -> None:
+        outputs, actions = self._earlier(OUTPUT), self._earlier(ACTION)
+        results: dict[str | None, list[Item]] = defaultdict(list)
+        for item in reversed(self._history):
+            if item.role == "tool":
+                results[item.tool_call_id].append(item)
+            elif item.role == "assistant":
+                found = self._events[id(item)] = []
+                for call in reversed(item.tool_calls):
+                    answer = results[call.id].pop() if results[call.id] else None
+                    if action := _pop_action(actions, call):
+                        found.insert(0, action)
+                        if answer:
+                            self._events[id(answer)] = self._view.results(action)[-1:] or [action]
+                if item.text and (same := outputs.get(folded(item.text))):
+                    found.insert(0, same.pop())
+
+
+def _without_speaker(text: str) -> Iterator[str]:
+    yield text
+    for _ in range(3):
+        if not (speaker := re.match(_SPEAKER, text)):
+            return
+        yield (text := text[speaker.end() :])
+
+
+def _call_key(name: str | None, arguments: object) -> str:
+    ordered = sorted(arguments.items()) if isinstance(arguments, dict) else arguments or []
+    return f"{name} {hash(dumps(ordered))}"
+
+
+def _pop_action(actions: dict[str, list[Event]], call: ToolCall) -> Event | None:
+    same = actions.get(_call_key(call.name, call.arguments))
+    return same.pop() if same else None
+
+
+def changes_between(view: View, earlier: Event, call: Event, links: Links | None = None) -> list[HistoryChange] | None:
+    """What `call` lost of the history that `earlier` carried. None if the log cannot tell."""
+    before, after = request_of(view, earlier), request_of(view, call)
+    if before is None or after is None or after.held_by_provider:
+        return None
+    links = links or Links(view, call)
+    return history_changes(before, after, lambda item: bool(links.events(item)))

@@ -1,0 +1,51 @@
+import json
+
+import pytest
+
+from hansard_tui.wire import parse_reply
+from hansard_tui.wire.model import CHAT, ToolCall
+from tests.wire.bodies import EVENTS, REPLIES, chunk, stream
+
+CALL = ToolCall("lookup", {"order_id": 8472}, "c1")
+
+
+@pytest.mark.parametrize("api", REPLIES)
+def test_the_three_apis_give_one_shape(api):
+    reply = parse_reply(json.dumps(REPLIES[api]).encode(), api)
+    assert (reply.text, reply.tool_calls, reply.model) == ("On it…", [CALL], "m-1-0801")
+    assert reply.usage == {"input_tokens": 30, "output_tokens": 7}
+    assert (reply.complete, reply.error) == (True, None)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("api", EVENTS)
+def test_a_stream_gives_the_same_reply(api, end):
+    assert parse_reply(stream(EVENTS[api], end), api) == parse_reply(REPLIES[api], api)
+
+
+@pytest.mark.parametrize("api", EVENTS)
+def test_a_cut_stream_is_incomplete_and_keeps_what_came(api):
+    body = stream(EVENTS[api]).rstrip()
+    assert not any(parse_reply(body[:end], api).complete for end in range(len(body)))
+    reply = parse_reply(body[:-3], api)
+    assert (reply.text, reply.tool_calls) == ("On it…", [CALL])
+
+
+@pytest.mark.parametrize("error", [{"error": {"message": "Overloaded"}}, {"type": "error", "message": "Overloaded"}])
+@pytest.mark.parametrize("api", EVENTS)
+def test_an_error_is_found_in_a_stream_or_alone(api, error):
+    for body in (stream([*EVENTS[api][:4], error]) + b"data: [DONE]\n\n", json.dumps(error).encode()):
+        reply = parse_reply(body, api)
+        assert (reply.complete, reply.error) == (False, "Overloaded")
+
+
+def test_tool_calls_without_an_index_stay_apart():
+    pieces = [{"id": name, "function": {"name": name, "arguments": "{"}} for name in "ab"]
+    pieces = [piece for first in pieces for piece in (first, {"function": {"arguments": "}"}})]
+    reply = parse_reply(stream([chunk({"tool_calls": [piece]}) for piece in pieces]), CHAT)
+    assert reply.tool_calls == [ToolCall("a", {}, "a"), ToolCall("b", {}, "b")]
+
+
+@pytest.mark.parametrize("body", [b"", b"<html>502</html>", b"[]", b'{"ok": true}', b"data: \xff\n\n"])
+def test_what_is_no_reply_is_not_complete(body):
+    assert not parse_reply(body, CHAT).complete
