@@ -1,0 +1,59 @@
+"""Other tools' logs, read as our events. A source is imported only when one of its files is opened."""
+
+from pathlib import Path
+
+from hansard_tui.log.base import Listing, Log
+from hansard_tui.sources.detect import CLAUDE, CODEX, OTLP, identify
+from hansard_tui.sources.listing import list_folder, trace_files
+
+
+def open_source(path: Path) -> Log | None:
+    """The log in a file, or the conversation that `FILE/NAME` or `FOLDER/NAME` names.
+
+    None for a Hansard segment, a file that is empty so far, or any other path.
+    Raises `HansardError`, naming the format, for a file that we do not read.
+    """
+    if not path.is_file():
+        return None if path.exists() else _open_conversation(path)
+    head = identify(path)
+    if head is None:
+        return None
+    if head.format == CLAUDE:
+        from hansard_tui.sources.claude.log import ClaudeLog
+
+        return ClaudeLog(path, head.sid)
+    if head.format == CODEX:
+        from hansard_tui.sources.codex.log import CodexLog
+
+        return CodexLog(path, head.sid)
+    from hansard_tui.sources.otlp.log import TraceLog
+
+    return TraceLog(path, head.sid, [path])
+
+
+def list_sources(path: Path) -> list[Listing]:
+    """The sessions below a folder, or in a file that holds several. Empty for a file that is one session."""
+    if path.is_dir():
+        return list_folder(path)
+    if not _is_trace_file(path):
+        return []
+    from hansard_tui.sources.otlp.sessions import list_traces
+
+    found = list_traces([path])
+    return found if len(found) > 1 else []
+
+
+def _is_trace_file(path: Path) -> bool:
+    head = identify(path) if path.is_file() else None
+    return head is not None and head.format == OTLP
+
+
+def _open_conversation(path: Path) -> Log | None:
+    paths = [path.parent] if _is_trace_file(path.parent) else trace_files(path.parent)
+    if not paths:
+        return None
+    from hansard_tui.sources.otlp.log import TraceLog
+    from hansard_tui.sources.otlp.sessions import find_part, name_of
+
+    found = find_part(paths, path.name)
+    return found and TraceLog(path, name_of(found[0]), found[1], found[0])

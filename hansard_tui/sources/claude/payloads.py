@@ -1,0 +1,155 @@
+"""The whole records of a Claude Code transcript's events, and its model calls in the shape of the Messages API."""
+
+from typing import Any
+
+from hansard_tui.log.events import Event, Record
+from hansard_tui.sources.claude import records
+from hansard_tui.sources.payload import Exchange, Place
+from hansard_tui.sources.values import dig, present, text_of
+from hansard_tui.wire import parse_reply
+from hansard_tui.wire.content import as_text, mapping, objects, string
+from hansard_tui.wire.model import MESSAGES
+
+PARENT_PROMPT = "parent prompt"
+_NOTE_TITLES = {
+    records.AUTOMATIC: "Sent to the agent, not by a person: ",
+    records.SUMMARY: "Summary that replaced the earlier history: ",
+    records.SHELL: "Shell command run by the person: ",
+    records.COMMAND: "Slash command: ",
+    PARENT_PROMPT: "Prompt from the parent agent: ",
+}
+
+
+def _content(record: Record) -> Any:
+    return dig(record, "attachment", "prompt") if "attachment" in record else dig(record, "message", "content")
+
+
+def _blocks(content: Any) -> list[Record]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
+
+
+def _block(place: Place, event: Event, index: int) -> Record:
+    blocks = _blocks(_content(place.load(event.line)))
+    return blocks[index] if index < len(blocks) else {}
+
+
+def _tag(text: str, name: str) -> str:
+    return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
+
+
+def _prompt(record: Record, kind: str) -> str:
+    text = records.unwrapped(text_of(_content(record)))
+    if kind == records.COMMAND:
+        return f"{_tag(text, 'command-name')} {_tag(text, 'command-args')}".strip()
+    return _tag(text, "bash-input") if kind == records.SHELL else text
+
+
+def message(place: Place, event: Event, kind: str) -> Record:
+    record = place.load(event.line)
+    return present(text=_prompt(record, kind), mid_turn="attachment" in record or None)
+
+
+def prompt_note(place: Place, event: Event, kind: str) -> Record:
+    return {"text": _NOTE_TITLES.get(kind, "") + _prompt(place.load(event.line), kind)}
+
+
+def notice(place: Place, event: Event, _: None) -> Record:
+    return {"text": "Notice from Claude Code, not from the model: " + text_of(_content(place.load(event.line)))}
+
+
+def system_note(place: Place, event: Event, subtype: str) -> Record:
+    record = place.load(event.line)
+    if subtype == "compact_boundary":
+        trigger = string(dig(record, "compactMetadata", "trigger"))
+        how = f" ({trigger})" if trigger else ""
+        return {"text": f"History compacted{how}: from here the model sees a summary, not the earlier messages."}
+    return {"text": f"{subtype.replace('_', ' ')}: {as_text(record.get('content') or record.get('error'))}"}
+
+
+def output(place: Place, event: Event, index: int) -> Record:
+    return {"text": text_of(_block(place, event, index))}
+
+
+def action(place: Place, event: Event, index: int) -> Record:
+    return {"kind": "tool", "args": _block(place, event, index).get("input")}
+
+
+def result(place: Place, event: Event, index: int) -> Record:
+    return {"error" if event.failed else "output": text_of(_block(place, event, index).get("content"))}
+
+
+class Chain:
+    """How the records of one file link up, by line number."""
+
+    def __init__(self) -> None:
+        self.parents: dict[int, int] = {}
+        # The lines of one reply and of its tools' results. Parallel calls leave some of them off the chain.
+        self.groups: dict[int, list[int]] = {}
+        # For a compaction, the first and last of the earlier lines that were kept after its summary.
+        self.preserved: dict[int, tuple[int, int]] = {}
+
+    def history(self, first_of_reply: int) -> list[int]:
+        """The lines that the model had seen when it began a reply."""
+        path = []
+        for line in self._back_to(self.parents.get(first_of_reply, 0), 1):
+            path.append(line)
+            if kept := self.preserved.get(self.parents.get(line, 0)):
+                path += self._back_to(kept[1], kept[0])
+        lines = dict.fromkeys(member for line in path for member in self.groups.get(line, (line,)))
+        return [line for line in lines if line < first_of_reply]
+
+    def _back_to(self, line: int, first: int) -> list[int]:
+        # A parent is always an earlier line, so this ends.
+        path = []
+        while line >= first:
+            path.append(line)
+            line = self.parents.get(line, 0)
+        return path[::-1]
+
+
+class Reply(Exchange):
+    __slots__ = ("chain", "lines", "setup")
+
+    def __init__(self, chain: Chain, lines: list[int], setup: Record) -> None:
+        self.chain = chain
+        self.lines = lines  # its group in the chain
+        self.setup = setup  # the system prompt and tools, where the transcript holds them
+
+    def request_fields(self, place: Place) -> Record:
+        version = string(place.load(self.lines[0]).get("version"))
+        return present(provider="anthropic", api=MESSAGES, harness_version=version and f"Claude Code {version}")
+
+    def response_fields(self, place: Place) -> Record:
+        return present(usage=parse_reply(self.response_body(place), MESSAGES).usage or None)
+
+    def request_body(self, place: Place) -> Record:
+        messages: list[Record] = []
+        for line in self.chain.history(self.lines[0]):
+            role, blocks = _as_sent(place.load(line))
+            if blocks and messages and messages[-1]["role"] == role:
+                messages[-1]["content"] += blocks
+            elif blocks:
+                messages.append({"role": role, "content": blocks})
+        return {"model": dig(place.load(self.lines[0]), "message", "model"), **self.setup, "messages": messages}
+
+    def response_body(self, place: Place) -> Record:
+        records = map(place.load, self.lines)
+        parts = [mapping(record.get("message")) for record in records if record.get("type") == "assistant"]
+        # Each line repeats the usage, and only the last has the final count.
+        last = parts[-1] if parts else {}
+        return {
+            "type": "message",
+            "role": "assistant",
+            **{name: last.get(name) for name in ("id", "model", "stop_reason", "usage")},
+            "content": [block for part in parts for block in _blocks(part.get("content"))],
+        }
+
+
+def _as_sent(record: Record) -> tuple[str, list[Record]]:
+    kind = record.get("type")
+    if kind == "attachment":
+        rendered = [block for item in objects(record.get("rendered")) for block in _blocks(item.get("content"))]
+        return "user", rendered or _blocks(_content(record))
+    if kind in ("user", "assistant") and not record.get("isApiErrorMessage"):
+        return kind, _blocks(_content(record))
+    return "", []

@@ -1,0 +1,111 @@
+"""Which sessions a file of traces holds, or the files of one folder together."""
+
+from collections import Counter
+from pathlib import Path
+from urllib.parse import quote
+
+from msgspec import Struct, field
+
+from hansard_tui.errors import HansardError
+from hansard_tui.log.base import Listing
+from hansard_tui.sources.detect import OTLP
+from hansard_tui.sources.listing import listing_of
+from hansard_tui.sources.otlp.index import Index, Step
+
+# A conversation's id. Traces without one form a session for each file, and go by its path.
+Key = str | Path
+Stamps = list[tuple[int, int, int] | None]
+
+
+class Part(Struct):
+    """One session of some files."""
+
+    steps: list[Step] = field(default_factory=list)
+    files: set[Path] = field(default_factory=set)  # all that hold a span of its traces
+
+
+class Snapshot(Struct):
+    """Files as they were when they were listed. It is shared, and so is never read further."""
+
+    paths: list[Path]
+    stamps: Stamps
+    index: Index
+    parts: dict[Key, Part] = field(default_factory=dict)
+
+    def current(self) -> bool:
+        return self.stamps == list(map(_stamp, self.paths))
+
+
+# A search opens each session of a file in turn, and should read that file once.
+_recent: list[Snapshot] = []
+
+
+def recent_snapshot(paths: list[Path]) -> Snapshot | None:
+    return next((known for known in _recent if known.paths == paths and known.current()), None)
+
+
+def snapshot(paths: list[Path]) -> Snapshot:
+    taken = recent_snapshot(paths) or _read(paths)
+    _recent[:] = [taken, *(known for known in _recent if known.paths != paths)][:2]
+    return taken
+
+
+def key_of(step: Step, trace: list[Step]) -> Key:
+    return step.scope.conversation or trace[0].span.tail.path
+
+
+def name_of(key: Key) -> str:
+    """Safe as one part of a path."""
+    if isinstance(key, Path):
+        return key.stem
+    name = quote(key, safe="@:+=", errors="surrogatepass")
+    return name if name.strip(".") else name.replace(".", "%2E")
+
+
+def list_traces(paths: list[Path]) -> list[Listing]:
+    """A session is at `FILE`, at `FILE/NAME` if it shares the file, or at `FOLDER/NAME` if it runs over several."""
+    parts = snapshot(paths).parts
+    sharers = Counter(file for part in parts.values() for file in part.files)
+    found = []
+    for key, part in parts.items():
+        file, name = min(part.files), name_of(key)
+        if len(part.files) > 1:
+            found.append(listing_of(name, file.parent / name, OTLP, part.files))
+        elif sharers[file] > 1:
+            found.append(listing_of(name, file / name, OTLP, part.files))
+        else:
+            found.append(listing_of(file.stem, file, OTLP, part.files))
+    return found
+
+
+def find_part(paths: list[Path], name: str) -> tuple[Key, list[Path]] | None:
+    """The session with this name, or the only one whose name starts so, and its files."""
+    parts = snapshot(paths).parts
+    keys: list[Key] = [name] if name in parts else [key for key in parts if name_of(key) == name]
+    keys = keys or [key for key in parts if name_of(key).startswith(name)]
+    if len(keys) > 1:
+        raise HansardError(f"{len(keys):,} conversations start with {name!r}; give more of the name")
+    return (keys[0], sorted(parts[keys[0]].files)) if keys else None
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def _read(paths: list[Path]) -> Snapshot:
+    taken = Snapshot(paths, list(map(_stamp, paths)), index := Index(paths))
+    for file in index.files:
+        file.poll()
+    for _ in index.catch_up({}):
+        pass
+    for trace, steps in index.steps.items():
+        holders = {span.tail.path for span in index.traces[trace].values()}
+        for step in steps:
+            part = taken.parts.setdefault(key_of(step, steps), Part())
+            part.steps.append(step)
+            part.files |= holders
+    return taken

@@ -1,0 +1,52 @@
+"""Hands each step to the agent that took it."""
+
+from collections.abc import Callable
+
+from hansard_tui.log.tail import LineTail
+from hansard_tui.sources.otlp.index import Step
+from hansard_tui.sources.otlp.lanes import Lane, Use
+from hansard_tui.sources.otlp.payloads import Digest
+from hansard_tui.sources.otlp.spans import MODEL, Span
+from hansard_tui.sources.payload import Place
+from hansard_tui.sources.writer import Outbox, Writer
+
+
+class Story:
+    """The events of steps that are added in order."""
+
+    def __init__(self, sid: str, digest: Callable[[Span], Digest]) -> None:
+        self.sid = sid
+        self.digest = digest
+        self.outbox = Outbox()
+        self.last: Step | None = None
+        self._places: dict[LineTail, Place] = {}
+        self._lanes: dict[tuple[str | None, Span | None], Lane] = {}
+        self._runs: dict[Span, tuple[Lane, Use]] = {}
+        self._agents: dict[Span | None, Lane] = {}
+
+    def add(self, step: Step) -> None:
+        span, lane = step.span, self._lane(step)
+        place = self._places.get(span.tail) or self._places.setdefault(span.tail, Place(self.sid, span.tail))
+        if span.kind == MODEL:
+            lane.model_call(step, place)
+            self._agents[step.scope.agent] = lane
+        else:
+            self._runs[span] = lane, lane.tool_run(step, place)
+        self.last = step
+
+    def _lane(self, step: Step) -> Lane:
+        conversation, delegator = step.scope.conversation, step.delegator
+        if lane := self._lanes.get((conversation, delegator)):
+            return lane
+        if delegator is None:
+            lane = Lane(Writer(self.outbox, f"main-{conversation}" if conversation else "main"), self.digest)
+        else:
+            lane = Lane(Writer(self.outbox, f"sub-{delegator.id}"), self.digest, subagent=True)
+            outer = step.scope.outer_agent
+            if run := self._runs.get(delegator):
+                lane.parent, lane.inherited = run[0], (run[1].turn.context, run[1].action.id)
+            elif outer and (parent := self._agents.get(outer)):
+                turn = parent.by_scope.get((step.span.trace, outer))
+                lane.parent, lane.inherited = parent, (turn.context if turn else None, None)
+        self._lanes[conversation, delegator] = lane
+        return lane

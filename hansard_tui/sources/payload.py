@@ -1,0 +1,86 @@
+"""Builds an event's whole record when it is asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from hansard_tui.log.decode import format_time, loads
+from hansard_tui.log.events import REQUEST, RESULT, TURN_START, Call, Event, Record
+from hansard_tui.log.tail import LineTail
+from hansard_tui.sources.values import present
+from hansard_tui.wire.content import mapping
+
+_TARGET_FIELDS = {RESULT: "action_id", TURN_START: "parent_action_id"}
+
+
+class Place:
+    """A file of a session."""
+
+    def __init__(self, sid: str, tail: LineTail) -> None:
+        self.sid = sid
+        self.tail = tail
+        self.name = tail.path.name
+
+    def load(self, line: int) -> Record:
+        """Raises ValueError if the line can no longer be read."""
+        return mapping(loads(self.tail.line(line)))
+
+
+Build = Callable[[Place, Event, Any], Record]
+
+
+class Payload(Struct, gc=False):
+    """The `Origin` of every event of another tool's log: `build` gives the fields that the slim event lacks."""
+
+    place: Place
+    build: Build
+    detail: Any = None
+
+    @property
+    def name(self) -> str:
+        return self.place.name
+
+    def record(self, event: Event) -> Record:
+        record = {"v": 3, "sid": self.place.sid, "w": event.w, "seq": event.seq, "id": event.id}
+        record |= {"ts": event.ts and format_time(event.ts), "type": event.type}
+        record |= present(turn_id=event.turn_id, user_id=event.user_id, name=event.name, status=event.status)
+        if event.type == TURN_START:
+            record["context_message_ids"] = None if event.causes is None else list(event.causes)
+        if event.target:
+            record[_TARGET_FIELDS.get(event.type, "call_id")] = event.target
+        if isinstance(event, Call):
+            record |= present(model=event.model, rev=event.rev, fidelity="reconstructed")
+        try:
+            record |= self.build(self.place, event, self.detail)
+        except (ValueError, OSError) as error:
+            record["text"] = f"[{self.name}:{event.line} cannot be read: {error}]"
+        return record | {"source": f"{self.name}:{event.line}"}
+
+
+class Exchange(ABC):
+    """One model call. Its bodies are rebuilt on demand; a method may raise ValueError, as `Place.load` does."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def request_fields(self, place: Place) -> Record: ...
+
+    @abstractmethod
+    def response_fields(self, place: Place) -> Record: ...
+
+    @abstractmethod
+    def request_body(self, place: Place) -> Record | None: ...
+
+    @abstractmethod
+    def response_body(self, place: Place) -> Record | None: ...
+
+
+def exchanged(place: Place, event: Event, exchange: Exchange) -> Record:
+    return exchange.request_fields(place) if event.type == REQUEST else exchange.response_fields(place)
+
+
+def given(_place: Place, _event: Event, fields: Record | None) -> Record:
+    """For an event whose few fields are kept in memory."""
+    return dict(fields or {})
