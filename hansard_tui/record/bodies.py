@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.record.draft import Draft
-from hansard_tui.record.redaction import Redactor
+from hansard_tui.record.redaction import Redactor, mark
 
 # The keys under which the three APIs stream a text in pieces, and those that tell one such text from another.
 _PIECES = frozenset(
@@ -27,20 +27,23 @@ class Body(NamedTuple):
     original: bytes  # secrets and all: never to be stored
 
 
-def scrub_body(given: Any, redactor: Redactor | None, draft: Draft) -> Body:
+def scrub_body(given: Any, redactor: Redactor | None, draft: Draft, credentials: list[str]) -> Body:
+    """`credentials` are the call's own keys, which need have no known shape: an error may quote them."""
     if isinstance(given, str):
         given = given.encode(errors="backslashreplace")
     exact = isinstance(given, bytes | bytearray | memoryview)
     original = data = bytes(given) if exact else dumps(draft.plain("body", given))
-    value = _decoded(original)
-    kinds: list[str] = []
+    for credential in credentials:
+        data = data.replace(credential.encode(), mark("api_key").encode())
+    kinds = [] if data == original else ["api_key"]
+    value = _decoded(data)
     if redactor and value is not None:
-        value, kinds = redactor.redact_value(value)
-        if kinds:
+        value, found = redactor.redact_value(value)
+        if kinds := kinds + found:
             data = dumps(_without_logprobs(value))
     elif redactor:
-        text, kinds = _scrub_stream(original.decode(errors="surrogateescape"), redactor)
-        if kinds:
+        text, found = _scrub_stream(data.decode(errors="surrogateescape"), redactor)
+        if kinds := kinds + found:
             data = text.encode(errors="surrogateescape")
     draft.removed(kinds)
     return Body(data, value, "scrubbed" if kinds else "exact" if exact else "reconstructed", original)

@@ -8,7 +8,9 @@ from hansard_tui.log.events import REQUEST, RESPONSE
 from hansard_tui.log.revision import Revision
 from hansard_tui.record.bodies import Body, scrub_body
 from hansard_tui.record.draft import Draft
+from hansard_tui.record.redaction import mark
 from hansard_tui.record.scope import Details
+from hansard_tui.record.secret_names import looks_random, secret_kind
 from hansard_tui.record.turn import Turn, close_after
 from hansard_tui.wire import PATHS, parse_reply, parse_request
 from hansard_tui.wire.model import Reply, Request
@@ -35,6 +37,11 @@ def _kept(headers: Mapping[str, str] | None) -> dict[str, str] | None:
     return {name.lower(): value for name, value in (headers or {}).items() if name.lower() in KEPT_HEADERS} or None
 
 
+def _credentials(headers: Mapping[str, str] | None) -> list[str]:
+    values = [str(value).rpartition(" ")[2] for name, value in (headers or {}).items() if secret_kind(name)]
+    return [value for value in values if value.isascii() and looks_random(value)]
+
+
 def _understood(body: Body, api: str | None) -> Request | None:
     try:
         return parse_request(body.value, api) if isinstance(body.value, dict) else None
@@ -56,9 +63,10 @@ class ModelCall:
     ) -> None:
         self._session = session
         self._turn = turn
+        self._credentials = _credentials(headers) if session.redactor else []
         self.finished = False
         draft = self._draft()
-        body = scrub_body(request, session.redactor, draft)
+        body = scrub_body(request, session.redactor, draft, self._credentials)
         parsed = _understood(body, api)
         self.api = api or (parsed.api if parsed else "unknown")
         about: dict[str, Any] = {"api": self.api, "model": parsed and parsed.model, "headers": _kept(headers)}
@@ -93,15 +101,20 @@ class ModelCall:
         draft.fields["call_id"] = self.id
         reply = Reply()
         if body is not None:
-            stored = scrub_body(body, session.redactor, draft)
+            stored = scrub_body(body, session.redactor, draft, self._credentials)
             reply = parse_reply(stored.original, self.api)
             with session.storing():
                 draft.fields |= {"body": session.objects.put(stored.data), "fidelity": stored.fidelity}
         if isinstance(error, BaseException):
             error = f"{type(error).__name__}: {error}".removesuffix(": ")
+        known = self.api in PATHS  # of another API's reply we cannot tell whether it went well
         refused = http_status is not None and http_status >= 300
-        error = error or reply.error or (f"HTTP {http_status}" if refused else None)
-        whole = reply.complete or (body is not None and self.api not in PATHS)
+        error = error or (known and reply.error) or (f"HTTP {http_status}" if refused else None)
+        for credential in self._credentials:
+            if isinstance(error, str) and credential in error:
+                error = error.replace(credential, mark("api_key"))
+                draft.removed(["api_key"])
+        whole = reply.complete or (body is not None and not known)
         draft.add(status=status or ("error" if error else "ok" if whole else "incomplete"), latency_ms=latency_ms)
         draft.add_given(
             http_status=http_status, model=reply.model, usage=reply.usage or None, error=error, headers=_kept(headers)

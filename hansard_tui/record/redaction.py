@@ -13,7 +13,7 @@ _REMEMBERED_CHARS = 8_000_000
 _SHORTEST_SECRET = 5
 
 
-def _mark(kind: str) -> str:
+def mark(kind: str) -> str:
     return f"[REDACTED:{kind}]"
 
 
@@ -59,7 +59,7 @@ class Redactor:
         pieces, done, kinds = [], 0, []
         for start, end, kind, quote in sorted(secrets, key=lambda secret: (secret.start, -secret.end)):
             if start >= done:
-                pieces += [text[done:start], quote, _mark(kind), quote]
+                pieces += [text[done:start], quote, mark(kind), quote]
                 kinds.append(kind)
             done = max(done, end)
         return "".join([*pieces, text[done:]]), list(dict.fromkeys(kinds))
@@ -83,7 +83,7 @@ class Redactor:
             return [self._walk(item, name, kinds) for item in value]
         if name and type(value) in (str, int, float) and is_secret(name, str(value)):
             kinds.append(kind := secret_kind(name) or "secret")
-            return _mark(kind)
+            return mark(kind)
         if isinstance(value, str):
             value, found = self.redact_text(value)
             kinds += found

@@ -42,8 +42,8 @@ class Sources:
         ids: Callable[[str], str] | None,
     ) -> None:
         self.new_id = ids or new_id
-        self.ts = (lambda: format_time(wall())) if wall else _system_time
-        self.mono = monotonic or ((lambda: wall().timestamp()) if wall else time.monotonic)
+        self.ts: Callable[[], str] = (lambda: format_time(wall())) if wall else _system_time
+        self.mono: Callable[[], float] = monotonic or ((lambda: wall().timestamp()) if wall else time.monotonic)
 
 
 class SegmentWriter:

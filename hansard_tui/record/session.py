@@ -56,6 +56,7 @@ class Session:
         self.objects = ObjectWriter(folder / OBJECTS)
         self.revisions = ObjectWriter(folder.parent / REVISIONS)
         self.revisions_stored: set[str] = set()
+        self.unfinished: set[Callable[[], None]] = set()  # each ends a captured call that is still open
         about = {"agent": agent, "app": app, "hansard_tui_version": __version__, "host": socket.gethostname()}
         start = self.draft({}).add(meta={**about, **(meta or {})})
         self.writer = SegmentWriter(folder, self.sid, start.fields, self.sources)
@@ -145,6 +146,8 @@ class Session:
             scope.leave(attached.session, attached)
 
     def close(self, reason: str = "complete") -> None:
+        for finish in list(self.unfinished):
+            finish()
         self.objects.forget()
         self.writer.close(self.draft({}).clean("reason", reason))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from math import isfinite
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 MAX_DEPTH = 200
 
@@ -32,7 +32,7 @@ def ids_of(references: References | None) -> list[str] | None:
     if references is None:
         return None
     if isinstance(references, str) or hasattr(references, "id"):
-        return [id_of(references)]
+        return [id_of(cast(Reference, references))]
     return [id_of(reference) for reference in references]
 
 

@@ -1,0 +1,148 @@
+"""`capture(client)`: has an `openai` or `anthropic` client record its own model calls.
+
+Both SDKs send through an httpx client. We wrap the one method of that instance which makes a single exchange: it
+sees each retry, the bytes after the user's own hooks, and failed connections, and it leaves the transport alone.
+"""
+
+import sys
+from functools import cache
+from inspect import iscoroutinefunction
+from typing import Any, TypeVar, Unpack
+
+from hansard_tui.record.exchange import Exchange, logger, never_raising
+from hansard_tui.record.scope import Details, checked, current_details, current_scope
+from hansard_tui.wire import api_for_path
+
+Client = TypeVar("Client")
+
+_SEAM = "_send_single_request"
+_PROVIDERS = {
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+    "openai.azure.com": "azure.ai.openai",
+}
+
+
+def capture(client: Client, **details: Unpack[Details]) -> Client:
+    """Gives the same client back. `details` go on all its calls; `describe` overrides them for some."""
+    http: Any = getattr(client, "_client", client)
+    send = getattr(http, _SEAM, None)
+    if send is None:
+        raise TypeError(f"capture takes an openai, anthropic or httpx client, not {type(client).__name__}")
+    if isinstance(send, _Sender):
+        if details and details != send.details:
+            raise ValueError(
+                "this client shares its HTTP client with one that is captured with other details; "
+                "give what differs with describe(...)"
+            )
+        return client
+    library = next(name for kind in type(http).__mro__ if (name := kind.__module__.split(".")[0]).startswith("httpx"))
+    sender = _AsyncSender if iscoroutinefunction(send) else _SyncSender
+    setattr(http, _SEAM, sender(send, library, checked(details)))
+    return client
+
+
+def _provider(host: str) -> str:
+    return next((name for domain, name in _PROVIDERS.items() if f".{host}".endswith(f".{domain}")), host)
+
+
+class _Sender:
+    def __init__(self, send: Any, library: str, details: Details) -> None:
+        self._send = send
+        self._library = library
+        self.details = details
+        self._warned = False
+
+    def _begin(self, request: Any) -> Exchange | None:
+        scope = current_scope()
+        with never_raising(scope and scope.session):
+            api = api_for_path(request.url.path) if request.method == "POST" else None
+            if api is None:
+                return None
+            if scope and not scope.session.writer.closed:
+                # A task can outlive the turn that started it, and then works for somebody else.
+                turn = None if scope.turn is None or scope.turn.ended else scope.turn
+                details = Details(provider=_provider(request.url.host)) | self.details | current_details()
+                return Exchange(scope.session, turn, request, api, details)
+            if not self._warned:
+                self._warned = True
+                logger.warning(
+                    "hansard-tui: a model call outside any open session was not recorded. "
+                    "In a new thread, make it inside `with session.attach(turn):`."
+                )
+        return None
+
+    def _watch(self, exchange: Exchange, response: Any, tap: type) -> None:
+        with never_raising(exchange.session):
+            if exchange.answered(response):
+                response.stream = _stream_type(self._library, tap)(response.stream, exchange)
+
+
+class _SyncSender(_Sender):
+    def __call__(self, request: Any) -> Any:
+        if (exchange := self._begin(request)) is None:
+            return self._send(request)
+        with exchange:
+            response = self._send(request)
+        self._watch(exchange, response, _SyncTap)
+        return response
+
+
+class _AsyncSender(_Sender):
+    async def __call__(self, request: Any) -> Any:
+        if (exchange := self._begin(request)) is None:
+            return await self._send(request)
+        with exchange:
+            response = await self._send(request)
+        self._watch(exchange, response, _AsyncTap)
+        return response
+
+
+class _Tap:
+    """Passes a response's bytes on as they come. The record is finished on closing: SDKs do not read to the end."""
+
+    def __init__(self, stream: Any, exchange: Exchange) -> None:
+        self._stream = stream
+        self._exchange = exchange
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def __del__(self) -> None:
+        self._exchange.finish()
+
+
+class _SyncTap(_Tap):
+    def __iter__(self) -> Any:
+        with self._exchange:
+            for chunk in self._stream:
+                self._exchange.chunks.append(chunk)
+                yield chunk
+
+    def close(self) -> None:
+        self._exchange.finish()
+        self._stream.close()
+
+
+class _AsyncTap(_Tap):
+    async def __aiter__(self) -> Any:
+        chunks = aiter(self._stream)
+        try:
+            with self._exchange:
+                async for chunk in chunks:
+                    self._exchange.chunks.append(chunk)
+                    yield chunk
+        finally:
+            if hasattr(chunks, "aclose"):
+                await chunks.aclose()
+
+    async def aclose(self) -> None:
+        self._exchange.finish()
+        await self._stream.aclose()
+
+
+@cache
+def _stream_type(library: str, tap: type) -> type:
+    """httpx and httpx2 each insist on their own base class, and we depend on neither."""
+    base = getattr(sys.modules[library], "AsyncByteStream" if tap is _AsyncTap else "SyncByteStream")
+    return type(tap.__name__, (tap, base), {})

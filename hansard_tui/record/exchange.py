@@ -1,0 +1,90 @@
+"""One captured HTTP exchange, from its request to whichever way it ends."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hansard_tui.record.calls import ModelCall
+from hansard_tui.record.errors import WriterError
+from hansard_tui.record.scope import Details
+from hansard_tui.record.session import Session
+from hansard_tui.record.turn import Turn
+
+logger = logging.getLogger("hansard_tui")
+
+
+@contextmanager
+def never_raising(session: Session | None) -> Iterator[None]:
+    """An SDK takes an exception for a failed connection, and sends the request again. So we report, and go on."""
+    try:
+        yield
+    except Exception as error:
+        # Only our own messages are known to hold no secret.
+        reason = str(error) if isinstance(error, WriterError) else type(error).__name__
+        if session and not isinstance(error, WriterError):
+            session.writer.count_loss(reason)
+        logger.error("hansard-tui: a model call was not recorded in full: %s", reason)
+
+
+class Exchange:
+    """As a `with` block, it records an exception as its end and lets it pass."""
+
+    def __init__(self, session: Session, turn: Turn | None, request: Any, api: str, details: Details) -> None:
+        self.session = session
+        self.chunks: list[bytes] = []
+        self._call = ModelCall(session, turn, request.content, api, request.headers, details)
+        # Not the response itself: it owns the stream that owns us, and an abandoned one should be freed at once.
+        self._status: int | None = None
+        self._headers: Any = {}
+        self._decoder: Any = None
+        self._pid = os.getpid()
+        self._finished = threading.Lock()  # taken once, by whoever finishes
+        session.unfinished.add(self.finish)
+
+    def answered(self, response: Any) -> bool:
+        """Whether the body is still to come."""
+        self._status, self._headers = response.status_code, response.headers
+        if response.is_closed:  # from a mock or a cache
+            self.chunks.append(response.content)
+            self.finish()
+            return False
+        if "content-encoding" in response.headers:
+            self._decoder = type(response)
+        return True
+
+    def finish(self, error: BaseException | None = None) -> None:
+        if os.getpid() != self._pid or not self._finished.acquire(blocking=False):
+            return
+        self.session.unfinished.discard(self.finish)
+        with never_raising(self.session):
+            body, undecodable = self._body()
+            self._call.response(
+                body,
+                status=None if isinstance(error, Exception | None) else "incomplete",  # cancelled or interrupted
+                http_status=self._status,
+                error=error or undecodable,
+                headers=self._headers,
+            )
+
+    def _body(self) -> tuple[bytes | None, Exception | None]:
+        """As much as can be decoded, with the HTTP library's own decoders."""
+        chunks, self.chunks = self.chunks, []
+        if not self._decoder:
+            return None if self._status is None else b"".join(chunks), None
+        decoded = bytearray()
+        try:
+            for chunk in self._decoder(200, headers=self._headers, content=iter(chunks)).iter_bytes():
+                decoded += chunk
+        except Exception as error:
+            return bytes(decoded), error
+        return bytes(decoded), None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error and not isinstance(error, GeneratorExit):
+            self.finish(error)
