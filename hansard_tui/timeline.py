@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from datetime import timedelta
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 from msgspec import Struct
 
@@ -53,6 +53,7 @@ class View(Judge):
         super().__init__(session.index, session.window, raw=raw, cut=cut, hidden=hidden)
         self.session = session
         self.log = session.log
+        self.memo: dict[str, Any] = {}  # for answers that hold until the session next grows
 
     @cached_property
     def uncorrected(self) -> Judge:
@@ -81,9 +82,10 @@ class View(Judge):
         return cast(list[Call], self.of_type(REQUEST))
 
     def previous_call(self, call: Event) -> Call | None:
-        calls = self.index.of_type(REQUEST)
-        place = place_of(calls, call)
-        return cast(Call, calls[place - 1]) if place else None
+        """The request before a request, or the response before a response. A subagent's calls are its own series."""
+        calls = self.index.of_type(call.type)
+        earlier = map(calls.__getitem__, range(place_of(calls, call) - 1, -1, -1))
+        return cast(Call | None, next((e for e in earlier if e.w == call.w or self.log.format == "hansard"), None))
 
     def response(self, call: Event) -> Call | None:
         replies = self.members(self.index.replies, call.id)
@@ -125,6 +127,8 @@ class Session:
     def __init__(self, log: Log, window_s: float = DEFAULT_WINDOW_S) -> None:
         self.log = log
         self.window = timedelta(seconds=window_s)
+        self._generation: int
+        self.history_read: bool
         self._reset()
 
     @property
@@ -204,6 +208,7 @@ class Session:
         messages = [event for event in update.new if event.type == MESSAGE]
         shifted = bool(messages) and self.index.of_type(MESSAGE)[-len(messages)] is not messages[0]
         for view in self._views.values():
+            view.memo.clear()
             view.forget(reach.events, reach.turn_ids)
             if corrected:
                 view.forget_corrections()

@@ -104,8 +104,7 @@ class Facts:
             fixed = self.fixed(citer)
             if fixed.turn_id == other_than or not self.known(citer):
                 continue
-            cites = fixed is citer and citer.id not in self.index.corrections
-            cites = cites or message.id in (fixed.causes or ())
+            cites = citer.id not in self.index.corrections or message.id in (fixed.causes or ())
             if cites and self.first(self.index.ends, fixed.turn_id):
                 return True
         return False

@@ -24,9 +24,19 @@ _at = attrgetter("at")
 
 
 class Reach:
-    """`news` is already in the index. With `last`, only events up to that one are looked at."""
+    """What `news`, already in the index, can change; and all that may rest on the events in `also`.
 
-    def __init__(self, index: Index, window: timedelta, news: Collection[Event], last: Event | None = None) -> None:
+    With `last`, only events up to that one are looked at.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        window: timedelta,
+        news: Collection[Event],
+        last: Event | None = None,
+        also: Collection[Event] = (),
+    ) -> None:
         self.events: set[Event] = set()  # actions and outputs, the new ones included
         self.turn_ids: set[str] = set()  # turns whose context or inferred cause may differ
         self._index, self._window, self._news, self._last = index, window, news, last
@@ -34,7 +44,7 @@ class Reach:
         self._arrived: list[datetime] = []
         # Messages that appeared, changed hands or changed author, with the turn that is not affected by that.
         self._moved: dict[Event, str | None] = {}
-        for event in news:
+        for event in (*news, *also):
             for changed in index.with_id(event.target or "") if event.type == CORRECTION else (event,):
                 self._note(changed)
         if index.message_times.untimed:

@@ -54,7 +54,7 @@ class Judge(Facts):
             if event in retries:
                 cause = _CYCLIC
                 break
-            failed = self._failure_before(event, turn_id)
+            failed = self.failure_before(event, turn_id)
             if failed is None:
                 cause = self._timing(turn_id)
                 break
@@ -104,7 +104,7 @@ class Judge(Facts):
             self._by_context[turn_id] = None if ids is None else declared
         return self._by_context[turn_id]
 
-    def _failure_before(self, event: Event, turn_id: str) -> Event | None:
+    def failure_before(self, event: Event, turn_id: str) -> Event | None:
         """The action whose failure comes right before an event in its turn, with no message in between."""
         previous = self.previous_in_turn(event, turn_id)
         if previous is None or previous.type != RESULT or not (result := self.fixed(previous)).failed:

@@ -1,6 +1,7 @@
 """The `hansard-tui` command. Each subcommand is a module with `configure` and `run`, imported when called."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -70,4 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def script() -> NoReturn:
-    sys.exit(main())
+    # A session is a great many objects and almost no garbage: look for it seldom, and not at all on the way out.
+    gc.set_threshold(50_000, 20, 100)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -5,13 +5,17 @@ import os
 import sys
 import time
 from collections.abc import Iterable
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from hansard_tui.log.decode import dumps
 from hansard_tui.present.lines import Line
-from hansard_tui.present.safe import safe, safe_line
+from hansard_tui.present.safe import escape_in_json, safe, safe_line
+
+if TYPE_CHECKING:
+    from hansard_tui.present.terminal import Painter
 
 _PROGRESS_DELAY_S = 0.4
 _PROGRESS_INTERVAL_S = 0.1
@@ -24,42 +28,43 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ascii", action="store_true", help="draw with ASCII characters only")
 
 
-def write(text: str) -> None:
+def write(text: str, encoding: str | None = None) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "backslashreplace"))
+    sys.stdout.buffer.write(text.encode(encoding or sys.stdout.encoding, "backslashreplace"))
     sys.stdout.buffer.flush()
 
 
 def json_text(value: Any, indent: int = 2) -> str:
-    """JSON in ASCII, so that a log's control characters cannot reach a terminal through it."""
-    import json
+    """With `indent` 0, on one line."""
+    data = dumps(value)
+    with suppress(ValueError):  # it cannot lay out lone surrogates
+        data = msgspec.json.format(data, indent=indent) if indent else data
+    return escape_in_json(data.decode())
 
-    try:
-        text = msgspec.json.format(dumps(value), indent=indent).decode()
-    except ValueError:  # lone surrogates
-        text = dumps(value).decode()
-    if text.isascii() and "\x7f" not in text:
-        return text
-    import re
 
-    return re.sub("[^\x00-\x7e]+", lambda run: json.dumps(run[0])[1:-1], text)
+def write_json(text: str) -> None:
+    """JSON is UTF-8 whatever the locale says."""
+    write(text, "utf-8")
 
 
 def print_json(value: Any) -> None:
-    write(json_text(value) + "\n")
+    write_json(json_text(value) + "\n")
 
 
-def print_lines(lines: Iterable[Line], args: argparse.Namespace) -> None:
+def painter_for(args: argparse.Namespace) -> "Painter":
     """Wrapped and coloured on a terminal; one row for each line in a pipe."""
     from hansard_tui.present.terminal import Painter
 
     terminal = sys.stdout.isatty()
-    painter = Painter(
+    return Painter(
         width=(os.get_terminal_size().columns or None) if terminal else None,
         colour=terminal and not args.no_color and not os.environ.get("NO_COLOR"),
         ascii_only=args.ascii or "utf" not in sys.stdout.encoding.lower(),
     )
-    for text in painter.paint(lines):
+
+
+def print_lines(lines: Iterable[Line], args: argparse.Namespace, painter: "Painter | None" = None) -> None:
+    for text in (painter or painter_for(args)).paint(lines):
         write(text)
 
 

@@ -38,6 +38,10 @@ class FolderLog(Log):
         self._start_over()
 
     @property
+    def files(self) -> list[Segment]:
+        return list(self._files.values())
+
+    @property
     def segments(self) -> list[Segment]:
         """The files that hold events of this session."""
         return [segment for segment in self._files.values() if segment.w is not None]

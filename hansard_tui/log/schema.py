@@ -157,7 +157,8 @@ def mend(record: object) -> list[str]:
 
 def row_of(record: Record) -> Row:
     """The row of a mended record."""
-    own = {name: record.get(name) for name in FIELDS.get(record["type"], ()) if name in Row.__struct_fields__}
+    names = FIELDS.get(record["type"], ())
+    own: Record = {name: record.get(name) for name in names if name in Row.__struct_fields__}
     mono = record.get("mono")
     own["mono"] = mono if isinstance(mono, int | float) and abs(mono) < 1e18 else None
     envelope = record["sid"], record["w"], record["seq"], record["id"], parse_time(record.get("ts")), record["type"]

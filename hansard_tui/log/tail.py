@@ -1,6 +1,7 @@
 """Reads a growing file as whole lines, each byte once, and finds any line again by its number."""
 
 from array import array
+from bisect import bisect_right
 from itertools import accumulate, islice
 from pathlib import Path
 
@@ -98,6 +99,13 @@ class LineTail:
             if len(window) <= CHUNK_BYTES:
                 self._window = base, window
         return window[start - base : end - base].removesuffix(b"\n")
+
+    def block(self, first: int, limit: int = CHUNK_BYTES) -> tuple[bytes, int]:
+        """Lines from `first` on, with their ends, up to about `limit` bytes; and how many they are (at least one)."""
+        start = self._starts[first - 1]
+        last = max(first, bisect_right(self._starts, start + limit) - 1)
+        size = self._starts[last] - start
+        return OVERSIZED if size > MAX_LINE_BYTES + 2 else self._bytes(start, size), last - first + 1
 
     def _split(self, data: bytes) -> list[bytes]:
         lines = data.split(b"\n")

@@ -3,15 +3,20 @@
 Spans hold a log's text untouched. Whatever draws them makes it safe, through `present.safe`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hansard_tui.log.events import Event
 
 # A role is "" or one of: dim, strong, heading, ok, error, warning, accent, tool, recorded, inferred,
 # added, removed, match, or `person(user_id)`.
 Span = tuple[str, str]  # text, role
+
+CHANGE_MARKS = {"added": "{{+{}+}}", "removed": "[-{}-]"}
+_Colour = TypeVar("_Colour")
 
 
 class Line(Struct):
@@ -33,6 +38,25 @@ def line(text: str = "", role: str = "", *, indent: int = 0, link: Event | None 
 def person(user_id: str) -> str:
     """The role that draws text in this person's colour."""
     return f"person:{user_id}"
+
+
+class People(Generic[_Colour]):
+    """Hands each person's role the next colour, and keeps it theirs."""
+
+    def __init__(self, colours: Sequence[_Colour]) -> None:
+        self.colours = colours
+        self._numbers: dict[str, int] = {}
+
+    def get(self, role: str) -> _Colour | None:
+        if not role.startswith("person:"):
+            return None
+        return self.colours[self._numbers.setdefault(role, len(self._numbers)) % len(self.colours)]
+
+
+def marked_changes(line: Line) -> Line:
+    """For where there is no colour to tell added text from removed."""
+    spans = [(CHANGE_MARKS.get(role, "{}").format(text), role) for text, role in line.spans]
+    return replace(line, spans=spans, beside=line.beside and marked_changes(line.beside))
 
 
 def plain(spans: Iterable[Span]) -> str:

@@ -41,6 +41,15 @@ def safe_line(text: str) -> str:
     return safe(text).replace("\n", "␊")
 
 
+def escape_in_json(text: str) -> str:
+    """The same JSON, with what a terminal would act on or hide written as escapes."""
+    import json
+
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return _any_of(_INVISIBLE).sub(lambda match: json.dumps(match[0])[1:-1].replace("\x7f", "\\u007f"), text)
+
+
 def reveal(text: str) -> str:
     """Like `safe`, and also shows tabs, joiners and unusual spaces: for text whose exact characters matter."""
     return _any_of(_INVISIBLE + _ODD_SPACES).sub(_symbol, text)

@@ -1,0 +1,163 @@
+"""The sentences for a verdict. They claim only what the log shows."""
+
+from typing import Any
+
+from hansard_tui.attribution import verdict as methods
+from hansard_tui.attribution.verdict import Cause, Verdict
+from hansard_tui.forensics.chain import is_retry
+from hansard_tui.log.decode import dumps
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Event, Record
+from hansard_tui.present.format import count, listed, preview, span
+from hansard_tui.present.lines import Span, person, plain
+from hansard_tui.timeline import View
+
+METHOD_LABELS = {
+    methods.EXPLICIT: "recorded by the agent",
+    methods.RECORDED_NO_CAUSE: "agent recorded no cause",
+    methods.TURN_CONTEXT: "turn context",
+    methods.RECORDED_EMPTY_CONTEXT: "agent recorded it saw nothing",
+    methods.CASCADE: "retry after a failed action",
+    methods.TEMPORAL: "last message before the turn",
+    methods.CONTESTED: "ambiguous -- several candidates",
+    methods.UNATTRIBUTED: "no cause found",
+}
+_MOST_NAMES = 6
+
+
+def person_span(user_id: str | None) -> Span:
+    return user_id or "(unnamed)", person(user_id or "")
+
+
+def names(people: list[str], word: str = "and") -> str:
+    return plain(_name_spans(people, word))
+
+
+def _name_spans(people: list[str], word: str) -> list[Span]:
+    if len(people) == 1:
+        return [person_span(people[0])]
+    named = [person_span(user_id) for user_id in people[:_MOST_NAMES]]
+    if len(people) > len(named):
+        named.append((count(len(people) - len(named), "other"), ""))
+    spans = [part for name in named[:-1] for part in (name, (", ", "dim"))][:-1]
+    return [*spans, (f" {word} ", "dim"), *named[-1:]]
+
+
+def who_spans(cause: Cause) -> list[Span]:
+    people = cause.people
+    if not people:
+        certain = cause.recorded and not cause.markers
+        return [("caused by no one" if certain else "cause unknown", "dim" if certain else "warning")]
+    if cause.contested and len(people) > 1:
+        return [("one of ", "dim"), *_name_spans(people, "or")]
+    return [("caused by ", "dim"), *_name_spans(people, "and")]
+
+
+def cause_spans(cause: Cause) -> list[Span]:
+    how = f"{METHOD_LABELS[cause.method]} | {cause.confidence}", "recorded" if cause.recorded else "inferred"
+    return [*who_spans(cause), (" | ", "dim"), how]
+
+
+def cause_glyph(cause: Cause) -> Span:
+    """Solid for what the agent recorded, hollow for what we infer."""
+    return ("● ", "recorded") if cause.recorded else ("○ ", "inferred")
+
+
+def cause_line(cause: Cause) -> str:
+    return plain(cause_spans(cause))
+
+
+def evidence(view: View, event: Event, cause: Cause | None = None) -> str:
+    cause = cause or view.cause(event)
+    start = view.turn_start(view.fixed(event).turn_id)
+    if cause.recorded:
+        return _recorded(cause, start)
+    if cause.follows:
+        what = "retries" if is_retry(view, event, cause.follows) else "follows"
+        failed = view.fixed(cause.follows).name or "step"
+        doubt = ", which could not be narrowed to one message" if cause.contested else ""
+        who = names(cause.people, "or" if cause.contested else "and")
+        return f"This {what} a failed {failed}, with no message in between, and takes its cause: {who}{doubt}."
+    if not cause.messages or not start or not start.ts:
+        return _unattributed(cause, start)
+    clocks = " The order rests on different writers' clocks." if "cross_segment" in cause.markers else ""
+    if cause.contested:
+        return (
+            f"No cause was recorded. {len(cause.messages)} messages, from {names(cause.people)}, arrived within "
+            f"{span(view.window.total_seconds())} before the turn; the log cannot tell which was acted on.{clocks}"
+        )
+    age = span((start.ts - (cause.messages[0].ts or start.ts)).total_seconds())
+    who = names(cause.people)
+    return f"No cause was recorded. The last message still waiting was from {who}, {age} before the turn.{clocks}"
+
+
+def _recorded(cause: Cause, start: Event | None) -> str:
+    if cause.method == methods.RECORDED_NO_CAUSE:
+        return "The agent recorded that no message caused this."
+    if cause.method == methods.RECORDED_EMPTY_CONTEXT:
+        return "The agent recorded that it began this turn with no message in view."
+    if not cause.messages:
+        return "The agent named messages, but none of those ids leads to one message in this log."
+    what = (
+        f"{'a message' if len(cause.messages) == 1 else f'{len(cause.messages)} messages'} from {names(cause.people)}"
+    )
+    missing = " It also named an id that does not lead to one message in this log." if cause.markers else ""
+    if cause.method == methods.EXPLICIT:
+        return f"The agent recorded that {what} caused this.{missing}"
+    if start and start.target:
+        return f"A subagent did this. The call that started it was made with {what} in view.{missing}"
+    return f"The agent could see {what} in this turn. It did not record what it acted on.{missing}"
+
+
+def _unattributed(cause: Cause, start: Event | None) -> str:
+    if "cyclic_retry_chain" in cause.markers:
+        return "The failures before this refer to each other in a loop, so there is no cause to inherit."
+    if "malformed_timestamp" in cause.markers:
+        return "No cause was recorded, and a time that cannot be read could change who came last."
+    if start is None:
+        return "No cause was recorded, and the start of this turn is not in the log."
+    return "No cause was recorded, and no message was waiting when the turn began."
+
+
+def attribution_json(view: View, event: Event, verdict: Verdict | None = None) -> dict[str, Any]:
+    verdict = verdict or view.verdict(event)
+    cause = verdict.cause
+    return {
+        "method": cause.method,
+        "confidence": cause.confidence,
+        "candidates": [{"user_id": message.user_id, "message_id": message.id} for message in cause.messages],
+        "markers": verdict.markers,
+        "evidence": evidence(view, event, cause),
+    }
+
+
+def arguments(record: Record, limit: int) -> str:
+    """An action's arguments as in a call. Each value is cut by itself, so that a long one hides no other."""
+    args = record.get("args")
+    if not isinstance(args, dict) or not args:
+        return ""
+    each = max(24, limit // len(args))
+    parts = []
+    for name, value in args.items():
+        shown = dumps(value[: each + 1] if isinstance(value, str) else value).decode()
+        parts.append(f"{name}={shown if len(shown) <= each + 2 else shown[:each] + '…'}")
+    text = ", ".join(parts)
+    return text if len(text) <= 2 * limit else text[: 2 * limit] + "…"
+
+
+def headline(view: View, event: Event, limit: int = 100) -> str:
+    """What an event is, on one row."""
+    record, fixed = view.record(event), view.fixed(event)
+    if event.type == ACTION:
+        return f"{fixed.name}({arguments(record, limit)})"
+    if event.type == MESSAGE:
+        return f"{person_span(fixed.user_id)[0]}: {preview(record.get('text'), limit)}"
+    if event.type == OUTPUT:
+        return f"reply: {preview(record.get('text'), limit)}"
+    if event.type == RESULT:
+        action = view.get(fixed.target)
+        detail = record.get("error") or record.get("output")
+        outcome = listed([str(fixed.status), *([preview(detail, limit)] if detail is not None else [])], "·")
+        return f"{(action and view.fixed(action).name) or 'result'} → {outcome}"
+    if event.type == REQUEST:
+        return f"model call to {record.get('model') or 'an unnamed model'}"
+    return f"{event.type} {preview(record.get('text') or record.get('status') or '', limit)}".rstrip()
