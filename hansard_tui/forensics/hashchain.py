@@ -50,6 +50,10 @@ class HashChain:
     def lines(self) -> int:
         return len(self._hashes) // _KEPT - 1
 
+    @property
+    def broken(self) -> bool:
+        return bool(self._breaks)
+
     def extend(self, lines: list[bytes]) -> None:
         hashes, last = self._hashes, self._last
         for line in lines:

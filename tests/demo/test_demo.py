@@ -1,7 +1,6 @@
 import json
 import runpy
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -10,16 +9,10 @@ from hansard_tui.errors import HansardError
 from hansard_tui.forensics.evidence import on_wire, request_of
 from hansard_tui.forensics.values import value_sources
 from hansard_tui.log.events import ACTION, CORRECTION, WRITER_END, WRITER_START
-from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.revision import load_revision
-from hansard_tui.timeline import Session
+from tests.forensics.incident import EXAMPLES, read
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 SESSIONS = ["incident/s_refunds", "with-hints/s_returns", "without-hints/s_returns"]
-
-
-def read(path):
-    return Session(FolderLog(path)).read_all()
 
 
 def causes(view):

@@ -1,0 +1,176 @@
+"""Tamper evidence for a session: its chains, its objects and its digest, checked as it grows."""
+
+import time
+from collections import deque
+from hashlib import sha256
+from io import BytesIO
+from typing import Final, NamedTuple
+
+from hansard_tui.errors import ObjectError
+from hansard_tui.forensics.hashchain import HashChain, record_of
+from hansard_tui.log.base import Problem
+from hansard_tui.log.decode import parse_time
+from hansard_tui.log.folder import FolderLog
+from hansard_tui.log.objects import object_refs, ref_of
+from hansard_tui.log.segment import Segment
+from hansard_tui.log.tail import LineTail
+from hansard_tui.timeline import Session
+
+INTACT: Final = "intact"
+UNCHAINED: Final = "unchained"
+PARTLY_CHAINED: Final = "partly chained"
+BROKEN: Final = "broken"
+
+_SLICE_S = 0.003
+_REF = b'"sha256:'
+_FORMAT_MARK = b'"hansard_tui_format"'
+
+
+def _is_linked(line: bytes) -> bool:
+    link = record_of(line).get("prev") if _REF in line else None
+    return isinstance(link, str) and link.startswith("sha256:")
+
+
+class _Wanted(NamedTuple):
+    """An object, and the line that names it."""
+
+    ref: str
+    is_revision: bool
+    file: str
+    line: int
+    ts: object
+
+
+class _SegmentCheck:
+    """Skims a segment until a line shows that it is chained, and then checks it from the top."""
+
+    def __init__(self, tail: LineTail) -> None:
+        self.chain: HashChain | None = None
+        self._tail = tail
+        self._checked = 0
+        self._hashed = 0
+        self._content = sha256()
+
+    @property
+    def behind(self) -> bool:
+        return self._checked < self._tail.lines_read
+
+    def advance(self) -> list[_Wanted]:
+        first = self._checked + 1
+        block, count = self._tail.block(first)
+        self._checked += count
+        marked = first == 1 and _FORMAT_MARK in block.lstrip().partition(b"\n")[0]
+        if not (self.chain or marked or _REF in block):
+            return []
+        lines = (block.split(b"\n") + [b""] * count)[:count]  # padded, in case the file was cut since it was read
+        if self.chain:
+            self.chain.extend(lines)
+        elif marked or any(map(_is_linked, lines)):
+            self.chain, self._checked = HashChain(self._tail.path.name, self._tail.line), 0
+            return []
+        naming = (number for number, line in enumerate(lines, first) if line.count(_REF) > (b'"prev"' in line))
+        return [wanted for number in naming for wanted in self._wanted(lines[number - first], number)]
+
+    def content_hash(self) -> str:
+        """The SHA-256 of the lines read, as if the file had LF line ends and no blank lines."""
+        while self._hashed < self._tail.lines_read:
+            block, count = self._tail.block(self._hashed + 1)
+            if b"\r" in block or not block.endswith(b"\n") or any(map(bytes.isspace, BytesIO(block))):
+                block = b"".join(line.removesuffix(b"\r") + b"\n" for line in block.split(b"\n") if line.strip())
+            self._content.update(block)
+            self._hashed += count
+        return self._content.hexdigest()
+
+    def _wanted(self, line: bytes, number: int) -> list[_Wanted]:
+        record = record_of(line)
+        place = self._tail.path.name, number, record.get("ts")
+        return [_Wanted(ref, ref == record.get("rev"), *place) for ref in object_refs(record)]
+
+
+class Integrity:
+    """Judges the lines that `session` has read, each once. Only our own format can be chained."""
+
+    def __init__(self, session: Session) -> None:
+        self._log = session.log
+        self._start_over()
+
+    def advance(self) -> bool:
+        """Does a few milliseconds of work. False once there is none left."""
+        deadline = time.monotonic() + _SLICE_S
+        for check in self._current():
+            while self._wanted or check.behind:
+                if time.monotonic() > deadline:
+                    return True
+                if self._wanted:
+                    self._check_object(self._wanted.popleft())
+                else:
+                    self._wanted += check.advance()
+        return False
+
+    def check_all(self) -> "Integrity":
+        while self.advance():
+            pass
+        return self
+
+    @property
+    def state(self) -> str:
+        if self._bad_objects or any(check.chain and check.chain.broken for check in self._checks.values()):
+            return BROKEN
+        if not self.chained_segments:
+            return UNCHAINED
+        return INTACT if self.chained_segments == len(self._checks) else PARTLY_CHAINED
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Changed lines, then bad objects."""
+        chains = [check.chain for check in self._checks.values() if check.chain]
+        return [problem for chain in chains for problem in chain.problems()] + self._bad_objects
+
+    @property
+    def chained_segments(self) -> int:
+        return sum(check.chain is not None for check in self._checks.values())
+
+    @property
+    def unchained_files(self) -> list[str]:
+        return [segment.name for segment, check in self._checks.items() if check.chain is None]
+
+    @property
+    def objects_checked(self) -> int:
+        return len(self._seen)
+
+    @property
+    def digest(self) -> str | None:
+        """One hash over every line of every segment; None without segments. The first use reads them all."""
+        hashes = sorted({check.content_hash() for check in self._current()})
+        return ref_of("".join(f"{content}\n" for content in hashes).encode()) if hashes else None
+
+    def _start_over(self) -> None:
+        self._generation = self._log.generation
+        self._checks: dict[Segment, _SegmentCheck] = {}
+        self._wanted: deque[_Wanted] = deque()
+        self._seen: set[str] = set()
+        self._bad_objects: list[Problem] = []
+
+    def _current(self) -> list[_SegmentCheck]:
+        if self._generation != self._log.generation:
+            self._start_over()
+        for segment in self._log.segments if isinstance(self._log, FolderLog) else ():
+            if segment not in self._checks:
+                self._checks[segment] = _SegmentCheck(segment.tail)
+        return list(self._checks.values())
+
+    def _check_object(self, wanted: _Wanted) -> None:
+        if wanted.ref in self._seen:
+            return
+        self._seen.add(wanted.ref)
+        try:
+            if wanted.is_revision:
+                from hansard_tui.log.revision import revision_refs
+
+                parts = revision_refs(wanted.ref, self._log.object)[1:]
+                self._wanted += [wanted._replace(ref=part, is_revision=False) for part in parts]
+            else:
+                self._log.object(wanted.ref)
+        except ObjectError as error:
+            at = parse_time(wanted.ts)
+            self._bad_objects.append(Problem("bad_object", str(error), wanted.file, wanted.line, at=at))
