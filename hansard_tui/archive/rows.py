@@ -1,0 +1,102 @@
+"""What the index keeps of an event: facts from the log, with corrections applied, and never a verdict."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from hansard_tui.archive.words import unescaped
+from hansard_tui.attribution.index import Index
+from hansard_tui.attribution.rules import DEFAULT_WINDOW_S, Judge
+from hansard_tui.attribution.verdict import Cause
+from hansard_tui.log.events import ATTRIBUTED, DAWN, MESSAGE, Event, Record
+
+
+class IndexRow(Struct, array_like=True, gc=False):
+    """Its fields are the columns of the Parquet files, in order; docs/archive.md describes each."""
+
+    # What the attribution rules read. Every event has these, so a cause needs no session to be opened.
+    sid: str
+    position: int
+    id: str
+    type: str
+    ts: datetime | None
+    placed_at: datetime | None
+    writer: str
+    turn_id: str | None
+    user_id: str | None
+    tool: str | None
+    status: str | None
+    causes: list[str] | None
+    target: str | None
+    # What a search reads.
+    findable: bool = False
+    entities: list[str] | None = None
+    text: str | None = None
+    args: str | None = None
+    result_status: str | None = None
+    result: str | None = None
+    more_words: str | None = None
+    rev: str | None = None
+    rev_name: str | None = None
+    model: str | None = None
+    model_asked: str | None = None
+    call_user_id: str | None = None
+
+    @property
+    def time(self) -> datetime:
+        return self.ts or self.placed_at or DAWN
+
+    def prose(self) -> str:
+        """All that a search for words looks through. The bars keep a phrase from running across two fields."""
+        fields = (self.text, self.tool, unescaped(self.args or ""), unescaped(self.result or ""), self.more_words)
+        return " | ".join([*filter(None, fields), *(self.entities or ())])
+
+
+def spellable(text: str) -> str:
+    """Lone surrogates as escapes, since neither SQLite nor Parquet can hold them."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def storable(rows: list[IndexRow]) -> list[IndexRow]:
+    try:
+        msgspec.msgpack.encode(rows)
+    except UnicodeEncodeError:
+        return [IndexRow(*map(_storable, msgspec.structs.astuple(row))) for row in rows]
+    return rows
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(spellable, value))
+    return spellable(value) if isinstance(value, str) else value
+
+
+class _Texts:
+    """The rules read a payload only to tell apart two messages that claim one id."""
+
+    name = "the index"
+
+    def __init__(self, rows: list[IndexRow]) -> None:
+        self._hashes = {row.position: hash((row.text, row.more_words)) for row in rows if row.type == MESSAGE}
+
+    def record(self, event: Event) -> Record:
+        return {"text": self._hashes.get(event.seq)}
+
+
+def judge_of(rows: list[IndexRow]) -> Callable[[IndexRow], Cause | None]:
+    """Runs today's rules over all the rows of a session, in order. Only an action or output has a cause."""
+    origin = _Texts(rows)
+    events = {
+        row.position: Event(
+            *(row.type, row.id, row.ts, row.placed_at or DAWN, row.writer, row.position, origin, row.position),
+            *(row.turn_id, row.user_id, row.tool, row.status, row.causes, row.target),
+        )
+        for row in rows
+    }
+    index = Index()
+    index.add(list(events.values()))
+    judge = Judge(index, timedelta(seconds=DEFAULT_WINDOW_S), raw=True)
+    return lambda row: judge.cause(events[row.position]) if row.type in ATTRIBUTED else None

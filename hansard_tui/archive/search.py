@@ -1,0 +1,168 @@
+"""`find`: brings an index up to date, then asks it. Safe to call from any thread."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from hansard_tui.archive.index import Damaged, Indexed, SearchIndex, open_index, prepare, unpacked
+from hansard_tui.archive.rows import IndexRow, judge_of
+from hansard_tui.archive.settings import Settings
+from hansard_tui.archive.shelves import RootShelf, Shelf, StoreShelf
+from hansard_tui.archive.stored import store_url
+from hansard_tui.archive.terms import Query
+from hansard_tui.attribution.verdict import Cause
+from hansard_tui.errors import HansardError
+from hansard_tui.log.base import Listing
+
+_COMMIT_EVERY_S = 1.0
+
+
+class Cancelled(Exception):
+    """The caller asked for the search to stop. What was indexed by then is kept."""
+
+
+class Match(Struct):
+    listing: Listing
+    row: IndexRow
+    cause: Cause | None  # worked out just now; None unless it is an action or an output
+
+    @property
+    def path(self) -> Path:
+        """What `catalog.open_session` takes."""
+        return self.listing.path
+
+    @property
+    def id(self) -> str:
+        return self.row.id
+
+
+class Found(Struct):
+    matches: list[Match] = []  # oldest first
+    sessions: int = 0  # how many there are to search
+    indexed: int = 0  # how many of those had to be read, being new or changed
+    unsearched: dict[str, str] = {}  # by name, why a session could not be read as it is now
+    damaged: list[str] = []  # sessions with lines that cannot be read, and so cannot match
+    limited: bool = False  # there are older matches than these
+
+
+def find(
+    root: Path | str,
+    terms: Sequence[str],
+    *,
+    limit: int | None = None,
+    on_progress: Callable[[float], None] = lambda _: None,
+    cancelled: Callable[[], bool] = lambda: False,
+    settings: Settings | None = None,
+    whole_store: str | None = None,
+) -> Found:
+    """Searches a root, or a store given by its URL. With `limit`, only the newest matches are kept.
+
+    `whole_store` is a URL whose sessions are searched besides the root's. Raises `Cancelled` or `HansardError`.
+    """
+
+    def tick(share: float) -> None:
+        if cancelled():
+            raise Cancelled
+        on_progress(share)
+
+    search, url = _Search(Query(terms), limit, tick), store_url(root)
+    shelf = StoreShelf(url, settings) if url else RootShelf(Path(root), settings)
+    search.cover(shelf)
+    if whole_store:
+        try:
+            store = StoreShelf(whole_store, settings)
+        except HansardError as error:
+            search.found.unsearched[whole_store] = str(error)
+        else:
+            own = {part for listing in shelf.listings.values() for part in listing.stamp.split("+")}
+            search.cover(store, {name for name, listing in store.listings.items() if listing.stamp in own})
+    return search.finish()
+
+
+def _order(match: Match) -> tuple[datetime, str, int]:
+    return match.row.time, match.row.sid, match.row.position
+
+
+class _Search:
+    def __init__(self, query: Query, limit: int | None, tick: Callable[[float], None]) -> None:
+        self._query, self._limit, self._tick = query, limit, tick
+        self.found = Found()
+
+    def cover(self, shelf: Shelf, without: Collection[str] = ()) -> None:
+        wanted = {name: listing for name, listing in shelf.listings.items() if name not in without}
+        try:
+            matches = self._attempt(shelf, wanted)
+        except Damaged:  # it has been deleted, and is built anew
+            matches = self._attempt(shelf, wanted)
+        self.found.matches += matches
+        self.found.sessions += len(wanted)
+
+    def finish(self) -> Found:
+        self._trim(self.found.matches)
+        return self.found
+
+    def _attempt(self, shelf: Shelf, wanted: dict[str, Listing]) -> list[Match]:
+        with open_index(shelf.place, keep=shelf.kept) as index:
+            known = index.sessions()
+            if gone := known.keys() - shelf.listings.keys():
+                index.erase(gone)
+            if stale := [name for name in wanted if name not in known or known[name][0] != wanted[name].stamp]:
+                self._catch_up(index, shelf, stale)
+                known = index.sessions()
+            matches = self._ask(index, wanted)
+            self.found.damaged += [wanted[name].name for name in wanted if name in known and not known[name][1]]
+            return matches
+
+    def _catch_up(self, index: SearchIndex, shelf: Shelf, stale: list[str]) -> None:
+        batch, committed = list[Indexed](), time.monotonic()
+
+        def advance(done: int, share: float) -> None:
+            self._tick((done + share) / len(stale))
+
+        try:
+            for number, name in enumerate(stale):
+                advance(number, 0)
+                listing = shelf.listings[name]
+                try:
+                    rows, sound = shelf.rows(name, partial(advance, number))
+                except (HansardError, OSError) as error:
+                    self.found.unsearched[listing.name] = str(error)
+                    continue
+                # The stamp is from before the reading, so whatever came since makes it stale again.
+                batch.append(prepare(name, listing.stamp, sound, rows))
+                self.found.indexed += 1
+                if time.monotonic() - committed > _COMMIT_EVERY_S:
+                    index.put(batch)
+                    batch, committed = [], time.monotonic()
+        except Cancelled:
+            index.put(batch)
+            raise
+        index.put(batch)
+
+    def _ask(self, index: SearchIndex, wanted: dict[str, Listing]) -> list[Match]:
+        matches: list[Match] = []
+        candidates = [candidate for candidate in index.candidates(self._query) if candidate[0] in wanted]
+        for number, (name, latest, likely) in enumerate(candidates):
+            self._tick(number / len(candidates))
+            if self._limit and self._trim(matches) and latest < matches[0].row.time.timestamp():
+                break
+            chunks = index.chunks(name)
+            # If another process has just indexed it anew, the chunks have other ids, and any may hold a match.
+            read = {id_: unpacked(chunks[id_]) for id_ in (likely if likely[0] in chunks else chunks)}
+            if hits := [row for rows in read.values() for row in rows if self._query.accepts(row)]:
+                cause_of = judge_of([row for id_ in chunks for row in read.get(id_) or unpacked(chunks[id_])])
+                judged = (Match(wanted[name], row, cause_of(row)) for row in hits)
+                matches += [match for match in judged if self._query.involves_people(match.row, match.cause)]
+        return matches
+
+    def _trim(self, matches: list[Match]) -> bool:
+        """Puts them in order, and keeps the newest. True once any has been dropped."""
+        matches.sort(key=_order)
+        if self._limit and len(matches) > self._limit:
+            del matches[: -self._limit]
+            self.found.limited = True
+        return self.found.limited and len(matches) == self._limit

@@ -1,0 +1,97 @@
+"""The places that a search covers, a root or a whole store: which sessions each has, and how to get their rows."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hansard_tui import catalog
+from hansard_tui.archive.layout import Copy, Parts, read_stub
+from hansard_tui.archive.rows import IndexRow
+from hansard_tui.archive.settings import Settings, load_settings
+from hansard_tui.log.base import Listing
+from hansard_tui.log.segment import segment_paths
+
+if TYPE_CHECKING:
+    from hansard_tui.archive.bucket import Buckets
+
+Tick = Callable[[float], None]
+
+
+class Shelf(ABC):
+    place: Path | str
+    listings: dict[str, Listing]  # by the name that the index knows each by
+    kept = True  # whether its index outlives the search
+
+    def __init__(self, settings: Settings | None) -> None:
+        self._settings = settings
+
+    @abstractmethod
+    def rows(self, name: str, tick: Tick) -> tuple[list[IndexRow], bool]:
+        """A session's rows, and whether every line of it could be read."""
+
+    @cached_property
+    def _buckets(self) -> "Buckets":
+        from hansard_tui.archive.bucket import Buckets
+
+        return Buckets(self._settings or load_settings())
+
+    def _cold_rows(self, copy: Copy) -> tuple[list[IndexRow], bool]:
+        bucket = self._buckets.holding(copy)  # first, since it says so if pyarrow is missing
+        from hansard_tui.archive.parquet import fetch_rows
+
+        return fetch_rows(copy, bucket)
+
+
+class RootShelf(Shelf):
+    def __init__(self, root: Path, settings: Settings | None) -> None:
+        super().__init__(settings)
+        self.place, prefix = root, os.path.join(root, "")  # noqa: PTH118
+        self.listings = {str(listing.path).removeprefix(prefix): listing for listing in catalog.list_sessions(root)}
+        if not self.listings:
+            self.listings, self.kept = _one_session(root), False
+
+    def rows(self, name: str, tick: Tick) -> tuple[list[IndexRow], bool]:
+        from hansard_tui.archive.extract import all_readable, rows_of
+        from hansard_tui.timeline import Session
+
+        listing = self.listings[name]
+        if listing.tier == "cold":
+            parts = Parts(listing.path.parent, listing.path.name)
+            if "+" not in listing.stamp:  # which joins the stamps of a session's parts
+                return self._cold_rows(read_stub(parts.stub))
+            from hansard_tui.archive.opened import open_in_root
+
+            # A late segment may correct anything in the archive, so both have to be read together.
+            session = Session(open_in_root(parts, self._buckets))
+        else:
+            session = catalog.open_session(listing.path)
+        return rows_of(session.read_all(tick)), all_readable(session)
+
+
+def _one_session(path: Path) -> dict[str, Listing]:
+    """For a path that is no root. Its index is not kept, since `prune` would not know of it."""
+    if Parts(path.parent, path.name).tier != "hot":
+        return {listing.name: listing for listing in catalog.list_sessions(path.parent) if listing.name == path.name}
+    if path.is_dir() and not segment_paths(path):
+        return {}
+    log = catalog.open_log(path)
+    return {log.sid: Listing(log.sid, log.path, getattr(log, "tier", "hot"), log.format, 0, None, "+")}
+
+
+class StoreShelf(Shelf):
+    def __init__(self, url: str, settings: Settings | None) -> None:
+        super().__init__(settings)
+        settings = self._buckets.settings
+        settings.cold = settings.store_at(url)
+        self.place = settings.cold.url
+        self._copies = {copy.label: copy for copy in self._buckets.at(settings.cold).indexed_copies()}
+        self.listings = {
+            name: Listing(copy.slug, Path(self.place, name), "cold", "hansard", copy.size, None, copy.key)
+            for name, copy in self._copies.items()
+        }
+
+    def rows(self, name: str, tick: Tick) -> tuple[list[IndexRow], bool]:
+        return self._cold_rows(self._copies[name])

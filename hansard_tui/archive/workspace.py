@@ -1,0 +1,118 @@
+"""What `tier` and `prune` hold while they change a root: its lock, a scratch folder, and notes of work to finish."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from hansard_tui.archive.bucket import Buckets, Unreachable
+from hansard_tui.archive.layout import COLD_SUFFIX, Copy, flush, publish, read_stub
+from hansard_tui.archive.survey import Holding
+from hansard_tui.errors import HansardError
+
+FOLDER = ".hansard-work"
+
+
+class Step(Struct):
+    """What happens to one session."""
+
+    holding: Holding
+    to: str | None = None  # "warm", "cold" or "deleted"; None if it stays
+    reason: str | None = None  # why it stays although it is old enough
+    done: bool = False
+    size_after: int | None = None
+    error: str | None = None
+
+
+class Report(Struct):
+    root: Path
+    dry_run: bool
+    steps: list[Step] = []
+    others: list[str] = []  # entries of the root that are not our sessions
+    errors: list[str] = []  # those that belong to no one session
+    revisions: int = 0  # files of revisions that no session needs any more
+    outage: str | None = None  # why a store could not be used
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors and not any(step.error or step.holding.fault for step in self.steps)
+
+    @contextmanager
+    def attempt(self, step: Step | None = None) -> Iterator[None]:
+        """One session's failure does not stop the others."""
+        try:
+            yield
+        except (HansardError, OSError) as error:
+            self.outage = str(error) if isinstance(error, Unreachable) else self.outage
+            if step:
+                step.error = str(error)
+            else:
+                self.errors.append(str(error))
+
+
+class Workspace:
+    def __init__(self, root: Path, buckets: Buckets) -> None:
+        self.root, self.buckets = root, buckets
+        self.folder = root / FOLDER
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """On the root's own disk, so that a file can be renamed into place."""
+        folder = self.folder / "scratch"
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder)
+
+    def doubt(self, copy: Copy, scratch: Path) -> None:
+        """Note a copy that is about to be written or replaced, so that a kill cannot leave it behind unowned."""
+        (scratch / "note").write_bytes(msgspec.json.encode(copy))
+        publish(scratch / "note", self._note(copy))
+        flush(self.root)
+
+    def settle(self, copy: Copy, *, keep: bool) -> None:
+        if not keep:
+            self.buckets.discard(copy)
+        self._note(copy).unlink()
+        flush(self.folder)
+
+    def recover(self) -> None:
+        """Finish what a killed run left: a copy in doubt stays if a stub names it, and goes if none does."""
+        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+        if doubted := [read_stub(note) for note in sorted(self.folder.glob("*.json"))]:
+            owned = {read_stub(stub).key for stub in self.root.glob(f"*{COLD_SUFFIX}")}
+            for copy in doubted:
+                self.settle(copy, keep=copy.key in owned)
+
+    def _note(self, copy: Copy) -> Path:
+        return self.folder / f"{copy.key}.json"
+
+
+@contextmanager
+def locked(root: Path, buckets: Buckets) -> Iterator[Workspace]:
+    """The lock is on the root itself, and goes with the process."""
+    try:
+        import fcntl
+    except ImportError:
+        raise HansardError("tier and prune need file locks, which this system lacks") from None
+    workspace = Workspace(root, buckets)
+    if workspace.folder.is_symlink():
+        raise HansardError(f"{workspace.folder} is a link; remove it")
+    descriptor = os.open(root, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise HansardError(f"another tier or prune is at work on {root}") from None
+        yield workspace
+        with suppress(OSError):
+            workspace.folder.rmdir()
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,144 @@
+"""What `find` found, as lines and as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hansard_tui.archive.rows import IndexRow
+from hansard_tui.archive.search import Found, Match
+from hansard_tui.archive.stored import store_url
+from hansard_tui.log.decode import format_time, loads
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, SUCCESSES
+from hansard_tui.present.format import count, listed, preview, short, stamp
+from hansard_tui.present.lines import Line, Span, line
+from hansard_tui.present.words import arguments, cause_glyph, cause_spans, person_span
+
+_PREVIEW = 100
+_MOST_NAMED = 5
+_LABELS = {OUTPUT: "reply", REQUEST: "model call", RESULT: "result of an action that is not in the log"}
+
+
+def _value(json_text: str | None) -> Any:
+    """A value that the index cut short is no longer JSON, and is given as text."""
+    try:
+        return None if json_text is None else loads(json_text.encode())
+    except ValueError:
+        return json_text
+
+
+def _where(match: Match) -> str:
+    return store_url(match.path) or str(match.path)
+
+
+def _what(row: IndexRow) -> list[Span]:
+    spans: list[Span]
+    if row.type == ACTION:
+        args = _value(row.args)
+        shown = preview(args, _PREVIEW) if isinstance(args, str) else arguments({"args": args}, _PREVIEW)
+        spans = [(preview(row.tool or ""), "tool"), (f"({shown})", "")]
+    else:
+        spans = [person_span(row.user_id) if row.type == MESSAGE else (_LABELS.get(row.type, row.type), "dim")]
+        spans += [(f": {preview(row.text, _PREVIEW)}", "")] if row.text else []
+    if row.result_status is not None:
+        spans += [
+            (" → ", "dim"),
+            (preview(row.result_status), "ok" if row.result_status.lower() in SUCCESSES else "error"),
+        ]
+    elif row.type == ACTION:
+        spans.append((" → no result recorded", "dim"))
+    return spans + ([(f" {preview(_value(row.result))}", "dim")] if row.result else [])
+
+
+def _why(match: Match) -> list[Span]:
+    row = match.row
+    spans = [cause_glyph(match.cause), *cause_spans(match.cause)] if match.cause else []
+    revision = row.rev and f"revision {short(row.rev)}" + (f" ({preview(row.rev_name)})" if row.rev_name else "")
+    for fact in filter(None, (revision, row.model and preview(row.model))):
+        spans += [(" · " if spans else "", "dim"), (fact, "accent")]
+    return spans
+
+
+def _when(match: Match) -> list[Span]:
+    name = preview(match.listing.name, 60)
+    return [(f"{stamp(match.row.ts)}  ", "dim"), (name, "strong"), (f"  {match.listing.tier}  ", "dim")]
+
+
+def match_line(match: Match) -> Line:
+    """A match on one row, for a list."""
+    why = _why(match)
+    return Line([*_when(match), *_what(match.row), ("  " if why else "", ""), *why])
+
+
+def doubts(found: Found) -> list[str]:
+    """Why the matches may not be all there are."""
+    notes = [f"{name} could not be searched as it is now: {reason}" for name, reason in found.unsearched.items()]
+    if len(notes) > _MOST_NAMED:
+        notes[_MOST_NAMED:] = [f"{count(len(notes) - _MOST_NAMED, 'other session')} could not be searched either"]
+    if found.damaged:
+        others = len(found.damaged) - _MOST_NAMED
+        named = found.damaged[:_MOST_NAMED] + ([count(others, "other")] if others > 0 else [])
+        notes.append(f"lines that cannot be read were not searched in {listed(named)}; verify lists them")
+    return notes
+
+
+def summary(found: Found) -> str:
+    searched = count(found.sessions, "session")
+    if found.unsearched:
+        searched += ", not all of which could be searched"
+    if found.limited:
+        return f"The newest {count(len(found.matches), 'match')} in {searched}; there are more."
+    return f"{count(len(found.matches), 'match')} in {searched}."
+
+
+def found_lines(found: Found) -> Iterator[Line]:
+    for match in found.matches:
+        yield Line([*_when(match), (short(match.id), "dim")])
+        if (url := store_url(match.path)) is not None:
+            yield line(url, "dim", indent=2)
+        yield Line(_what(match.row), [("  ", "")])
+        if why := _why(match):
+            yield Line(why, [("  ", "")])
+    yield line(summary(found), "dim")
+
+
+def _match_json(match: Match) -> dict[str, Any]:
+    row, cause = match.row, match.cause
+    entities: dict[str, list[str]] = {}
+    for pair in row.entities or ():
+        name, _, value = pair.partition("=")
+        entities.setdefault(name, []).append(value)
+    attribution = cause and {
+        "method": cause.method,
+        "confidence": cause.confidence,
+        "candidates": [{"user_id": user, "message_id": message} for user, message in cause.candidates],
+    }
+    return {
+        "sid": row.sid,
+        "id": row.id,
+        "ts": row.ts and format_time(row.ts),
+        "tier": match.listing.tier,
+        "path": _where(match),
+        "type": row.type,
+        "turn_id": row.turn_id,
+        "user_id": row.user_id or row.call_user_id,
+        "tool": row.tool,
+        "args": _value(row.args),
+        "text": row.text,
+        "status": row.result_status,
+        "result": _value(row.result),
+        "entities": entities,
+        "rev": row.rev,
+        "rev_name": row.rev_name,
+        "model": row.model,
+        "attribution": attribution,
+    }
+
+
+def found_json(found: Found) -> dict[str, Any]:
+    return {
+        "matches": list(map(_match_json, found.matches)),
+        "limited": found.limited,
+        "sessions": found.sessions,
+        "indexed": found.indexed,
+        "unsearched": [{"name": name, "reason": reason} for name, reason in found.unsearched.items()],
+        "damaged": found.damaged,
+    }
