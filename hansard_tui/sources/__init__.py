@@ -3,21 +3,25 @@
 from pathlib import Path
 
 from hansard_tui.log.base import Listing, Log
-from hansard_tui.sources.detect import CLAUDE, CODEX, OTLP, identify
+from hansard_tui.sources.detect import CLAUDE, CODEX, EMPTY, HANSARD, OTLP, identify
 from hansard_tui.sources.listing import list_folder, trace_files
 
 
 def open_source(path: Path) -> Log | None:
     """The log in a file, or the conversation that `FILE/NAME` or `FOLDER/NAME` names.
 
-    None for a Hansard segment, a file that is empty so far, or any other path.
+    None for a Hansard segment or any other path. A file that is empty so far is waited for.
     Raises `HansardError`, naming the format, for a file that we do not read.
     """
     if not path.is_file():
         return None if path.exists() else _open_conversation(path)
     head = identify(path)
-    if head is None:
+    if head.format == HANSARD or (head.format == EMPTY and path.name.startswith("w_")):
         return None
+    if head.format == EMPTY:
+        from hansard_tui.sources.awaited import AwaitedLog
+
+        return AwaitedLog(path, open_source)
     if head.format == CLAUDE:
         from hansard_tui.sources.claude.log import ClaudeLog
 
@@ -37,15 +41,14 @@ def list_sources(path: Path) -> list[Listing]:
         return list_folder(path)
     if not _is_trace_file(path):
         return []
-    from hansard_tui.sources.otlp.sessions import list_traces
+    from hansard_tui.sources.otlp.sessions import list_traces, may_name_conversations
 
-    found = list_traces([path])
+    found = list_traces([path]) if may_name_conversations(path) else []
     return found if len(found) > 1 else []
 
 
 def _is_trace_file(path: Path) -> bool:
-    head = identify(path) if path.is_file() else None
-    return head is not None and head.format == OTLP
+    return path.is_file() and identify(path).format == OTLP
 
 
 def _open_conversation(path: Path) -> Log | None:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from hansard_tui.errors import HansardError, ObjectError
+from hansard_tui.errors import ObjectError
 from hansard_tui.log.base import Log, Problem
 from hansard_tui.log.damage import Damage
 from hansard_tui.log.decode import dumps
@@ -24,7 +24,7 @@ class Followed:
 
     def __init__(self, path: Path) -> None:
         self.tail = LineTail(path)
-        self.deleted = False
+        self.fault: str | None = None  # why it cannot be read now
         self.damage = Damage(path.name)
 
     def poll(self) -> Problem | None:
@@ -32,9 +32,10 @@ class Followed:
         try:
             change = self.tail.poll()
         except OSError as error:
-            raise self._unreadable(error) from None
-        self.deleted = change == "deleted"
-        if change is None or self.deleted:
+            self.fault = f"cannot be read: {error.strerror}"
+            return None
+        self.fault = "deleted while being watched" if change == "deleted" else None
+        if change is None or self.fault:
             return None
         return self.problem(f"{change} while being watched; read again from disk")
 
@@ -44,7 +45,8 @@ class Followed:
         try:
             return enumerate(self.tail.read(), first)
         except OSError as error:
-            raise self._unreadable(error) from None
+            self.fault, self.tail.size = f"cannot be read: {error.strerror}", self.tail.offset
+            return ()
 
     def damaged(self, first: int, last: int, reason: str, at: datetime | None = None) -> None:
         for line in range(first, last + 1):
@@ -52,8 +54,8 @@ class Followed:
 
     def problems(self, settled: bool) -> list[Problem]:
         tail, found = self.tail, self.damage.problems()
-        if self.deleted:
-            found.append(self.problem("deleted while being watched"))
+        if self.fault:
+            found.append(self.problem(self.fault))
         if settled and not tail.behind and tail.partial.strip():
             found.append(self.problem("torn: the last line stops part way", tail.lines_read + 1))
         return found
@@ -68,22 +70,22 @@ class Followed:
         except OSError:
             return False
 
-    def _unreadable(self, error: OSError) -> HansardError:
-        return HansardError(f"cannot read {self.tail.path}: {error.strerror}")
-
 
 class Revisions:
     """The prompt revisions that a log holds, kept in memory."""
 
     def __init__(self) -> None:
         self.objects: dict[str, bytes] = {}
+        self._known: dict[bytes, str] = {}
 
     def add(self, prompt: str | None, settings: Record, tools: list[Any]) -> str:
-        from hansard_tui.log.revision import Revision
+        spelling = dumps([prompt, settings, tools])
+        if spelling not in self._known:
+            from hansard_tui.log.revision import Revision
 
-        rev, objects = Revision(prompt, settings, tools).objects()
-        self.objects.update(objects)
-        return rev
+            self._known[spelling], objects = Revision(prompt, settings, tools).objects()
+            self.objects.update(objects)
+        return self._known[spelling]
 
 
 class SourceLog(Log):
@@ -91,7 +93,7 @@ class SourceLog(Log):
         super().__init__(path)
         self.sid = sid
         self.revisions = Revisions()
-        self.rewrites: list[Problem] = []
+        self.notices: list[Problem] = []
 
     @abstractmethod
     def files(self) -> Iterable[Followed]: ...
@@ -101,7 +103,7 @@ class SourceLog(Log):
         return any(file.recent for file in self.files())
 
     def problems(self, *, settled: bool = True) -> list[Problem]:
-        return self.rewrites + [problem for file in self.files() for problem in file.problems(settled)]
+        return self.notices + [problem for file in self.files() for problem in file.problems(settled)]
 
     def object(self, ref: str) -> bytes:
         try:

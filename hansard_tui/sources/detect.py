@@ -14,7 +14,8 @@ from hansard_tui.wire.content import mapping, string
 CLAUDE = "claude-code"
 CODEX = "codex"
 OTLP = "otlp"
-_HANSARD = "hansard"
+HANSARD = "hansard"
+EMPTY = "empty"  # no whole record yet
 
 HEAD_LINES = 200
 _HEAD_BYTES = 4096
@@ -66,17 +67,16 @@ class Head(NamedTuple):
     parent: str | None = None  # for a subagent's file, the session that started it
 
 
-def identify(path: Path) -> Head | None:
-    """None for a Hansard segment, or a file with no whole record yet. Raises `HansardError` for other formats."""
+def identify(path: Path) -> Head:
+    """Raises `HansardError`, naming the format, for a file that we do not read."""
     try:
         with path.open("rb") as file:
-            head = _identify(file, path)
+            return _identify(file, path)
     except OSError as error:
         raise HansardError(f"cannot read {path}: {error.strerror}") from None
-    return head if head and head.format != _HANSARD else None
 
 
-def _identify(file: BinaryIO, path: Path) -> Head | None:
+def _identify(file: BinaryIO, path: Path) -> Head:
     start = file.read(_HEAD_BYTES).removeprefix(b"\xef\xbb\xbf")
     if re.match(_TRACE_START, start):
         return Head(OTLP, path.stem)
@@ -93,7 +93,7 @@ def _identify(file: BinaryIO, path: Path) -> Head | None:
         if kind and (_CLAUDE_OPENERS.get(kind) in record or "sessionId" in record):
             likely = likely or Head(CLAUDE, string(record.get("sessionId")) or path.stem)
     if likely or _unfinished(file, start):
-        return likely
+        return likely or Head(EMPTY, path.stem)
     raise _refusal(path, _describe(start))
 
 
@@ -111,7 +111,7 @@ def _records(file: BinaryIO) -> Iterator[Record]:
 def _by_record(record: Record, path: Path) -> Head | None:
     kind = string(record.get("type"))
     if "v" in record and ("seq" in record or "sid" in record):
-        return Head(_HANSARD, path.stem)
+        return Head(HANSARD, path.stem)
     if kind and "uuid" in record and ("parentUuid" in record or "sessionId" in record):
         sid, agent = string(record.get("sessionId")), string(record.get("agentId"))
         if agent and record.get("isSidechain") is True:

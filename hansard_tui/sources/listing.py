@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
-from hansard_tui.sources.detect import CLAUDE, OTLP, Head, identify
+from hansard_tui.sources.detect import CLAUDE, EMPTY, HANSARD, OTLP, Head, identify
 
 MAX_DEPTH = 4  # enough for `.codex`, which holds sessions/YYYY/MM/DD
 MAX_FOLDERS = 50_000
@@ -70,7 +70,7 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
             continue
         if depth and any(entry.name.startswith("w_") and entry.name.endswith(".jsonl") for entry in entries):
             continue  # a Hansard session
-        names = {entry.name for entry in entries if entry.name.endswith(_ENDINGS) and entry.is_file()}
+        names = {entry.name for entry in entries if entry.name.endswith(_ENDINGS) and _is_file(entry)}
         if names or not depth:
             yield Path(folder), sorted(name for name in names if not name.endswith(_NEVER_LOG_FILES))
         if depth < MAX_DEPTH:
@@ -84,10 +84,17 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
             raise HansardError(f"{root} has over {MAX_FOLDERS:,} folders to search; name one nearer to the logs")
 
 
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_file()
+    except OSError:  # a link that loops, or leads where we may not look
+        return False
+
+
 def _heads(folder: Path, names: list[str]) -> Iterator[tuple[Path, Head]]:
     for name in names:
         with suppress(HansardError):
-            if head := identify(path := folder / name):
+            if (head := identify(path := folder / name)).format not in (HANSARD, EMPTY):
                 yield path, head
 
 

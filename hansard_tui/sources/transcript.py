@@ -141,7 +141,7 @@ class TranscriptLog(SourceLog):
         # Newest first: whatever a subagent has written by now, its parent wrote the call before that.
         for file in reversed(self.files()):
             if rewrite := file.poll():
-                self.rewrites.append(rewrite)
+                self.notices.append(rewrite)
                 self.generation += 1
                 self.skipped.clear()
                 self._readers = {self.path: self.start()}

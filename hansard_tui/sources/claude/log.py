@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hansard_tui.errors import HansardError
 from hansard_tui.sources.claude.reader import ClaudeReader, Session
-from hansard_tui.sources.detect import CLAUDE, identify
+from hansard_tui.sources.detect import CLAUDE, EMPTY, identify
 from hansard_tui.sources.listing import claude_subagents
 from hansard_tui.sources.transcript import MAIN, TranscriptLog
 
@@ -42,6 +42,6 @@ class ClaudeLog(TranscriptLog):
 @lru_cache(maxsize=20_000)
 def _parent_of(path: str, _inode: int) -> str | None:
     head = identify(Path(path))
-    if head is None:
+    if head.format == EMPTY:
         raise HansardError(f"{path} holds no record yet")  # and so is not remembered
     return head.parent

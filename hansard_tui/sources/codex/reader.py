@@ -109,7 +109,8 @@ class CodexReader(Reader[Line]):
             self.meta, context = context, {}
             self.subagent |= dig(self.meta, "source", "subagent") is not None
         meta = self.meta or {}
-        prompt = text_of(context.get("base_instructions") or meta.get("base_instructions")) or None
+        instructions = context.get("base_instructions") or meta.get("base_instructions")
+        prompt = string(dig(instructions, "text") or instructions)
         reasoning = present(effort=context.get("effort"), summary=context.get("summary"))
         settings, tools = present(reasoning=reasoning or None), objects(meta.get("dynamic_tools"))
         body = present(model=string(context.get("model")), instructions=prompt, tools=tools or None, **settings)

@@ -1,6 +1,5 @@
 """Turns the steps of one agent, in order of their start, into events."""
 
-from collections import deque
 from collections.abc import Callable
 from datetime import datetime
 
@@ -15,10 +14,10 @@ from hansard_tui.sources.otlp.spans import Span, moment
 from hansard_tui.sources.payload import Payload, Place
 from hansard_tui.sources.writer import RETURNED, TICK, UNNAMED, Context, Turn, Writer, call_origin
 
-_MAX_UNMATCHED = 1000  # tool calls that a run without an id is compared with
+_MAX_UNMATCHED = 200  # tool calls that a run without an id is compared with
 
 
-class Use(Struct):
+class Use(Struct, eq=False):
     """A tool call."""
 
     asked: Asked
@@ -39,7 +38,7 @@ class Lane:
         self.hearing = Hearing()
         self.called = False
         self.by_id: dict[str, Use] = {}
-        self.recent: deque[Use] = deque(maxlen=_MAX_UNMATCHED)  # those whose result no history has shown yet
+        self.recent: dict[Use, None] = {}  # those whose result no history has shown yet
         self.by_message: dict[str, Turn] = {}
         self.by_scope: dict[tuple[str, Span | None], Turn] = {}  # the latest turn of each trace and agent span
 
@@ -103,7 +102,9 @@ class Lane:
         action = self.writer.emit(ACTION, "a_" + (call_id or key), ts, origin, span.line, turn.id)
         action.name = asked[1]
         use = Use(asked, action, turn)
-        self.recent.append(use)
+        self.recent[use] = None
+        if len(self.recent) > _MAX_UNMATCHED:
+            del self.recent[next(iter(self.recent))]
         if asked[0]:
             self.by_id[asked[0]] = use
         return use
@@ -129,7 +130,7 @@ class Lane:
             self._result(use, Outcome(), self._just_before(step.span), RETURNED, place, step.span)
         if use.outcome and use.outcome.echo is None:
             use.outcome.echo = step.content, index
-            self.recent = deque((other for other in self.recent if other is not use), _MAX_UNMATCHED)
+            self.recent.pop(use, None)
 
     def _remembered_calls(self, step: Step, made: Digest, turn: Turn, place: Place) -> None:
         """Tool calls that show only in this call's history, because the reply that made them was not recorded."""

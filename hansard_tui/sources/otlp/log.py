@@ -90,7 +90,7 @@ class TraceLog(SourceLog):
             rewrites = list(filter(None, [file.poll() for file in self.files()]))
             if not rewrites:
                 return False
-            self.rewrites += rewrites
+            self.notices += rewrites
         self._snapshot, self._index, self._digests = None, Index(self._paths), {}
         self._poll()
         return True

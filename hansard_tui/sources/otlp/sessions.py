@@ -3,14 +3,17 @@
 from collections import Counter
 from pathlib import Path
 from urllib.parse import quote
+from zlib import crc32
 
 from msgspec import Struct, field
 
-from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 from hansard_tui.sources.detect import OTLP
 from hansard_tui.sources.listing import listing_of
 from hansard_tui.sources.otlp.index import Index, Step
+from hansard_tui.sources.otlp.spans import CONVERSATION
+
+_MAX_NAME = 200  # a file system allows 255 bytes
 
 # A conversation's id. Traces without one form a session for each file, and go by its path.
 Key = str | Path
@@ -59,6 +62,8 @@ def name_of(key: Key) -> str:
     if isinstance(key, Path):
         return key.stem
     name = quote(key, safe="@:+=", errors="surrogatepass")
+    if len(name) > _MAX_NAME:
+        return f"{name[:_MAX_NAME]}-{crc32(name.encode()):08x}"
     return name if name.strip(".") else name.replace(".", "%2E")
 
 
@@ -79,13 +84,22 @@ def list_traces(paths: list[Path]) -> list[Listing]:
 
 
 def find_part(paths: list[Path], name: str) -> tuple[Key, list[Path]] | None:
-    """The session with this name, or the only one whose name starts so, and its files."""
+    """The session with this name, and its files."""
     parts = snapshot(paths).parts
-    keys: list[Key] = [name] if name in parts else [key for key in parts if name_of(key) == name]
-    keys = keys or [key for key in parts if name_of(key).startswith(name)]
-    if len(keys) > 1:
-        raise HansardError(f"{len(keys):,} conversations start with {name!r}; give more of the name")
-    return (keys[0], sorted(parts[keys[0]].files)) if keys else None
+    key = name if name in parts else next((key for key in parts if name_of(key) == name), None)
+    return None if key is None else (key, sorted(parts[key].files))
+
+
+def may_name_conversations(path: Path) -> bool:
+    """A look at the bytes, which spares a large file without conversations from being read before it is shown."""
+    marks, carried = [name.encode() for name in CONVERSATION], b""
+    with path.open("rb") as file:
+        while block := file.read(1024 * 1024):
+            block = carried + block
+            if any(mark in block for mark in marks):
+                return True
+            carried = block[-100:]
+    return False
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

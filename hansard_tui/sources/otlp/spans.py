@@ -27,7 +27,7 @@ _KINDS: dict[str, dict[str, str | None]] = {
     "traceloop.span.kind": {"tool": TOOL, "agent": AGENT},
 }
 _SIGNS_OF_A_REPLY = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "gen_ai.output.messages")
-_CONVERSATION = ("gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id")
+CONVERSATION = ("gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id")
 _USER = ("user.id", "enduser.id", "traceloop.association.properties.user_id")
 _HISTORY = ("gen_ai.input.messages", "gen_ai.prompt.", "llm.input_messages.", "input.value")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -70,7 +70,7 @@ def read_span(source: bytes, resource: Record, tail: LineTail, line: int, index:
         kind=kind,
         start=_nanoseconds(_field(span, "startTimeUnixNano", "start_time_unix_nano")),
         end=_nanoseconds(_field(span, "endTimeUnixNano", "end_time_unix_nano")),
-        conversation=label(found, *_CONVERSATION) or label(resource, *_CONVERSATION),
+        conversation=label(found, *CONVERSATION) or label(resource, *CONVERSATION),
         user=label(found, *_USER) or label(resource, *_USER),
         tool=_tool_name(found, span) if kind == TOOL else None,
         has_history=kind is not None and any(key.startswith(_HISTORY) for key in found),

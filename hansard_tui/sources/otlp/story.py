@@ -20,7 +20,9 @@ class Story:
         self.outbox = Outbox()
         self.last: Step | None = None
         self._places: dict[LineTail, Place] = {}
-        self._lanes: dict[tuple[str | None, Span | None], Lane] = {}
+        self._conversations: dict[str | None, Lane] = {}
+        self._latest: Lane | None = None
+        self._subagents: dict[Span, Lane] = {}
         self._runs: dict[Span, tuple[Lane, Use]] = {}
         self._agents: dict[Span | None, Lane] = {}
 
@@ -35,18 +37,29 @@ class Story:
         self.last = step
 
     def _lane(self, step: Step) -> Lane:
-        conversation, delegator = step.scope.conversation, step.delegator
-        if lane := self._lanes.get((conversation, delegator)):
-            return lane
-        if delegator is None:
-            lane = Lane(Writer(self.outbox, f"main-{conversation}" if conversation else "main"), self.digest)
-        else:
-            lane = Lane(Writer(self.outbox, f"sub-{delegator.id}"), self.digest, subagent=True)
-            outer = step.scope.outer_agent
-            if run := self._runs.get(delegator):
-                lane.parent, lane.inherited = run[0], (run[1].turn.context, run[1].action.id)
-            elif outer and (parent := self._agents.get(outer)):
-                turn = parent.by_scope.get((step.span.trace, outer))
-                lane.parent, lane.inherited = parent, (turn.context if turn else None, None)
-        self._lanes[conversation, delegator] = lane
+        if step.delegator is None:
+            return self._main_lane(step.scope.conversation)
+        if step.delegator not in self._subagents:
+            self._subagents[step.delegator] = self._subagent_lane(step, step.delegator)
+        return self._subagents[step.delegator]
+
+    def _main_lane(self, conversation: str | None) -> Lane:
+        """Steps with and without a conversation meet only in a growing file, where the id comes with a late parent."""
+        lanes = self._conversations
+        if conversation is None and self._latest:
+            return self._latest
+        if conversation not in lanes:
+            name = f"main-{len(lanes) + 1}" if lanes else "main"
+            lanes[conversation] = lanes.pop(None) if None in lanes else Lane(Writer(self.outbox, name), self.digest)
+        self._latest = lanes[conversation]
+        return self._latest
+
+    def _subagent_lane(self, step: Step, delegator: Span) -> Lane:
+        lane = Lane(Writer(self.outbox, f"sub-{delegator.id}"), self.digest, subagent=True)
+        outer = step.scope.outer_agent
+        if run := self._runs.get(delegator):
+            lane.parent, lane.inherited = run[0], (run[1].turn.context, run[1].action.id)
+        elif outer and (parent := self._agents.get(outer)):
+            turn = parent.by_scope.get((step.span.trace, outer))
+            lane.parent, lane.inherited = parent, (turn.context if turn else None, None)
         return lane

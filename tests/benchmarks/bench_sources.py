@@ -1,0 +1,98 @@
+"""Other tools' logs: a large transcript, how its cost grows, a file of traces, and a folder of transcripts."""
+
+import json
+import random
+import sys
+import uuid
+
+from hansard_tui.sources import list_sources
+from tests.benchmarks.harness import OURS, Result, best_of, run_process
+from tests.sources.logs import Claude, Codex, answers, batch, calls, chat, said, tool, write
+
+DECODE = "import sys, {0}\nfor line in open(sys.argv[1], 'rb'): {1}(line)"
+DECODERS = {"json": "json.loads", "msgspec": "msgspec.json.decode"}
+SOURCE_LINE = '    {:4}→    total = sum(item["price"] * item.count for item in basket)  # fictional\n'
+ENVELOPE = {"userType": "external", "cwd": "/home/amara/shop", "gitBranch": "main", "slug": "tidy-green-basket"}
+USAGE = {
+    "cache_creation": {"ephemeral_5m_input_tokens": 446, "ephemeral_1h_input_tokens": 0},
+    "service_tier": "standard",
+}
+
+
+def tool_output(chance):
+    """Mostly a few lines, and sometimes a whole file."""
+    return "".join(map(SOURCE_LINE.format, range(chance.choice([1, 1, 2, 5, 10, 20, 50, 200]))))
+
+
+def claude_turns(chance):
+    log = Claude(str(uuid.UUID(int=chance.getrandbits(128))), **ENVELOPE)
+    while True:
+        log.name, log.records = str(uuid.UUID(int=chance.getrandbits(128))), []
+        log.user("Find out why the basket total is wrong, and fix it")
+        for step in range(10):
+            call, reply, output = f"toolu_{log.name}{step}", f"msg_{log.name}{step}", tool_output(chance)
+            log.say("The total leaves out the count, so I will read the next caller.", reply_id=reply)
+            log.use(call, "Read", {"file_path": "/home/amara/shop/basket.py"}, reply_id=reply)
+            log.result(call, output, toolUseResult={"type": "text", "file": {"content": output}})
+        log.say("Fixed.", stop="end_turn")
+        for record in log.records:
+            record["message"].get("usage", {}).update(USAGE)
+        yield log.records
+
+
+def codex_turns(chance):
+    log = Codex()
+    while True:
+        log.task("Find out why the basket total is wrong, and fix it")
+        for _ in range(10):
+            log.item("reasoning", summary=[], encrypted_content="x" * 1200)
+            log.use(f"call_{log.second}", "Exit code: 0\nWall time: 0.1 seconds\nOutput:\n" + tool_output(chance))
+        log.finish()
+        yield log.records
+        log.records = []
+
+
+def trace_turns(chance):
+    for turn in range(sys.maxsize):
+        history, spans = [said("system", "Be careful. " * 200), said("user", f"Check basket {turn}")], []
+        for step in range(3):
+            name, start = f"{turn}.{step}", turn * 10 + step * 2
+            spans.append(chat("c" + name, start, history, calls(name), trace=f"t{turn}"))
+            spans.append(tool("r" + name, start + 1, name, trace=f"t{turn}"))
+            history = [*history, calls(name), answers(name, tool_output(chance))]
+        yield [batch(*spans)]
+
+
+def made(path, turns, megabytes):
+    with path.open("wb") as file:
+        for records in turns(random.Random(7)):
+            file.write(
+                "".join(json.dumps(r, separators=(",", ":"), ensure_ascii=False) + "\n" for r in records).encode()
+            )
+            if file.tell() >= megabytes * 1e6:
+                break
+    return path
+
+
+def run(scratch):
+    kinds = [("Claude Code transcript", claude_turns, 3), ("Codex rollout", codex_turns, 3)]
+    for name, turns, limit in [*kinds, ("file of traces", trace_turns, None)]:
+        small, large = (made(scratch / f"{turns.__name__}-{size}.jsonl", turns, size) for size in (10, 100))
+        ours = run_process(OURS, "inspect", large, "--json")
+        for module, function in DECODERS.items():
+            decoding = run_process(sys.executable, "-c", DECODE.format(module, function), large).seconds
+            ratio = ours.seconds / decoding
+            measured = f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB; {ratio:.1f}× decoding ({decoding:.2f} s)"
+            work = f"`inspect`, 100 MB {name}, against `{module}`"
+            yield Result(work, measured, f"at most {limit}×" if limit else "", limit and ratio <= limit)
+        growth = ours.seconds / run_process(OURS, "inspect", small, "--json").seconds
+        yield Result(f"The same {name}, 100 MB against 10 MB", f"{growth:.1f}×", "at most 12×", growth <= 12)
+        large.unlink()
+
+    turns = claude_turns(random.Random(7))
+    for number in range(1000):
+        records = [record | {"sessionId": f"s{number}"} for record in next(turns)]
+        write(scratch / f"projects/p{number % 20}/s{number}.jsonl", records)
+    assert len(list_sources(scratch / "projects")) == 1000
+    seconds = best_of(lambda: list_sources(scratch / "projects"))
+    yield Result("Listing a folder of 1,000 transcripts", f"{seconds:.2f} s", "within 1 s", seconds <= 1)
