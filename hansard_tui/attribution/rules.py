@@ -47,7 +47,7 @@ class Judge(Facts):
             if fixed.causes is not None:
                 cause = self._listed(fixed.causes, methods.EXPLICIT, 1.0, 0.8) if fixed.causes else _NO_CAUSE
                 break
-            known = self._by_context.get(turn_id) or self._context(turn_id) or self._after_failure.get(event)
+            known = self._by_context.get(turn_id) or self.context(turn_id) or self._after_failure.get(event)
             if known:
                 cause = known
                 break
@@ -96,7 +96,8 @@ class Judge(Facts):
             return Cause(method, if_all, messages)
         return Cause(method, if_some if messages else 0.5, messages, ("unresolved_reference",))
 
-    def _context(self, turn_id: str) -> Cause | None:
+    def context(self, turn_id: str) -> Cause | None:
+        """What a turn declared that it could see; None if it declared nothing."""
         if turn_id not in self._by_context:
             start = self.turn_start(turn_id)
             ids = None if start is None else self.fixed(start).causes

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hansard_tui.attribution.reach import Reach
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.log.events import ATTRIBUTED, Event, order_key
+from hansard_tui.log.events import Event, order_key
 from hansard_tui.timeline import View
 
 
@@ -42,5 +42,6 @@ def effects(view: View, message: Event) -> Iterator[tuple[Event, Cause]]:
     """Every action and output that has this message among its candidates, in session order."""
     reach = Reach(view.index, view.window, (), view.cut, also=[message])
     for event in sorted(reach.events, key=order_key):
-        if event.type in ATTRIBUTED and any(m.id == message.id for m in (cause := view.cause(event)).messages):
+        cause = view.cause(event)
+        if any(candidate.id == message.id for candidate in cause.messages):
             yield event, cause

@@ -9,7 +9,7 @@ from msgspec import Struct
 from hansard_tui.attribution.ordering import Groups
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.log.base import Problem
-from hansard_tui.log.events import ATTRIBUTED, DAWN, REQUEST, RESPONSE, Call, Event
+from hansard_tui.log.events import ATTRIBUTED, DAWN, REQUEST, Call, Event
 from hansard_tui.timeline import View
 
 STALE_AFTER = timedelta(minutes=5)
@@ -89,10 +89,9 @@ def _changes(view: View, call: Call) -> Iterator[Finding]:
     if call.type == REQUEST:
         yield from _first_use(view, call, "rev_changed", index.revisions, fixed.rev)
         yield from _first_use(view, call, "model_changed", index.models_asked, fixed.model)
-    elif call.type == RESPONSE and (request := view.call_of(call)[0]):
-        # Another version answering under the same name is a change that nobody asked for.
-        if view.first(index.models_asked, request.model) is not request:
-            yield from _first_use(view, call, "model_changed", index.models_answering, fixed.model)
+    # Another version answering under the same name is a change that nobody asked for.
+    elif (request := view.call_of(call)[0]) and view.first(index.models_asked, request.model) is not request:
+        yield from _first_use(view, call, "model_changed", index.models_answering, fixed.model)
 
 
 def _first_use(view: View, call: Call, kind: str, uses: Groups, key: str | None) -> Iterator[Finding]:

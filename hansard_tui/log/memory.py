@@ -52,8 +52,11 @@ class MemoryLog(Log):
         self._unread: list[Event] = []
 
     def append(self, record: Record) -> Event:
-        self._unread.append(self._origin.add(record))
-        return self._unread[-1]
+        return self.adopt(self._origin.add(record))
+
+    def adopt(self, event: Event) -> Event:
+        self._unread.append(event)
+        return event
 
     def read(self) -> list[Event]:
         events, self._unread = sorted(self._unread, key=order_key), []

@@ -1,23 +1,22 @@
 """Markers, findings and failures: their names, what each means, and the sentence for one case."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from hansard_tui.attribution.verdict import Verdict
 from hansard_tui.forensics.chain import interruptions, is_retry
-from hansard_tui.forensics.findings import Finding, findings
+from hansard_tui.forensics.findings import Finding, findings, own_findings
+from hansard_tui.forensics.tags import first_rival
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.present.format import preview, short, span
-from hansard_tui.present.words import cause_line, names
+from hansard_tui.present.words import cause_line, names, person_span
 from hansard_tui.timeline import View
 
 FAILURE, WARNING, CHANGE, NOTE = "error", "warning", "accent", "dim"  # each level is also its role
 GLYPHS = {FAILURE: "✗", WARNING: "▲", CHANGE: "◆", NOTE: "·"}
-_MOST_INTERRUPTIONS = 20
 
 
 class Kind(NamedTuple):
@@ -53,8 +52,12 @@ KINDS = {
     "via_correction": Kind(NOTE, "corrected", "A correction touches this verdict. The raw view shows it without."),
     "after_failed_action": Kind(NOTE, "after a failure", "It follows a failed action, and takes that action's cause."),
     "arrived_mid_turn": Kind(NOTE, "mid-turn message", "A message arrived after the turn began and before this."),
+    "follow_up": Kind(NOTE, "follow-up", "The credited person wrote again mid-turn. That is no conflict."),
     "cross_segment": Kind(NOTE, "across writers", "The order rests on the clocks of different writers."),
 }
+
+
+_RANKS = {name: rank for rank, name in enumerate(KINDS)}
 
 
 def kind_of(name: str) -> Kind:
@@ -68,36 +71,49 @@ class Flag(Struct):
     link: Event | None = None
 
 
-def marker_flags(view: View, event: Event, verdict: Verdict) -> list[Flag]:
-    markers = set(verdict.markers)
-    if "possible_conflict" in markers:  # it says all that the weaker one would
-        markers.remove("arrived_mid_turn")
-    return [_marker(view, event, verdict, name) for name in KINDS if name in markers]
+def flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Flag]:
+    """All that stands beside an event, the gravest first."""
+    markers = _markers(view, event, view.verdict(event)) if event.type in ATTRIBUTED else []
+    return sorted(finding_flags(view, event, problems) + markers, key=_gravity)
+
+
+def own_flags(view: View, event: Event, verdict: Verdict) -> list[Flag]:
+    """Like `flags`, less those that belong to its model call or to the log as a whole."""
+    found = own_findings(view, event, verdict.cause)
+    if not found and not verdict.markers:
+        return []
+    return sorted([_worded(view, event, finding) for finding in found] + _markers(view, event, verdict), key=_gravity)
 
 
 def finding_flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Flag]:
-    found = findings(view, event, problems)
-    return [Flag(f.kind, kind_of(f.kind).level, _finding_text(view, event, f), f.link) for f in found]
+    return [_worded(view, event, finding) for finding in findings(view, event, problems)]
 
 
-def flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Flag]:
-    """All that stands beside an event, the gravest first."""
-    markers = marker_flags(view, event, view.verdict(event)) if event.type in ATTRIBUTED else []
-    return sorted(finding_flags(view, event, problems) + markers, key=lambda flag: list(GLYPHS).index(flag.level))
+def _gravity(flag: Flag) -> int:
+    return _RANKS.get(flag.kind, -1)
+
+
+def _worded(view: View, event: Event, finding: Finding) -> Flag:
+    return Flag(finding.kind, kind_of(finding.kind).level, _finding_text(view, event, finding), finding.link)
+
+
+def _markers(view: View, event: Event, verdict: Verdict) -> list[Flag]:
+    implied = "arrived_mid_turn" if "possible_conflict" in verdict.markers else None
+    return [_marker(view, event, verdict, name) for name in verdict.markers if name != implied]
 
 
 def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
     kind, cause = KINDS[name], verdict.cause
     if name in ("possible_conflict", "arrived_mid_turn"):
-        arrived = list(islice(interruptions(view, event), _MOST_INTERRUPTIONS))
-        others = [message for message in arrived if message.user_id not in cause.people]
-        who = names(list(dict.fromkeys(message.user_id or "" for message in others or arrived)))
-        if not others:
-            return Flag(name, NOTE, f"{who} followed up after the turn began, and before this.", arrived[0])
+        rival = first_rival(view, event, verdict)
+        message = rival or next(interruptions(view, event))
+        who = person_span(message.user_id)[0]
+        if rival is None:
+            return Flag("follow_up", NOTE, f"{who} added a message after the turn began, and before this.", message)
         if name == "arrived_mid_turn":
-            return Flag(name, NOTE, f"{who} wrote after the turn began, and before this.", others[0])
+            return Flag(name, NOTE, f"{who} wrote after the turn began, and before this.", message)
         credited = names(cause.people, "or" if cause.contested else "and")
-        return Flag(name, WARNING, f"{who} wrote while the agent was acting for {credited}.", others[0])
+        return Flag(name, WARNING, f"{who} wrote while the agent was acting for {credited}.", message)
     if name == "after_failed_action" and cause.follows:
         what = "A retry of" if is_retry(view, event, cause.follows) else "It follows"
         return Flag(name, NOTE, f"{what} a failed {view.fixed(cause.follows).name or 'step'}.", cause.follows)

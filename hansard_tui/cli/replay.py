@@ -1,0 +1,131 @@
+"""`replay`: the transcript, with the cause of each action."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from hansard_tui.cli.opening import add_session_argument, load, warn_of_damage
+from hansard_tui.cli.output import add_output_options, json_text, painter_for, print_lines, warn, write_json
+from hansard_tui.log.events import ATTRIBUTED, TURN_END, Event, Record
+from hansard_tui.present.format import stamp
+from hansard_tui.present.lines import Line, line
+from hansard_tui.present.summary import title_line
+from hansard_tui.present.transcript import Transcript
+from hansard_tui.present.words import attribution_json, cause_line, headline
+from hansard_tui.timeline import Session, Update, View
+
+_JSON_BATCH = 1000
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_session_argument(parser)
+    parser.add_argument("--raw", action="store_true", help="ignore corrections: the log as it was written")
+    parser.add_argument("--user", metavar="ID", help="only this person's messages, and what they may have caused")
+    parser.add_argument("--follow", action="store_true", help="keep printing; with --json, one object a line")
+    add_output_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    session = load(args.session, watch_clocks=not args.json)
+    view = session.view(raw=args.raw)
+    if args.follow:
+        with suppress(KeyboardInterrupt):
+            _follow(session, args)
+    elif args.json:
+        _print_document(view, _selected(view, session.events, args))
+    else:
+        print_lines(_title(view), args)
+        print_lines(_lines(view, _selected(view, session.events, args)), args)
+    if args.user is not None and args.user not in view.participants():
+        warn(f"{args.user!r} sent no message in this session; its people are {', '.join(view.participants())}")
+    warn_of_damage(session)
+    return 0
+
+
+def _selected(view: View, events: list[Event], args: argparse.Namespace) -> Iterable[Event]:
+    if args.user is None:
+        return events
+    from hansard_tui.forensics.selection import Filter
+
+    person = Filter.of_person(args.user)
+    return (event for event in events if person.keeps(view, event))
+
+
+def _title(view: View) -> list[Line]:
+    title = title_line(view)
+    if began := next((event.ts for event in view.index.events if event.ts), None):
+        title.spans.append((f" · from {stamp(began)}", "dim"))
+    return [title, line()]
+
+
+def _lines(view: View, events: Iterable[Event]) -> Iterator[Line]:
+    transcript, gap = Transcript(view), line()
+    for event in events:
+        if not transcript.is_quiet(event):
+            yield from transcript.lines(event)
+            if event.type == TURN_END:
+                yield gap
+
+
+def _record(view: View, event: Event) -> Record:
+    record = view.record(event)
+    if event.type in ATTRIBUTED:
+        record["attribution"] = attribution_json(view, event)
+    elif "attribution" in record:  # a log must not be able to pass off a verdict of its own
+        record["logged_attribution"] = record.pop("attribution")
+    return record
+
+
+def _print_document(view: View, events: Iterable[Event]) -> None:
+    """Written in batches, so that a large session is never held twice."""
+    header = {
+        "sid": view.log.sid,
+        "writers": sorted({event.w for event in view.index.events}),
+        "participants": view.participants(),
+        "view": "raw" if view.raw else "corrected",
+    }
+    write_json(json_text({"hansard_replay_version": 1, "session": header}).removesuffix("\n}") + ',\n"events": [')
+    remaining, separator = iter(events), ""
+    while batch := [_record(view, event) for event in islice(remaining, _JSON_BATCH)]:
+        write_json(separator + json_text(batch)[1:-1].rstrip())
+        separator = ","
+    write_json("\n]}\n")
+
+
+def _follow(session: Session, args: argparse.Namespace) -> None:
+    from threading import Event as Signal
+
+    from hansard_tui.log.watch import wakeups
+
+    painter = painter_for(args)
+
+    def show(update: Update) -> None:
+        view = session.view(raw=args.raw)
+        events = _selected(view, update.new, args)
+        revised = set(_selected(view, [change.event for change in update.revised], args)) if not args.raw else set()
+        changes = [change for change in update.revised if change.event in revised]
+        if update.restarted:
+            warn(f"{session.log.problems(settled=False)[0]}; the transcript starts again")
+        if args.json:
+            objects = [_record(view, event) for event in events]
+            objects += [{"revised": c.event.id, "attribution": attribution_json(view, c.event)} for c in changes]
+            write_json("".join(json_text(item, indent=0) + "\n" for item in objects))
+            return
+        notices = [
+            line(
+                f"▲ revised: {headline(view, c.event)}\n  was {cause_line(c.old.cause)}\n  now {cause_line(c.new.cause)}",
+                "warning",
+            )
+            for c in changes
+            if not c.old.cause.agrees_with(c.new.cause)
+        ]
+        print_lines([*_lines(view, events), *notices], args, painter)
+
+    if not args.json:
+        print_lines(_title(session.view(raw=args.raw)), args)
+    show(Update(session.events))
+    for _ in wakeups(session.log.path, Signal()):
+        show(session.advance())
+        while session.log.progress < 1:
+            show(session.advance())

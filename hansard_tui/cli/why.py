@@ -1,0 +1,72 @@
+"""`why`: the cause chain of one event."""
+
+import argparse
+from typing import Any
+
+from hansard_tui.cli.opening import add_session_argument, load
+from hansard_tui.cli.output import add_output_options, print_json, print_lines
+from hansard_tui.forensics.chain import effects, failed_attempts
+from hansard_tui.forensics.integrity import Integrity
+from hansard_tui.forensics.values import value_sources
+from hansard_tui.log.base import Problem
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, RESULT, Event
+from hansard_tui.present.chain import chain_lines
+from hansard_tui.present.flags import finding_flags
+from hansard_tui.present.format import count
+from hansard_tui.present.lines import line
+from hansard_tui.present.words import attribution_json
+from hansard_tui.timeline import View
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_session_argument(parser)
+    parser.add_argument("id", metavar="ID", help="an action or output; or a message, to see what it caused")
+    parser.add_argument("--raw", action="store_true", help="ignore corrections")
+    add_output_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    session = load(args.session)
+    view, event = session.view(raw=args.raw), session.find(args.id)
+    integrity = Integrity(session)
+    while integrity.advance():
+        pass
+    problems = [*integrity.problems, *session.problems(settled=not session.log.live)]
+    if args.json:
+        print_json(_answer(view, event, problems))
+        return 0
+    lines = chain_lines(view, event, problems)
+    if problems:
+        lines += [line(), line(f"This log has {count(len(problems), 'problem')}, which `verify` lists.", "error")]
+    print_lines(lines, args)
+    return 0
+
+
+def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]:
+    if event.type == RESULT:
+        event = view.get(view.fixed(event).target) or event
+    call, inferred = view.call_of(event)
+    attributed = event.type in ATTRIBUTED
+    answer = {
+        "sid": view.log.sid,
+        "id": event.id,
+        "type": event.type,
+        "attribution": attribution_json(view, event) if attributed else None,
+        "findings": [
+            {"kind": flag.kind, "text": flag.text, "event_id": flag.link and flag.link.id}
+            for flag in finding_flags(view, event, problems)
+        ],
+        "values": [
+            {"argument": source.argument, "value": source.value, "found_in": source.found_in, "gaps": source.gaps}
+            for source in value_sources(view, event)
+        ],
+        "failed_attempts": [failed.id for failed in failed_attempts(view, event)] if attributed else [],
+        "call": call and {"id": call.id, "model": call.model, "rev": call.rev, "inferred": inferred},
+        "log_problems": len(problems),
+    }
+    if event.type == MESSAGE:
+        answer["caused"] = [
+            {"id": effect.id, "method": cause.method, "recorded": cause.recorded}
+            for effect, cause in effects(view, event)
+        ]
+    return answer

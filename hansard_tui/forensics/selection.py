@@ -1,0 +1,137 @@
+"""Narrowing a session: filters on what an event is, and search in what it says."""
+
+import operator
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from hansard_tui.attribution.verdict import METHODS
+from hansard_tui.errors import HansardError
+from hansard_tui.forensics.query import parse_moment
+from hansard_tui.forensics.tags import tags_of
+from hansard_tui.log.events import ATTRIBUTED, DAWN, REQUEST, RESPONSE, RESULT, TURN_END, TURN_START, Event
+from hansard_tui.timeline import View
+
+KEYS = ("person", "tool", "method", "marker", "confidence", "revision", "since", "until")
+_ALIASES = {"user": "person", "rev": "revision", "conf": "confidence", "after": "since", "before": "until"}
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_TERM = r"([a-z]+)(<=|>=|[:=<>])(.+)"
+
+Test = Callable[[View, Event], bool]
+
+
+def _by_person(people: list[str]) -> Test:
+    def test(view: View, event: Event) -> bool:
+        if event.type in ATTRIBUTED:
+            return any(message.user_id in people for message in view.cause(event).messages)
+        return view.fixed(event).user_id in people
+
+    return test
+
+
+def _by_revision(wanted: list[str]) -> Test:
+    prefixes = tuple(f"sha256:{name.removeprefix('sha256:')}" for name in wanted)
+
+    def test(view: View, event: Event) -> bool:
+        call = view.call_of(event)[0]
+        return bool(call and call.rev and (call.rev.startswith(prefixes) or call.record().get("rev_name") in wanted))
+
+    return test
+
+
+def _by_confidence(sign: str, text: str) -> Test:
+    try:
+        compare, bound = _COMPARISONS.get(sign, operator.eq), float(text)
+    except ValueError:
+        raise HansardError(f"{text!r} is not a confidence; write it like confidence<0.5") from None
+    return lambda view, event: event.type in ATTRIBUTED and compare(view.cause(event).confidence, bound)
+
+
+def _one_of(what: str, values: list[str], choices: tuple[str, ...]) -> list[str]:
+    for value in values:
+        if value not in choices:
+            raise HansardError(f"there is no {what} {value!r}; there are {', '.join(choices)}")
+    return values
+
+
+class Filter:
+    """Events that pass every test, with the results, model calls and turn brackets that go with them."""
+
+    def __init__(self, tests: list[Test], since: datetime | None = None, until: datetime | None = None) -> None:
+        self._tests, self._since, self._until = tests, since, until
+
+    @classmethod
+    def of_person(cls, user_id: str) -> "Filter":
+        return cls([_by_person([user_id])])
+
+    @classmethod
+    def parse(
+        cls, text: str, *, markers: tuple[str, ...], zone: tzinfo | None = UTC, start: datetime = DAWN
+    ) -> "Filter":
+        """Terms such as `person:bao,chidi tool:refund confidence<0.5 since:14:20`. A comma means "or"."""
+        try:
+            terms = shlex.split(text)
+        except ValueError:
+            raise HansardError("a quote is not closed") from None
+        tests, times = [], {}
+        for term in terms:
+            match = re.fullmatch(_TERM, term, re.DOTALL)
+            key = _ALIASES.get(match[1], match[1]) if match else ""
+            if not match or key not in KEYS or (match[2] in _COMPARISONS and key != "confidence"):
+                raise HansardError(f"{term!r} is not a filter; write KEY:VALUE, with one of {', '.join(KEYS)}")
+            if key in ("since", "until"):
+                times[key] = parse_moment(match[3], zone=zone, after=start)
+            else:
+                tests.append(cls._test(key, match[2], match[3], markers))
+        return cls(tests, **times)
+
+    @staticmethod
+    def _test(key: str, sign: str, text: str, markers: tuple[str, ...]) -> Test:
+        values = text.split(",")
+        if key == "person":
+            return _by_person(values)
+        if key == "revision":
+            return _by_revision(values)
+        if key == "confidence":
+            return _by_confidence(sign, text)
+        if key == "tool":
+            return lambda view, event: view.fixed(event).name in values
+        if key == "method":
+            _one_of("method", values, METHODS)
+            return lambda view, event: event.type in ATTRIBUTED and view.cause(event).method in values
+        wanted = set(_one_of("marker", values, markers))
+        return lambda view, event: any(
+            wanted.intersection(tags_of(view, part)) for part in (event, *view.results(event))
+        )
+
+    def keeps(self, view: View, event: Event) -> bool:
+        return any(self._passes(view, candidate) for candidate in self._stands_for(view, event))
+
+    def _passes(self, view: View, event: Event) -> bool:
+        if (self._since and event.at < self._since) or (self._until and event.at > self._until):
+            return False
+        return all(test(view, event) for test in self._tests)
+
+    def _stands_for(self, view: View, event: Event) -> Iterator[Event]:
+        yield event
+        if event.type == RESULT:
+            yield from filter(None, [view.get(view.fixed(event).target)])
+        elif event.type in (REQUEST, RESPONSE) and (call := view.call_of(event)[0]):
+            yield from view.produced(call)
+        elif event.type in (TURN_START, TURN_END):
+            yield from (e for e in view.members(view.index.turns, view.fixed(event).turn_id) if e.type in ATTRIBUTED)
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every key and value, however deep, as text."""
+    unvisited = [value]
+    while unvisited:
+        item = unvisited.pop()
+        if isinstance(item, dict):
+            unvisited += reversed([part for pair in item.items() for part in pair])
+        elif isinstance(item, list):
+            unvisited += reversed(item)
+        elif item is not None:
+            yield item if isinstance(item, str) else str(item).lower()

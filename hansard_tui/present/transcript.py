@@ -1,0 +1,195 @@
+"""The transcript: the lines for one event, the same in the app, `replay` and reports."""
+
+from collections.abc import Callable
+from datetime import UTC, tzinfo
+from typing import ClassVar, cast
+
+from hansard_tui.attribution.corrections import refusal
+from hansard_tui.attribution.ordering import place_of
+from hansard_tui.forensics.findings import own_findings
+from hansard_tui.log import events as types
+from hansard_tui.log.events import Call, Correction, Event, Record
+from hansard_tui.log.schema import ENVELOPE
+from hansard_tui.present.flags import GLYPHS, KINDS, NOTE, Flag, change_text, own_flags
+from hansard_tui.present.format import clock, preview, short, size, span
+from hansard_tui.present.lines import Line, Span
+from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, person_span
+from hansard_tui.timeline import View
+
+_NO_TIME = (" " * len(clock(None)) + "  ", "")
+_BAR = ("│ ", "dim")
+_IN_TURN = [_NO_TIME, _BAR]
+_UNDER = [*_IN_TURN, ("  ", "")]
+_NAME_COLUMN = 7
+_PREVIEW_CHARS = 200
+_FOLD_CHARS, _FOLD_ROWS = 400, 5
+
+
+class Transcript:
+    """`compact` folds long text and shortens flags to their labels, for where other panes give the rest.
+
+    With `pending`, the view holds only the end of the log, so nothing that rests on the history is shown.
+    """
+
+    def __init__(self, view: View, *, zone: tzinfo | None = UTC, compact: bool = False, pending: bool = False) -> None:
+        self.view, self._zone, self._compact, self._pending = view, zone, compact, pending
+
+    def is_quiet(self, event: Event) -> bool:
+        """Bookkeeping, which gets a row only when someone asks for that very event."""
+        if event.type == types.RESPONSE:
+            return not event.failed and not own_findings(self.view, event)
+        if event.type == types.WRITER_END:
+            return event.record().get("reason") in (None, "complete")
+        return event.type == types.WRITER_START
+
+    def lines(self, event: Event) -> list[Line]:
+        time = clock(event.ts, self._zone) + "  ", "dim"
+        view = self.view
+        lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, view.record(event), time)
+        if event.id in view.index.corrections and (fixes := view.corrections(event)):
+            lines[0].spans.append((f"  ✎ {', '.join(dict.fromkeys(fix.field for fix in fixes))} corrected", "accent"))
+        return lines
+
+    def _text(self, value: object) -> list[Span]:
+        text = value if isinstance(value, str) else preview(value, _FOLD_CHARS)
+        if not self._compact:
+            return [(text.replace("\r\n", "\n").rstrip("\n"), "")]
+        shown = "\n".join(text[:_FOLD_CHARS].split("\n")[:_FOLD_ROWS])
+        more = [(f" … {len(text) - len(shown):,} more characters", "dim")] if len(text) > len(shown) + 1 else []
+        return [(shown.replace("\r\n", "\n").rstrip("\n"), ""), *more]
+
+    def _message(self, event: Event, record: Record, time: Span) -> list[Line]:
+        name, role = person_span(self.view.fixed(event).user_id)
+        spans = self._text(record.get("text"))
+        who = f"{name if len(name) <= 24 else preview(name, 24):<{_NAME_COLUMN}} ", role
+        if self._inside_turn(event) or record.get("mid_turn"):
+            return [Line([*spans, ("  mid-turn", "dim")], [time, ("┆ ", "dim"), who])]
+        return [Line(spans, [time, who])]
+
+    def _inside_turn(self, message: Event) -> bool:
+        starts = self.view.index.of_type(types.TURN_START)
+        place = place_of(starts, message)
+        if not place or starts[place - 1].at == message.at:
+            return False
+        end = self.view.first(self.view.index.ends, starts[place - 1].turn_id)
+        return end is None or end.at > message.at
+
+    def _turn_start(self, event: Event, record: Record, time: Span) -> list[Line]:
+        text = "subagent's turn" if event.target else "turn continues" if record.get("continues") else "turn"
+        if self.view.fixed(event).causes and not self._pending:
+            people = self.view.context(event.turn_id or "")
+            text += f" · could see {names(people.people)}" if people and people.messages else ""
+        return [Line([(text, "dim")], [time, ("┌ ", "dim")], _IN_TURN)]
+
+    def _turn_end(self, event: Event, record: Record, time: Span) -> list[Line]:
+        fixed = self.view.fixed(event)
+        return [Line([(f"✗ {fixed.status}", "error") if fixed.failed else ("end", "dim")], [time, ("└ ", "dim")])]
+
+    def _action(self, event: Event, record: Record, time: Span) -> list[Line]:
+        call = [(str(record.get("name")), "tool"), (f"({arguments(record, _PREVIEW_CHARS)})", "")]
+        return [Line(call, [time, _BAR], _UNDER), *self._verdict(event)]
+
+    def _output(self, event: Event, record: Record, time: Span) -> list[Line]:
+        return [Line(self._text(record.get("text")), [time, _BAR, ("» ", "tool")], _UNDER), *self._verdict(event)]
+
+    def _verdict(self, event: Event) -> list[Line]:
+        if self._pending:
+            return [Line([("verdict pending", "dim")], [*_UNDER, ("… ", "dim")])]
+        verdict = self.view.verdict(event)
+        lines = [_under(cause_glyph(verdict.cause), cause_spans(verdict.cause))]
+        found = own_flags(self.view, event, verdict)
+        if found and self._compact:
+            lines += self._labels(found)
+        elif found:
+            lines += [_under((f"{GLYPHS[flag.level]} ", flag.level), [(flag.text, flag.level)]) for flag in found]
+        return lines
+
+    def _labels(self, found: list[Flag]) -> list[Line]:
+        levels = {flag.kind: flag.level for flag in found if flag.level != NOTE or flag.kind == "via_correction"}
+        if not levels:
+            return []
+        spans = [part for kind, level in levels.items() for part in ((KINDS[kind].label, level), (" · ", "dim"))]
+        gravest = next(iter(levels.values()))
+        return [_under((f"{GLYPHS[gravest]} ", gravest), spans[:-1])]
+
+    def _result(self, event: Event, record: Record, time: Span) -> list[Line]:
+        view = self.view
+        fixed = view.fixed(event)
+        spans: list[Span] = [(f"{fixed.status} ", "error")] if (failed := fixed.failed) else []
+        before = view.previous_in_turn(event, fixed.turn_id or "")
+        if not (before and before.id == fixed.target) and (action := view.get(fixed.target)):
+            spans.insert(0, (f"{view.fixed(action).name} ", "tool"))  # tools ran in parallel: say whose result it is
+        if isinstance(duration := record.get("duration_ms"), int | float) and abs(duration) < 1e15:
+            spans.append((f"{span(duration / 1000)} ", "dim"))
+        for detail, role in ((record.get("error"), "error"), (record.get("output"), "dim")):
+            if detail is not None:
+                spans.append((f"· {preview(detail, _PREVIEW_CHARS)} ", role))
+                if isinstance(detail, str) and len(detail) > _PREVIEW_CHARS:
+                    spans.append((f"({size(len(detail))}) ", "dim"))
+        mark = ("✗ ", "error") if failed else ("✓ ", "ok")
+        return [Line(spans or [("ok", "dim")], [time, _BAR, ("  ", ""), mark], _HANGING)]
+
+    def _request(self, event: Event, record: Record, time: Span) -> list[Line]:
+        call = cast(Call, event)
+        revision = f"revision {record.get('rev_name') or short(call.rev)}" if call.rev else None
+        text = " · ".join(filter(None, ["model call", call.model, revision]))
+        return [Line([(text, "dim")], [time, _BAR, ("◇ ", "dim")], _UNDER), *self._changes(call)]
+
+    def _response(self, event: Event, record: Record, time: Span) -> list[Line]:
+        if event.failed:
+            reason = preview(record.get("error") or record.get("http_status") or "", _PREVIEW_CHARS)
+            spans = [(f"✗ model call {event.status} {reason}", "error")]
+        else:
+            spans = [(f"answered by {record.get('model') or 'the model'}", "dim")]
+        return [Line(spans, [time, _BAR, ("  ", "")], _UNDER), *self._changes(cast(Call, event))]
+
+    def _changes(self, call: Call) -> list[Line]:
+        found = [] if self._pending else own_findings(self.view, call)
+        texts = [change_text(finding.kind, finding.earlier, call) for finding in found if finding.earlier]
+        return [_under(("◆ ", "accent"), [(f"new {text}", "accent")]) for text in texts]
+
+    def _correction(self, event: Event, record: Record, time: Span) -> list[Line]:
+        fix = cast(Correction, event)
+        spans = [person_span(fix.user_id), (f" set {fix.field} of {short(fix.target or '')} to ", "")]
+        spans.append((preview(fix.value, _PREVIEW_CHARS), "strong"))
+        if reason := record.get("reason"):
+            spans.append((f": {preview(reason, _FOLD_CHARS)}", "dim"))
+        if not self._pending and (refused := refusal(self.view.get(fix.target), fix.field, fix.value)):
+            spans.append((f"  not applied: {refused}", "warning"))
+        elif self.view.raw:
+            spans.append(("  ignored in the raw view", "warning"))
+        return [Line(spans, [time, ("✎ ", "accent")])]
+
+    def _presence(self, event: Event, record: Record, time: Span) -> list[Line]:
+        known_as = f" as {record['display_name']}" if record.get("display_name") else ""
+        verb = f" joined{known_as}" if event.type == types.JOIN else " left"
+        return [Line([person_span(self.view.fixed(event).user_id), (verb, "dim")], [time])]
+
+    def _note(self, event: Event, record: Record, time: Span) -> list[Line]:
+        return [Line([(text, "dim") for text, _ in self._text(record.get("text"))], [time, ("note ", "strong")])]
+
+    def _other(self, event: Event, record: Record, time: Span) -> list[Line]:
+        payload = {name: value for name, value in record.items() if name not in (*ENVELOPE, "redacted")}
+        return [Line([(f"{event.type} ", ""), (preview(payload, _PREVIEW_CHARS) if payload else "", "dim")], [time])]
+
+    _BY_TYPE: ClassVar[dict[str, Callable[["Transcript", Event, Record, Span], list[Line]]]] = {
+        types.MESSAGE: _message,
+        types.TURN_START: _turn_start,
+        types.TURN_END: _turn_end,
+        types.ACTION: _action,
+        types.OUTPUT: _output,
+        types.RESULT: _result,
+        types.REQUEST: _request,
+        types.RESPONSE: _response,
+        types.CORRECTION: _correction,
+        types.JOIN: _presence,
+        types.LEAVE: _presence,
+        types.NOTE: _note,
+    }
+
+
+_HANGING = [*_UNDER, ("  ", "")]
+
+
+def _under(glyph: Span, spans: list[Span]) -> Line:
+    return Line(spans, [*_UNDER, glyph], _HANGING)
