@@ -1,5 +1,6 @@
 """What a model call carried, and whether a given message was part of it."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -14,14 +15,31 @@ from hansard_tui.wire import parse_request
 from hansard_tui.wire.content import as_text, decoded, string
 from hansard_tui.wire.model import Item, Request
 
+REBUILT = "the request was rebuilt from another tool's log"
+
 _CALLS_KEPT = 8
 _BYTES_KEPT = 16 * 1024 * 1024
 _LONG_ENOUGH = 16  # characters from which a text is recognised even with its white space gone
 _HOLDS_NO_MESSAGE = frozenset({"image", "thinking", "reasoning"})
-_FIDELITY_GAPS = {
-    "scrubbed": "secrets were scrubbed from the stored request",
-    "reconstructed": "the request was rebuilt from another tool's log",
-}
+
+
+def is_rebuilt(view: View, event: Event) -> bool:
+    """Whether parts of a body may be missing. Our recorder also says "reconstructed" of a dict, but that is whole."""
+    return view.log.format != "hansard" and event.record().get("fidelity") == "reconstructed"
+
+
+def fidelity_note(view: View, event: Event) -> str | None:
+    """How a stored body differs from what was on the wire."""
+    if is_rebuilt(view, event):
+        return "Reconstructed from another tool's log: parts may be missing."
+    fidelity = event.record().get("fidelity")
+    if fidelity == "scrubbed":
+        return "Scrubbed: secrets were removed, so this is not exactly what was on the wire."
+    return (
+        "Reconstructed from a dict: the content is whole, the bytes may differ."
+        if fidelity == "reconstructed"
+        else None
+    )
 
 
 class Text:
@@ -56,8 +74,6 @@ class Text:
 
 def _unescaped(text: str) -> str:
     """Undoes the escapes of JSON or Python strings that are quoted inside other text."""
-    import re
-
     return re.sub(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+', lambda run: decoded(f'"{run[0]}"'), text).replace("\\'", "'")
 
 
@@ -65,7 +81,9 @@ class Sent:
     """A call's request, as far as the log can give it."""
 
     def __init__(self, view: View, call: Event) -> None:
-        self.fidelity = string(call.record().get("fidelity"))
+        record = call.record()
+        self.fidelity = string(record.get("fidelity"))
+        self.rebuilt = is_rebuilt(view, call)
         self.body: bytes | None = None
         self.request: Request | None = None
         self.problem: str | None = None  # why there is no `request`
@@ -74,7 +92,7 @@ class Sent:
             if self.body is None:
                 self.problem = "the request's body was not recorded"
             else:
-                self.request = parse_request(self.body, string(call.record().get("api")))
+                self.request = parse_request(self.body, string(record.get("api")))
         except ObjectError as error:
             self.problem = str(error)
         except ValueError as error:
@@ -86,8 +104,10 @@ class Sent:
         if self.request is None:
             return [self.problem or ""]
         gaps = ["the provider holds part of the context"] if self.request.held_by_provider else []
-        if self.fidelity in _FIDELITY_GAPS:
-            gaps.append(_FIDELITY_GAPS[self.fidelity])
+        if self.rebuilt:
+            gaps.append(REBUILT)
+        if self.fidelity == "scrubbed":
+            gaps.append("secrets were scrubbed from the stored request")
         if unread := self.attachments - _HOLDS_NO_MESSAGE:
             gaps.append(f"the request holds content that is not text ({', '.join(sorted(unread))})")
         return gaps

@@ -1,4 +1,4 @@
-"""Finds the logged event behind each item of a request's history. A body holds no event ids, so this goes by content."""
+"""Finds the logged event behind each item of a request's history. A body has no event ids, so content decides."""
 
 import re
 from collections import defaultdict

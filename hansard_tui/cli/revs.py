@@ -1,0 +1,33 @@
+"""`hansard-tui revs PATH`"""
+
+import argparse
+from pathlib import Path
+
+from hansard_tui.catalog import sessions_in
+from hansard_tui.cli.output import add_output_options, print_json, print_lines
+from hansard_tui.forensics.revisions import merged, revisions
+from hansard_tui.present.lines import line
+from hansard_tui.present.revisions import not_recorded_lines, revision_json, revision_table
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, metavar="PATH", help="a session, a root or another tool's log")
+    add_output_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    found = []
+    sessions = calls = 0
+    for session in sessions_in(args.path):
+        found += revisions(session.view(), usage=True)
+        sessions, calls = sessions + 1, calls + len(session.view().calls())
+    uses = merged(found)
+    if args.json:
+        print_json({"revs": list(map(revision_json, uses))})
+    elif uses:
+        print_lines(revision_table(uses, with_sessions=sessions > 1), args)
+    elif calls:
+        print_lines([line("Not recorded. No model call here names a prompt revision.")], args)
+    else:
+        print_lines(not_recorded_lines("there are no revisions to list"), args)
+    return 0

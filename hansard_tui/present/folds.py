@@ -1,0 +1,77 @@
+"""Long text and values, as a few lines with the rest a key away."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from hansard_tui.log.decode import dumps
+from hansard_tui.present.format import count
+from hansard_tui.present.lines import Line, Span, line
+
+_PIECE = 4000  # characters in one line, so that no single line is slow to wrap
+_PAGE = 200_000
+
+
+def indented(data: bytes, indent: int = 2) -> str:
+    """JSON with every token as it was, on one row if `indent` is 0. Anything else stays as it is."""
+    with suppress(ValueError, RecursionError):
+        data = msgspec.json.format(data, indent=indent)
+    return data.decode(errors="backslashreplace")
+
+
+def value_text(value: Any, one_line_up_to: int = 60) -> str:
+    data = dumps(value)
+    return indented(data, 0 if len(data) <= one_line_up_to else 2)
+
+
+def text_lines(text: str, role: str = "", indent: int = 0) -> list[Line]:
+    """All of the text. Each page past the first is behind a fold."""
+    pages: list[list[Line]] = [[]]
+    start = 0
+    while start < len(text):
+        end = start + _PIECE
+        breaks = (text.rfind(mark, start + 1, end) for mark in "\n ") if end < len(text) else ()
+        cut = next((at for at in breaks if at > 0), None)
+        if start >= _PAGE * len(pages):
+            pages.append([])
+        pages[-1].append(line(text[start : cut or end], role, indent=indent))
+        start = cut + 1 if cut else end
+    later = [fold(f"… page {number} of {len(pages)}", page, indent) for number, page in enumerate(pages[1:], 2)]
+    return pages[0] + later
+
+
+def fold(summary: str, lines: list[Line], indent: int = 0) -> Line:
+    folded = line(summary, "dim", indent=indent)
+    folded.folded = lines
+    return folded
+
+
+def section(title: list[Span], body: list[Line], indent: int = 0) -> Line:
+    """A title that opens onto its body."""
+    prefix = [(" " * indent, "")] if indent else []
+    return Line(title, prefix, folded=[Line(title, prefix), *body])
+
+
+def opening(text: str, limit: int, rows: int = 3) -> tuple[str, str]:
+    """The start of a text, cut at a line or word, and the rest."""
+    head = "\n".join(text[: limit + limit // 4].split("\n")[:rows])
+    if len(head) == len(text):
+        return text, ""
+    if len(head) > limit:
+        head = head[: space if (space := head.rfind(" ", 0, limit)) > limit // 2 else limit]
+    rest = text[len(head) :]
+    return head, rest[1:] if rest[0] in " \n" else rest
+
+
+def rest_lines(rest: str, role: str = "", indent: int = 2) -> list[Line]:
+    return [fold(f"… {count(len(rest), 'more character')}", text_lines(rest, role, indent), indent)] if rest else []
+
+
+def unfolded(lines: Iterable[Line]) -> Iterator[Line]:
+    for each in lines:
+        if each.folded is None:
+            yield each
+        else:
+            yield from unfolded(each.folded)

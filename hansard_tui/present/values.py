@@ -1,0 +1,71 @@
+"""Where an action's values appear in its request."""
+
+from itertools import islice
+
+from hansard_tui.forensics import values
+from hansard_tui.forensics.evidence import sent
+from hansard_tui.log.events import ACTION, Event
+from hansard_tui.present.folds import fold
+from hansard_tui.present.format import count, preview
+from hansard_tui.present.lines import Line, Span, line, person
+from hansard_tui.present.safe import safe_line
+from hansard_tui.timeline import View
+from hansard_tui.wire.content import as_text
+
+_PROSE_WORDS = 6
+
+
+def value_lines(view: View, action: Event) -> list[Line]:
+    """Where each argument also appears in the request. Empty for anything but an action that has a call."""
+    call = view.call_of(action)[0] if action.type == ACTION else None
+    if call is None:
+        return []
+    heading = Line([("Values", "heading"), (" · matches, not proof", "dim")])
+    if problem := sent(view, call).problem:
+        return [heading, line(f"Cannot tell: {problem}.", "inferred")]
+    sources = values.value_sources(view, action)
+    if not sources:
+        return [heading, line("No argument is distinctive enough to look for.", "dim")]
+    lines = [heading]
+    for source in sources:
+        lines.append(Line([(safe_line(source.argument), "strong"), (f" = {preview(source.value, 60)}", "")]))
+        firsts = {match.kind: match for match in reversed(source.matches)}
+        shown = [match for match in source.matches if firsts[match.kind] is match and match.kind in source.found_in]
+        others = [match for match in source.matches if match not in shown and match.kind in source.found_in]
+        lines += map(_match_line, shown)
+        if others:
+            lines.append(fold(f"… also in {count(len(others), 'other place')}", list(map(_match_line, others)), 2))
+        if not source.found_in:
+            lines += [_nowhere_line(source), *map(_match_line, source.matches[:1])]
+    if any(islice(values.arguments_of(view, action), values.MAX_VALUES, None)):
+        lines.append(line(f"Only the first {values.MAX_VALUES} values were looked for.", "dim"))
+    return lines
+
+
+def match_place(match: values.Match) -> Span:
+    """Such as "bao's message" or "lookup_order's result"."""
+    name = safe_line(match.name or "")
+    if match.kind == values.MESSAGE:
+        return (f"{name}'s message", person(match.name)) if match.name else ("a user message", "accent")
+    if match.kind == values.TOOL_RESULT:
+        return f"{name}'s result" if name else "a tool's result", "tool"
+    if match.kind == values.PROMPT:
+        return f"the {name or 'system prompt'}", "accent"
+    return (f"input {name}", "accent") if match.kind == values.INPUT else ("the model's own earlier words", "dim")
+
+
+def _match_line(match: values.Match) -> Line:
+    before, found, after = match.excerpt
+    found = found if len(found) <= 60 else f"{found[:59]}…"
+    spans = [("in ", "dim"), match_place(match), (f": {before}", "dim"), (found, "match"), (after, "dim")]
+    return Line(spans, [("  ", "")], [("    ", "")], match.link)
+
+
+def _nowhere_line(source: values.ValueSource) -> Line:
+    if source.gaps:
+        return line(f"in none of what was recorded; cannot tell, as {source.gaps[0]}", "inferred", indent=2)
+    # A model is expected to write sentences of its own, but not amounts or ids.
+    prose = len(as_text(source.value).split(maxsplit=_PROSE_WORDS)) > _PROSE_WORDS
+    return line(
+        f"{'' if prose else '! '}in no message, tool result, prompt or input", "dim" if prose else "warning", indent=2
+    )

@@ -1,0 +1,143 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hansard_tui.forensics.compare import compare, text_side
+from hansard_tui.forensics.revisions import revisions
+from hansard_tui.forensics.textdiff import diff
+from hansard_tui.present.changes import change_lines
+from hansard_tui.present.diff import comparison_lines, revision_diff_lines
+from hansard_tui.present.folds import unfolded
+from hansard_tui.present.lines import plain
+from hansard_tui.present.revisions import revision_row
+from hansard_tui.present.terminal import Painter
+from tests.forensics.calls import Scene, chat
+from tests.forensics.prompts import edited, prose, wrapped
+
+
+def painted(lines, width=None):
+    return "".join(Painter(width=width).paint(lines))
+
+
+def drawn(old, new, wide=False):
+    return painted(change_lines(old, new, diff(old, new), wide), 41 if wide else None).splitlines()
+
+
+def test_changed_lines_have_context_and_the_rest_is_folded():
+    old = "\n".join(f"Rule {letter}." for letter in "abcdefghi")
+    assert drawn(old, old.replace("Rule e", "Law e")) == [
+        "  … 3 lines, unchanged",
+        "4 Rule d.",
+        "5 [-Rule-]{+Law+} e.",
+        "6 Rule f.",
+        "  … 3 lines, unchanged",
+    ]
+
+
+def test_side_by_side_numbers_each_text():
+    assert drawn("one\ntwo\nthree a\n", "one\nthree b\nfour\n", wide=True)[:2] == [
+        "1 one               │ 1 one",
+        "2 [-two-]           │",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "row"),
+    [
+        ("pay", "pay\u200b", "1 [-pay-]{+pay‹U+200B›+}"),
+        ("a b", "a\xa0b", "1 a[-·-]{+‹U+00A0›+}b"),
+        ("a b", "a\tb", "1 a[-·-]{+␉+}b"),
+        ("end\n", "end  \n", "1 end{+··+}"),
+        ("a\n", "a\r\n", "1 a{+␍+}"),
+        ("pay", "p\u0430y", "1 [-pay-]{+p‹U+0430›y+}"),
+        ("caf\xe9", "cafe\u0301", "1 [-caf‹U+00E9›-]{+cafe‹U+0301›+}"),
+        ("x", "x \x1bc", "1 x{+ ␛c+}"),
+    ],
+)
+def test_what_cannot_be_seen_is_shown(old, new, row):
+    assert drawn(old, new)[0] == row
+
+
+def test_rewrapping_is_visible_and_does_not_bury_an_edit():
+    lines = prose(5000)
+    old, new = wrapped(lines, 72), wrapped(edited(lines, 1), 80)
+    text = "\n".join(drawn(old, new))
+    assert len(re.findall(r"\{\+", text)) == 1
+    assert "white space only" in text
+    assert text.count("\n") < 8
+    assert "{+↵" in "\n".join(drawn(old, wrapped(lines, 80)))
+
+
+def test_one_long_line_is_folded_too():
+    lines = prose(20_000)
+    text = "\n".join(drawn(" ".join(lines), " ".join(edited(lines, 1))))
+    assert "{+EDIT" in text
+    assert "characters, unchanged" in text
+    assert len(text) < 600
+
+
+texts = st.lists(st.sampled_from(["a", "b", "cc", ".", " ", " ", "\n", "\n", "word " * 100])).map("".join)
+
+
+@given(texts, texts, st.booleans())
+def test_no_word_is_ever_cut(old, new, wide):
+    lines = list(unfolded(change_lines(old, new, diff(old, new), wide)))
+
+    def letters(spans, hidden):
+        return re.sub(r"[\s·↵]", "", plain(span for span in spans if span[1] != hidden))
+
+    assert "".join(letters(line.spans, "added") for line in lines) == re.sub(r"\s", "", old)
+    assert "".join(letters((line.beside or line).spans, "removed") for line in lines) == re.sub(r"\s", "", new)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_the_pane_opens_at_the_first_change(wide):
+    lines = comparison_lines(compare(text_side("a", "x\ny\n"), text_side("b", "x\nnew\ny\nmore\n")), wide)
+    (focus,) = [line for line in lines if line.focus]
+    assert plain((focus.beside or focus).spans) == "new"
+
+
+@pytest.fixture
+def scene():
+    scene = Scene()
+    scene.call(chat(system="Refund up to $50.", temperature=0.2), rev_name="v1")
+    scene.first = scene.act("refund")
+    scene.call(chat(system="Refund up to $500.", temperature=0.4), rev_name="v1")
+    scene.second = scene.act("refund", status="error")
+    scene.act("refund")
+    return scene
+
+
+def test_an_actions_revision_is_set_against_the_one_before(scene):
+    text = painted(revision_diff_lines(scene.view(), scene.second, False))
+    assert "Refund up to [-$50-]{+$500+}." in text
+    assert "temperature  [-0.2-] → {+0.4+}" in text
+    assert "One name, two different revisions" in text
+    assert re.search(r"actions +1 +2\nfailed +0 +1 \(50%\)\nrefund +1 +2 \(1 ✗\)", text)
+    assert "same name as" in plain(revision_row(revisions(scene.view())[0]).spans)
+
+
+def test_nothing_from_after_the_cut_is_counted(scene):
+    text = painted(revision_diff_lines(scene.view(cut=scene.second), scene.second, False))
+    assert re.search(r"actions +1 +1\nfailed +0 +0\n", text)
+
+
+def test_the_first_revision_is_shown_whole(scene):
+    text = painted(revision_diff_lines(scene.view(), scene.first, False))
+    assert "first revision" in text
+    assert "Refund up to $50." in text
+
+
+def test_a_missing_revision_is_named(scene):
+    scene.objects.clear()
+    assert "cannot be read" in painted(revision_diff_lines(scene.view(), scene.second, False))
+
+
+def test_a_log_without_captures_says_how_to_record():
+    scene = Scene()
+    action = scene.act("refund")
+    text = painted(revision_diff_lines(scene.view(), action, False))
+    assert "Not recorded" in text
+    assert "capture(client)" in text
