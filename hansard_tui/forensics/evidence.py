@@ -1,18 +1,17 @@
 """What a model call carried, and whether a given message was part of it."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.forensics.matching import find_phrase, folded, spelled_out
+from hansard_tui.forensics.matching import find_phrase, folded, unescaped
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import Event
 from hansard_tui.timeline import View
 from hansard_tui.wire import parse_request
-from hansard_tui.wire.content import as_text, decoded, string
+from hansard_tui.wire.content import as_text, string
 from hansard_tui.wire.model import Item, Request
 
 REBUILT = "the request was rebuilt from another tool's log"
@@ -52,8 +51,7 @@ class Text:
     def forms(self) -> list[str]:
         forms = [self.raw]
         if "\\" in self.raw:
-            value = decoded(self.raw)
-            forms.append(_unescaped(self.raw) if value is self.raw else spelled_out(value))
+            forms.append(unescaped(self.raw))
         if "&" in self.raw:
             import html
 
@@ -70,11 +68,6 @@ class Text:
             return True
         phrase = phrase.replace(" ", "")
         return len(phrase) >= _LONG_ENOUGH and any(find_phrase(phrase, form, spaced=False) for form in self.unspaced)
-
-
-def _unescaped(text: str) -> str:
-    """Undoes the escapes of JSON or Python strings that are quoted inside other text."""
-    return re.sub(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+', lambda run: decoded(f'"{run[0]}"'), text).replace("\\'", "'")
 
 
 class Sent:
@@ -138,10 +131,14 @@ def sent(view: View, call: Event) -> Sent:
     kept = _recent.setdefault(view.index, {})
     found = kept.pop(call, None) or Sent(view, call)
     if found.body is not None:  # a missing object may yet arrive, as when a folder is being copied
-        while kept and (len(kept) >= _CALLS_KEPT or sum(len(old.body or b"") for old in kept.values()) > _BYTES_KEPT):
+        while len(kept) >= _CALLS_KEPT or (len(kept) > 1 and _size(kept) > _BYTES_KEPT):
             del kept[next(iter(kept))]
         kept[call] = found
     return found
+
+
+def _size(kept: dict[Event, Sent]) -> int:
+    return sum([len(each.body or b"") for each in kept.values()])
 
 
 def request_of(view: View, call: Event) -> Request | None:

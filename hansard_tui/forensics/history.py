@@ -105,7 +105,8 @@ def _is_copy(was: Item, now: Item) -> bool:
     if len(now.text) < len(was.text) and len(tail := now.text[-_OPENING:].lstrip("…. ")) >= 20 and tail in was.text:
         return True
     # Two short requests that differ in an order number are two requests.
-    return min(len(old), len(new)) >= _OPENING // 2 and similarity(old, new) >= 0.9
+    anchored = was.text[:20] == now.text[:20] or was.text[-20:] == now.text[-20:]
+    return anchored and min(len(old), len(new)) >= _OPENING // 2 and similarity(old, new) >= 0.9
 
 
 def _summary_in_prompt(before: Request, after: Request) -> Item | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
-from hansard_tui.attribution.ordering import count_through
+from hansard_tui.attribution.ordering import count_through, place_of
 from hansard_tui.forensics.evidence import Text, request_of
 from hansard_tui.forensics.history import HistoryChange, history_changes
 from hansard_tui.forensics.matching import folded
@@ -16,6 +16,7 @@ from hansard_tui.wire.model import Item, ToolCall
 
 # How far back from a call to look, for each kind of event.
 REACH = 400
+_LEAST_REACH = 50
 _SEARCHED_ITEMS = 8
 _KEYS_KEPT = 8 * REACH
 _SPEAKER = r".{0,60}?(?:: |\] |> |\) )"
@@ -50,7 +51,7 @@ class Links:
         if len(keys) > _KEYS_KEPT:
             keys.clear()
         found = defaultdict(list)
-        for event in events[max(0, end - min(REACH, 50 + 2 * len(self._history))) : end]:
+        for event in events[max(0, end - min(REACH, _LEAST_REACH + 2 * len(self._history))) : end]:
             if event not in keys:
                 record = event.record()
                 is_action = kind == ACTION
@@ -118,6 +119,14 @@ def _call_key(name: str | None, arguments: object) -> str:
 def _pop_action(actions: dict[str, list[Event]], call: ToolCall) -> Event | None:
     same = actions.get(_call_key(call.name, call.arguments))
     return same.pop() if same else None
+
+
+def earlier_call(view: View, call: Event) -> Event | None:
+    """The call whose history this one should carry on: the one before in its turn, as turns may overlap."""
+    turn_id = view.fixed(call).turn_id
+    calls = view.index.turn_calls.get(turn_id or "", [])
+    before = map(calls.__getitem__, range(place_of(calls, call) - 1, -1, -1))
+    return next((other for other in before if view.belongs(other, "turn_id", turn_id)), view.previous_call(call))
 
 
 def changes_between(view: View, earlier: Event, call: Event, links: Links | None = None) -> list[HistoryChange] | None:

@@ -1,13 +1,13 @@
-"""Finds a phrase or a number in a text as a whole value: 84.2 is in "$84.20", and is not in "184.25"."""
+"""Finds a phrase in a text as a whole value, whatever its white space and escapes."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
-from decimal import Decimal
-from functools import cache
 from typing import Any
 
-from hansard_tui.wire.content import as_text
+import msgspec
+
+from hansard_tui.wire.content import decoded
 from hansard_tui.wire.model import JsonPath
 
 Place = tuple[int, int]
@@ -18,6 +18,8 @@ _FIRST_UNSPACED_SCRIPT = "\u0e00"
 
 def collapsed(text: str) -> str:
     """The text with each run of white space as one space."""
+    if text.isascii() and "  " not in text and text.isprintable():
+        return text.strip()
     return " ".join((text if text.isascii() else unicodedata.normalize("NFKC", text)).split())
 
 
@@ -41,15 +43,25 @@ def path_text(path: JsonPath) -> str:
     return "".join([f"[{step}]" if isinstance(step, int) else f".{step}" for step in path]).removeprefix(".")
 
 
-def spelled_out(value: Any) -> str:
-    """JSON as `key: value; ...`, free of the escapes and commas that would hide or join values."""
-    pieces = []
-    before: JsonPath = ()
-    for path, leaf in leaves(value):
-        shared = next((n for n, (was, now) in enumerate(zip(before, path, strict=False)) if was != now), 0)
-        pieces.append("".join([f"{key}: " for key in path[shared:] if isinstance(key, str)]) + as_text(leaf))
-        before = path
-    return "; ".join(pieces)
+def unescaped(text: str) -> str:
+    """Undoes the escapes of JSON or Python strings, wherever in the text they are quoted."""
+    if "\\" not in text:
+        return text
+    return re.sub(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+', lambda run: decoded(f'"{run[0]}"'), text).replace("\\'", "'")
+
+
+def spelled_out(text: str) -> str:
+    """JSON without the escapes that would hide a value, and with spaces after commas that would join two."""
+    spaced = spaced_json(text)
+    return text if spaced is None else unescaped(spaced)
+
+
+def spaced_json(text: str, indent: int = 0) -> str | None:
+    """Every token as it was, on one row unless there is an `indent`. None if the text is not JSON."""
+    try:
+        return msgspec.json.format(text, indent=indent) if text[:80].lstrip()[:1] in ("{", "[", '"') else None
+    except (ValueError, RecursionError):
+        return None
 
 
 def find_phrase(phrase: str, text: str, *, spaced: bool = True) -> Place | None:
@@ -76,46 +88,3 @@ def find_phrase(phrase: str, text: str, *, spaced: bool = True) -> Place | None:
 
 def _in_word(character: str) -> bool:
     return character == "_" or (character.isalnum() and character < _FIRST_UNSPACED_SCRIPT)
-
-
-@cache
-def _number_pattern() -> re.Pattern[str]:
-    return re.compile(
-        r"""
-        (?=[-\d])(?:
-            \d{4}-\d\d-\d\d[\dTZ:.+-]* | \d\d?:\d\d[\d:.]* | \d{1,4}/\d\d?/\d+     # a date or a time is one value
-          | (?P<minus>(?<![\w)-])-[$€£¥]?)?
-            (?:(?<![A-Za-z\d_])|(?<=USD|EUR|GBP))(?<!\d\.)(?<!\ \.)
-            (?P<digits>(?>\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?+(?:e[-+]?\d{1,3}\b)?+)
-            (?!\.\d|-[0-9a-f]{4}-)(?=(?:USD|EUR|GBP|kg|km|cm|mm|ms|px|[KMG]B|[dghs])?(?![A-Za-z\d_]))
-        )
-        """,
-        re.VERBOSE | re.ASCII,
-    )
-
-
-def as_number(value: object) -> Decimal | None:
-    """The number that a value is or spells. "007" is a code and not a number."""
-    if isinstance(value, str):
-        return Decimal(value) if re.fullmatch(r"-?(0|[1-9][0-9]{0,40})(\.[0-9]{1,40})?", value) else None
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    number = Decimal(repr(value))
-    return number if number.is_finite() else None
-
-
-def last_digits(number: Decimal) -> str:
-    """What every spelling of the number holds, whatever its separators."""
-    return str(abs(int(number)) % 1000).zfill(3 if abs(number) >= 1000 else 1)
-
-
-def find_number(number: Decimal, text: str) -> Place | None:
-    """Only the words that hold the number's last digits are parsed, which keeps a long text quick."""
-    digits, end = last_digits(number), 0
-    while (at := text.find(digits, end)) >= 0:
-        start, end = text.rfind(" ", 0, at) + 1, text.find(" ", at) % (len(text) + 1)
-        for match in _number_pattern().finditer(text, start, end):
-            sign = "-" if match["minus"] else ""
-            if match["digits"] and Decimal(sign + match["digits"].replace(",", "")) == number:
-                return match.span()
-    return None

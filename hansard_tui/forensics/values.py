@@ -13,18 +13,16 @@ from hansard_tui.forensics.evidence import Sent, inputs_of, sent
 from hansard_tui.forensics.links import Links
 from hansard_tui.forensics.matching import (
     Place,
-    as_number,
     collapsed,
-    find_number,
     find_phrase,
-    last_digits,
     leaves,
     path_text,
     spelled_out,
 )
+from hansard_tui.forensics.numerals import as_number, find_number, last_digits
 from hansard_tui.log.events import ACTION, Event
 from hansard_tui.timeline import View
-from hansard_tui.wire.content import as_text, decoded, tool_name
+from hansard_tui.wire.content import as_text, tool_name
 from hansard_tui.wire.model import Item
 
 MESSAGE, TOOL_RESULT, PROMPT, INPUT = KINDS = ("message", "tool_result", "prompt", "input")
@@ -62,8 +60,7 @@ class _Passage:
 
     @cached_property
     def text(self) -> str:
-        value = decoded(self.raw) if self.raw.lstrip()[:1] in ("{", "[", '"') else self.raw
-        return collapsed(value if isinstance(value, str) else spelled_out(value))
+        return collapsed(spelled_out(self.raw))
 
 
 class _Wanted:
@@ -150,14 +147,20 @@ def _matches(view: View, wanted: _Wanted, passages: list[_Passage], links: Links
             match.link = links.event(passage.item) or call
             if passage.kind == MESSAGE:
                 inputs = [other for other in passages if other.kind == INPUT and wanted.find(other)]
-                _name_speaker(view, match, wanted, passage, links.events(passage.item), inputs)
+                _name_speaker(view, match, wanted, passage, call, links.events(passage.item), inputs)
         if len(found[match.kind]) < _MATCHES_OF_A_KIND:
             found[match.kind].append(match)
     return [match for matches in found.values() for match in matches]
 
 
 def _name_speaker(
-    view: View, match: Match, wanted: _Wanted, passage: _Passage, messages: list[Event], inputs: list[_Passage]
+    view: View,
+    match: Match,
+    wanted: _Wanted,
+    passage: _Passage,
+    call: Event,
+    messages: list[Event],
+    inputs: list[_Passage],
 ) -> None:
     """A harness may put retrieved text into the user's role. That is part of the prompt, and no person's words."""
     own = [(message, _Passage(MESSAGE, None, str(message.record().get("text")))) for message in messages]
@@ -166,8 +169,8 @@ def _name_speaker(
         speaker = messages[0] if not inputs else None
     if speaker:
         match.name, match.link = view.fixed(speaker).user_id, speaker
-    elif own or any(other.text in passage.text for other in inputs):
-        match.kind, match.name = PROMPT, "text added to a message"
+    elif own or sent(view, call).rebuilt or any(other.text in passage.text for other in inputs):
+        match.kind, match.name = PROMPT, "text added by the harness"
 
 
 def _excerpt(text: str, start: int, end: int) -> tuple[str, str, str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from hansard_tui.errors import ObjectError
 from hansard_tui.forensics.evidence import Sent, fidelity_note, inputs_of, sent
-from hansard_tui.forensics.links import Links, changes_between
+from hansard_tui.forensics.links import Links, changes_between, earlier_call
 from hansard_tui.forensics.values import value_sources
 from hansard_tui.log.events import RESPONSE, Call, Event, Record
 from hansard_tui.present.diff import no_call_lines
@@ -164,7 +164,7 @@ def evidence_json(view: View, event: Event) -> dict[str, Any]:
     call, inferred = view.call_of(event)
     if call is None:
         return {"call": None}
-    seen, previous = sent(view, call), view.previous_call(call)
+    seen, previous = sent(view, call), earlier_call(view, call)
     inputs = {name: value for name, value in inputs_of(view, call) if not isinstance(value, ObjectError)}
     return {
         "call": call.id,

@@ -1,11 +1,9 @@
 """Long text and values, as a few lines with the rest a key away."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
-import msgspec
-
+from hansard_tui.forensics.matching import spaced_json
 from hansard_tui.log.decode import dumps
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line
@@ -16,14 +14,13 @@ _PAGE = 200_000
 
 def indented(data: bytes, indent: int = 2) -> str:
     """JSON with every token as it was, on one row if `indent` is 0. Anything else stays as it is."""
-    with suppress(ValueError, RecursionError):
-        data = msgspec.json.format(data, indent=indent)
-    return data.decode(errors="backslashreplace")
+    text = data.decode(errors="backslashreplace")
+    return spaced_json(text, indent) or text
 
 
-def value_text(value: Any, one_line_up_to: int = 60) -> str:
+def value_text(value: Any, one_line_up_to: int | None = 60) -> str:
     data = dumps(value)
-    return indented(data, 0 if len(data) <= one_line_up_to else 2)
+    return indented(data, 0 if one_line_up_to is None or len(data) <= one_line_up_to else 2)
 
 
 def text_lines(text: str, role: str = "", indent: int = 0) -> list[Line]:

@@ -2,14 +2,14 @@
 
 from hansard_tui.forensics.evidence import sent
 from hansard_tui.forensics.history import DROPPED, SHORTENED, SUMMARISED, HistoryChange
-from hansard_tui.forensics.links import Links, changes_between
+from hansard_tui.forensics.links import Links, changes_between, earlier_call
+from hansard_tui.forensics.matching import spaced_json
 from hansard_tui.log.events import Call
-from hansard_tui.present.folds import fold, indented, opening, rest_lines, section, text_lines
+from hansard_tui.present.folds import fold, opening, rest_lines, section, text_lines, value_text
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line, person
 from hansard_tui.present.safe import safe_line
 from hansard_tui.timeline import View
-from hansard_tui.wire.content import as_text
 from hansard_tui.wire.model import Item
 
 _NEWEST_SHOWN = 8
@@ -29,9 +29,9 @@ def item_lines(view: View, item: Item, links: Links | None, indent: int = 1) -> 
     elif len(people) == 1:
         # The log's name for the speaker is no part of what was sent, so only the colour says it.
         label = (label[0], person(people[0]))
-    said = _readable(item.text) if item.role == "tool" else item.text
+    said = (item.role == "tool" and spaced_json(item.text)) or item.text  # spaces to wrap at
     pieces: list[tuple[Span, str]] = [(label, said)] if item.text or not item.tool_calls else []
-    pieces += [((safe_line(f"→ {call.name}"), "tool"), _readable(as_text(call.arguments))) for call in item.tool_calls]
+    pieces += [((safe_line(f"→ {call.name}"), "tool"), value_text(call.arguments, None)) for call in item.tool_calls]
     lines = []
     for index, (name, text) in enumerate(pieces):
         head, rest = opening(text, _PREVIEW)
@@ -44,11 +44,6 @@ def item_lines(view: View, item: Item, links: Links | None, indent: int = 1) -> 
     return lines
 
 
-def _readable(text: str) -> str:
-    """Compact JSON gets spaces to wrap at."""
-    return indented(text.encode(errors="backslashreplace"), 0) if text.startswith(("{", "[")) else text
-
-
 def history_lines(view: View, history: list[Item], links: Links) -> list[Line]:
     lines = [Line([("History", "heading"), (f" · {count(len(history), 'item')}", "dim")])]
     hidden = len(history) - _NEWEST_SHOWN if len(history) > _NEWEST_SHOWN + 1 else 0
@@ -59,7 +54,7 @@ def history_lines(view: View, history: list[Item], links: Links) -> list[Line]:
 
 
 def loss_lines(view: View, call: Call, links: Links) -> list[Line]:
-    previous = view.previous_call(call)
+    previous = earlier_call(view, call)
     if previous is None:
         return []
     heading = line("Since the previous call", "heading", link=previous)
@@ -77,6 +72,8 @@ def loss_lines(view: View, call: Call, links: Links) -> list[Line]:
     earlier = Links(view, previous)
     if dropped := [change.was[0] for change in changes if change.kind == DROPPED]:
         lines += [line(f"! {count(len(dropped), 'item')} dropped", "warning"), *_lost(view, dropped, earlier)]
+        if len(dropped) == len(getattr(sent(view, previous).request, "history", ())):
+            lines.append(line("That is all it carried, so it may belong to another conversation.", "dim", indent=2))
     altered = [_altered(view, change, earlier) for change in changes if change.kind != DROPPED]
     lines += [each for group in altered[:_LOST_SHOWN] for each in group]
     if more := altered[_LOST_SHOWN:]:

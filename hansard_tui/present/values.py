@@ -37,6 +37,8 @@ def value_lines(view: View, action: Event) -> list[Line]:
             lines.append(fold(f"… also in {count(len(others), 'other place')}", list(map(_match_line, others)), 2))
         if not source.found_in:
             lines += [_nowhere_line(source), *map(_match_line, source.matches[:1])]
+    if sources[0].gaps and not all(source.found_in for source in sources):
+        lines.append(line(f"The model may have seen more: {'; '.join(sources[0].gaps)}.", "dim"))
     if any(islice(values.arguments_of(view, action), values.MAX_VALUES, None)):
         lines.append(line(f"Only the first {values.MAX_VALUES} values were looked for.", "dim"))
     return lines
@@ -63,7 +65,7 @@ def _match_line(match: values.Match) -> Line:
 
 def _nowhere_line(source: values.ValueSource) -> Line:
     if source.gaps:
-        return line(f"in none of what was recorded; cannot tell, as {source.gaps[0]}", "inferred", indent=2)
+        return line("cannot tell: in none of what was recorded", "inferred", indent=2)
     # A model is expected to write sentences of its own, but not amounts or ids.
     prose = len(as_text(source.value).split(maxsplit=_PROSE_WORDS)) > _PROSE_WORDS
     return line(

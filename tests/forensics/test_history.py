@@ -1,7 +1,7 @@
 import pytest
 
 from hansard_tui.forensics.evidence import request_of
-from hansard_tui.forensics.links import Links, changes_between
+from hansard_tui.forensics.links import Links, changes_between, earlier_call
 from hansard_tui.wire.model import Item
 from tests.forensics.calls import Scene, assistant, chat, tool_use, user
 
@@ -75,6 +75,12 @@ def test_history_held_by_the_provider_cannot_be_compared():
     scene = Scene()
     calls = scene.call({"input": "Hold"}), scene.call({"input": "Refund", "previous_response_id": "r_1"})
     assert changes_between(scene.view(), *calls) is None
+
+
+def test_overlapping_turns_are_not_compared_with_each_other():
+    scene = Scene()
+    calls = [scene.call(chat(), turn_id=turn_id) for turn_id in ("t_1", "t_2", "t_1")]
+    assert [earlier_call(scene.view(), call) for call in calls] == [None, calls[0], calls[0]]
 
 
 def test_items_link_to_the_events_that_they_came_from():

@@ -117,6 +117,10 @@ def test_a_value_may_come_from_what_is_not_on_record(body, fields, reason):
     assert reason in found(480, body, **fields).gaps[0]
 
 
+def test_what_another_tool_injected_in_the_users_role_is_part_of_the_prompt():
+    assert found("/srv/app", chat(user("<cwd>/srv/app</cwd>")), rebuilt=True).found_in == ["prompt"]
+
+
 def test_without_a_request_nothing_is_claimed():
     scene = Scene()
     action = scene.act("refund", {"amount": 480})

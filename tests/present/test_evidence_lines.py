@@ -75,10 +75,19 @@ def test_values_are_worded_as_matches(scene):
         "order = 8472",
         "  in bao's message: bao: Refund order 8472",
         "amount = 480",
-        "  in lookup's result: total: 480",
+        '  in lookup\'s result: {"total": 480}',
         "fee = 12.5",
         "  ! in no message, tool result, prompt or input",
     ]
+
+
+def test_a_long_value_is_not_flagged_and_many_values_are_capped():
+    scene = Scene()
+    scene.call(chat(user("Go")))
+    action = scene.act("mail", {"body": "We are sorry to hear that it broke.", "ids": list(range(100, 140))})
+    text = painted(value_lines(scene.view(), action))
+    assert "broke.\n  in no message" in text
+    assert (text.count("! in no message"), "Only the first 40 values" in text) == (39, True)
 
 
 @pytest.mark.parametrize(
@@ -87,17 +96,22 @@ def test_values_are_worded_as_matches(scene):
         (chat(user("Go")), {"fidelity": "scrubbed"}, "Scrubbed"),
         (chat(user("Go")), {"rebuilt": True}, "Reconstructed from another tool's log"),
         ({"input": "Go", "previous_response_id": "r_1"}, {}, "The provider holds part"),
-        (chat(user("Go")), {"body": None}, "body was not recorded"),
     ],
 )
 def test_a_partial_request_is_labelled_and_cannot_tell(body, fields, label):
     scene = Scene()
-    call = Scene.call(scene, body, **{key: value for key, value in fields.items() if key != "body"})
-    if "body" in fields:
-        call = scene.add("model.request", turn_id="t_1", api="openai.chat")
-    action = scene.act("refund", {"amount": 480}, call_id=call.id)
+    scene.call(body, **fields)
+    action = scene.act("refund", {"amount": 480})
     assert label in painted(evidence_lines(scene.view(), action))
     assert "cannot tell" in painted(value_lines(scene.view(), action)).lower()
+
+
+def test_a_call_without_a_body_says_so():
+    scene = Scene()
+    scene.add("model.request", turn_id="t_1", api="openai.chat")
+    action = scene.act("refund", {"amount": 480})
+    for draw in (evidence_lines, value_lines):
+        assert "body was not recorded" in painted(draw(scene.view(), action))
 
 
 def test_a_long_request_stays_short_until_it_is_unfolded():
@@ -129,10 +143,10 @@ def test_any_body_and_any_fields_can_be_drawn():
             }
             about |= {"rev_name": "v", "fidelity": "exact", "body": scene.put(mutated(REQUESTS[api], rng))}
             call = scene.add(
-                "model.request", turn_id="t_1", rev=scene.call(chat(top_p=rng.random())).rev, **dict_of(about, rng)
+                "model.request", turn_id="t_1", rev=scene.call(chat(top_p=rng.random())).rev, **each_mutated(about, rng)
             )
             about = {"body": scene.put(mutated(REPLIES[api], rng)), "usage": {"input_tokens": 1}, "latency_ms": 5}
-            scene.add("model.response", call_id=call.id, status="error", **dict_of(about | {"error": "e"}, rng))
+            scene.add("model.response", call_id=call.id, status="error", **each_mutated(about | {"error": "e"}, rng))
             actions.append(scene.act("lookup", mutated({"id": 8472, "n": [84.2, "x y z"]}, rng, 0.2), call_id=call.id))
         view = scene.view()
         comparison = compare_calls(view, actions[0], view, actions[1])
@@ -142,5 +156,5 @@ def test_any_body_and_any_fields_can_be_drawn():
         assert dumps([comparison_json(comparison), evidence_json(view, actions[1])])
 
 
-def dict_of(fields, rng):
+def each_mutated(fields, rng):
     return {name: mutated(value, rng, 0.1) for name, value in fields.items()}
