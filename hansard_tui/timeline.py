@@ -36,6 +36,11 @@ class Revised(Struct):
     old: Verdict
     new: Verdict
 
+    @property
+    def of_cause(self) -> bool:
+        """More than its markers changed."""
+        return not self.old.cause.agrees_with(self.new.cause)
+
 
 class Update(Struct):
     new: list[Event]
@@ -112,9 +117,10 @@ class View(Judge):
     def produced(self, call: Event) -> list[Event]:
         """The actions and outputs that came from a call."""
         found = list(self.members(self.index.replies, call.id))
-        turn = self.index.turns.get(self.fixed(call).turn_id or "", [])
+        turn_id = self.fixed(call).turn_id
+        turn = self.index.turns.get(turn_id or "", [])
         for event in map(turn.__getitem__, range(count_through(turn, call), len(turn))):
-            if event.type == REQUEST or not self.known(event):
+            if not self.known(event) or (event.type == REQUEST and self.belongs(event, "turn_id", turn_id)):
                 break
             if event not in found:
                 found.append(event)

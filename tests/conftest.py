@@ -11,6 +11,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+ROUNDS = int(os.environ.get("HANSARD_FUZZ", "1"))  # multiplies the length of every seeded test
 SHARED = Path(os.environ.get("HANSARD_SHARED") or Path(__file__).resolve().parents[2] / "shared")
 
 

@@ -80,7 +80,8 @@ class Facts:
     def first(self, groups: Groups, key: str | None) -> Event | None:
         if key is not None:
             for event in groups.get(key, ()):
-                if (self._whole and event.id not in self._corrected_ids) or self.belongs(event, groups.attribute, key):
+                as_filed = self._whole and event.id not in self.index.corrections
+                if as_filed or self.belongs(event, groups.attribute, key):
                     return event
         return None
 

@@ -35,7 +35,7 @@ class Judge(Facts):
         super().__init__(index, raw=raw, cut=cut, hidden=hidden)
         self.window = window
         self._by_context: dict[str, Cause | None] = {}
-        self._by_timing: dict[str, Cause] = {}
+        self._by_timing: dict[str, dict[str, Cause]] = {}  # by turn, then by the writer of the action
         self._after_failure: dict[Event, Cause] = {}
 
     def cause(self, event: Event) -> Cause:
@@ -56,7 +56,7 @@ class Judge(Facts):
                 break
             failed = self.failure_before(event, turn_id)
             if failed is None:
-                cause = self._timing(turn_id)
+                cause = self._timing(turn_id, event.w)
                 break
             retries[event] = failed
             event = failed
@@ -73,7 +73,7 @@ class Judge(Facts):
             markers += ("arrived_mid_turn",)
             if any(message.ts and message.ts < start.ts for message in cause.messages):
                 markers += ("possible_conflict",)
-            if "cross_segment" not in markers and self._other_writer_between(start.w, start.ts, event.ts):
+            if "cross_segment" not in markers and self._other_writer_between(event.w, start.ts, event.ts):
                 markers += ("cross_segment",)
         if self._corrected_ids and self._via_correction(event, start, cause):
             markers += ("via_correction",)
@@ -119,17 +119,18 @@ class Judge(Facts):
         if cause is _CYCLIC:
             return cause
         if not cause.messages:
-            return self._timing(self.fixed(event).turn_id or "")
+            return self._timing(self.fixed(event).turn_id or "", event.w)
         markers = ("after_failed_action", "inherited_contested") if cause.contested else ("after_failed_action",)
         return Cause(methods.CASCADE, min(_CASCADE_CEILING, cause.confidence), cause.messages, markers, failed)
 
-    def _timing(self, turn_id: str) -> Cause:
-        if turn_id not in self._by_timing:
+    def _timing(self, turn_id: str, w: str) -> Cause:
+        by_writer = self._by_timing.get(turn_id) or self._by_timing.setdefault(turn_id, {})
+        if w not in by_writer:
             start = self.turn_start(turn_id)
-            self._by_timing[turn_id] = self._infer(turn_id, start) if start else _UNATTRIBUTED
-        return self._by_timing[turn_id]
+            by_writer[w] = self._infer(turn_id, start, w) if start else _UNATTRIBUTED
+        return by_writer[w]
 
-    def _infer(self, turn_id: str, start: Event) -> Cause:
+    def _infer(self, turn_id: str, start: Event, w: str) -> Cause:
         if start.ts is None:
             times = self.index.message_times
             return _UNTIMED if any(self.waiting([*times.events, *times.untimed], turn_id)) else _UNATTRIBUTED
@@ -144,7 +145,7 @@ class Judge(Facts):
             return _UNATTRIBUTED
         method, same_writer, other_writer = (methods.CONTESTED, 0.3, 0.2) if contested else (methods.TEMPORAL, 0.6, 0.4)
         candidates = tuple(map(self.fixed, messages))
-        if all(message.w == start.w for message in messages):
+        if all(message.w == w for message in messages):
             return Cause(method, same_writer, candidates)
         return Cause(method, other_writer, candidates, ("cross_segment",))
 

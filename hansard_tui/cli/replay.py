@@ -12,7 +12,7 @@ from hansard_tui.present.format import stamp
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.summary import title_line
 from hansard_tui.present.transcript import Transcript
-from hansard_tui.present.words import attribution_json, cause_line, headline
+from hansard_tui.present.words import attribution_json, revision_notice
 from hansard_tui.timeline import Session, Update, View
 
 _JSON_BATCH = 1000
@@ -112,14 +112,7 @@ def _follow(session: Session, args: argparse.Namespace) -> None:
             objects += [{"revised": c.event.id, "attribution": attribution_json(view, c.event)} for c in changes]
             write_json("".join(json_text(item, indent=0) + "\n" for item in objects))
             return
-        notices = [
-            line(
-                f"▲ revised: {headline(view, c.event)}\n  was {cause_line(c.old.cause)}\n  now {cause_line(c.new.cause)}",
-                "warning",
-            )
-            for c in changes
-            if not c.old.cause.agrees_with(c.new.cause)
-        ]
+        notices = [line(f"▲ {revision_notice(view, change)}", "warning") for change in changes if change.of_cause]
         print_lines([*_lines(view, events), *notices], args, painter)
 
     if not args.json:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
+from math import fsum
 from operator import attrgetter
 
 from msgspec import Struct
@@ -44,5 +45,5 @@ def summarise(view: View) -> Summary:
         first=first,
         last=first and events[-1].at,
         method_counts=Counter(map(attrgetter("method"), causes)),
-        average_confidence=sum(map(attrgetter("confidence"), causes)) / max(1, len(causes)),
+        average_confidence=fsum(map(attrgetter("confidence"), causes)) / max(1, len(causes)),
     )

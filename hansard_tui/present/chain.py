@@ -84,13 +84,14 @@ class _Chain:
         view = self._view
         cause = view.cause(event)
         found = flags(view, event, self._problems)
+        values = value_lines(view, event) if event.type == ACTION else []
         outcome = [self._status(result) for result in view.results(event)[-1:]]
         return [
             Line([(headline(view, event), "strong"), *outcome]),
             Line(cause_spans(cause), [cause_glyph(cause)]),
             *_tree(self._people(event, cause, found)),
             *_section("Worth knowing", self._flags(found)),
-            *_section("Where its values appear", value_lines(view, event) if event.type == ACTION else []),
+            *([line(), *values] if values else []),
             *_section("Came through", _tree(self._path(event))),
             *_section("How this was decided", [line(evidence(view, event, cause)), *self._rules(event, cause)]),
         ]

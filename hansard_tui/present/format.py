@@ -23,7 +23,7 @@ def span(seconds: float) -> str:
     """A length of time, to about three figures."""
     if not 0 <= seconds < 1e12:
         return f"{seconds:g} s"
-    if seconds < 0.0995:
+    if seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 59.95:
         return f"{seconds:.1f} s"

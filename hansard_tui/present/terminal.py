@@ -42,6 +42,8 @@ _PLAIN_GLYPHS = {
     "✎≈": "~",
     "█": "#",
     "░": ".",
+    "┆": ":",
+    "↵": "\\n",
     "␡": "^?",
 }
 _ASCII = {ord(glyph): plain_form for glyphs, plain_form in _PLAIN_GLYPHS.items() for glyph in glyphs}

@@ -9,7 +9,7 @@ from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Event, Record
 from hansard_tui.present.format import count, listed, preview, span
 from hansard_tui.present.lines import Span, person, plain
-from hansard_tui.timeline import View
+from hansard_tui.timeline import Revised, View
 
 METHOD_LABELS = {
     methods.EXPLICIT: "recorded by the agent",
@@ -161,3 +161,8 @@ def headline(view: View, event: Event, limit: int = 100) -> str:
     if event.type == REQUEST:
         return f"model call to {record.get('model') or 'an unnamed model'}"
     return f"{event.type} {preview(record.get('text') or record.get('status') or '', limit)}".rstrip()
+
+
+def revision_notice(view: View, change: Revised) -> str:
+    was, now = cause_line(change.old.cause), cause_line(change.new.cause)
+    return f"Verdict revised for {headline(view, change.event, 60)}\nwas: {was}\nnow: {now}"
