@@ -151,7 +151,7 @@ class ObjectReader:
             path = object_path(store, ref)
             try:
                 status = os.lstat(path)
-                if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE_BYTES:
+                if store.is_symlink() or not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE_BYTES:
                     raise _fault(wanted, ref, "was altered: it is a link, a special file or too large")
                 return path.read_bytes()
             except (FileNotFoundError, NotADirectoryError):

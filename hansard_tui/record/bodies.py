@@ -9,6 +9,8 @@ from hansard_tui.log.decode import dumps, loads
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.redaction import Redactor, mark
 
+_REPEATED = ("messages", "input", "system", "instructions", "tools")
+_REMEMBERED_PARTS = 100_000
 # The keys under which the three APIs stream a text in pieces, and those that tell one such text from another.
 _PIECES = frozenset(
     {"arguments", "content", "delta", "partial_json", "reasoning", "reasoning_content", "refusal", "text", "thinking"}
@@ -27,26 +29,51 @@ class Body(NamedTuple):
     original: bytes  # secrets and all: never to be stored
 
 
-def scrub_body(given: Any, redactor: Redactor | None, draft: Draft, credentials: list[str]) -> Body:
-    """`credentials` are the call's own keys, which need have no known shape: an error may quote them."""
-    if isinstance(given, str):
-        given = given.encode(errors="backslashreplace")
-    exact = isinstance(given, bytes | bytearray | memoryview)
-    original = data = bytes(given) if exact else dumps(draft.plain("body", given))
-    for credential in credentials:
-        data = data.replace(credential.encode(), mark("api_key").encode())
-    kinds = [] if data == original else ["api_key"]
-    value = _decoded(data)
-    if redactor and value is not None:
-        value, found = redactor.redact_value(value)
-        if kinds := kinds + found:
-            data = dumps(_without_logprobs(value))
-    elif redactor:
-        text, found = _scrub_stream(data.decode(errors="surrogateescape"), redactor)
-        if kinds := kinds + found:
-            data = text.encode(errors="surrogateescape")
-    draft.removed(kinds)
-    return Body(data, value, "scrubbed" if kinds else "exact" if exact else "reconstructed", original)
+class BodyScrubber:
+    """Each request repeats its history, so the parts that were found clean are remembered, by hash."""
+
+    def __init__(self, redactor: Redactor | None) -> None:
+        self._redactor = redactor
+        self._clean: set[int] = set()
+
+    def scrub(self, given: Any, draft: Draft, credentials: list[str]) -> Body:
+        """`credentials` are the call's own keys, which need have no known shape: an error may quote them."""
+        if isinstance(given, str):
+            given = given.encode(errors="backslashreplace")
+        exact = isinstance(given, bytes | bytearray | memoryview)
+        original = data = bytes(given) if exact else dumps(draft.plain("body", given))
+        for credential in credentials:
+            data = data.replace(credential.encode(), mark("api_key").encode())
+        kinds = [] if data == original else ["api_key"]
+        value = _decoded(data)
+        if self._redactor and value is not None:
+            value, found = self._redact(self._redactor, value)
+            if kinds := kinds + found:
+                data = dumps(_without_logprobs(value))
+        elif self._redactor:
+            text, found = _scrub_stream(data.decode(errors="surrogateescape"), self._redactor)
+            if kinds := kinds + found:
+                data = text.encode(errors="surrogateescape")
+        draft.removed(kinds)
+        return Body(data, value, "scrubbed" if kinds else "exact" if exact else "reconstructed", original)
+
+    def _redact(self, redactor: Redactor, body: Any) -> tuple[Any, list[str]]:
+        if not isinstance(body, dict):
+            return redactor.redact_value(body)
+        if len(self._clean) > _REMEMBERED_PARTS:
+            self._clean = set()
+        repeated = {key: body[key] for key in _REPEATED if key in body}
+        body, kinds = redactor.redact_value(body | dict.fromkeys(repeated))
+        for key, value in repeated.items():
+            parts = value if isinstance(value, list) else [value]
+            for place, part in enumerate(parts):
+                if (fingerprint := hash(dumps(part))) not in self._clean:
+                    parts[place], found = redactor.redact_value(part)
+                    kinds += found
+                    if not found:
+                        self._clean.add(fingerprint)
+            body[key] = parts if parts is value else parts[0]
+        return body, kinds
 
 
 def _decoded(data: bytes) -> Any:
@@ -75,16 +102,11 @@ def _scrub_stream(text: str, redactor: Redactor) -> tuple[str, list[str]]:
             kinds += found
             for holder, key in pieces:
                 holder[key], joined = joined, ""
-    for place, part in enumerate(parts):
-        if place in events:
-            events[place], found = redactor.redact_value(events[place])
-        else:
-            parts[place], found = redactor.redact_text(part)
-        kinds += found
-    if not kinds:
+    parts, found = redactor.redact_value([events.get(place, part) for place, part in enumerate(parts)])
+    if not (kinds := kinds + found):
         return text, kinds
-    for place, event in events.items():
-        parts[place] = dumps(_without_logprobs(event)).decode()
+    for place in events:
+        parts[place] = dumps(_without_logprobs(parts[place])).decode()
     # A line that the stream's end cut short may hold the last piece of a secret.
     if len(parts) > 1 and not parts[-1] and len(parts) - 2 not in events and parts[-2].startswith("{"):
         parts[-2] = "{"

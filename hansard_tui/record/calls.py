@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import REQUEST, RESPONSE
 from hansard_tui.log.revision import Revision
-from hansard_tui.record.bodies import Body, scrub_body
+from hansard_tui.record.bodies import Body
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.redaction import mark
 from hansard_tui.record.scope import Details
@@ -42,9 +42,20 @@ def _credentials(headers: Mapping[str, str] | None) -> list[str]:
     return [value for value in values if value.isascii() and looks_random(value)]
 
 
+def _opening(request: dict[str, Any]) -> dict[str, Any]:
+    """The request up to its first message from a user. A revision needs no more, and a history can be long."""
+    for key in ("messages", "input"):
+        for place, item in enumerate(request[key] if isinstance(request.get(key), list) else ()):
+            if isinstance(item, dict) and item.get("role") == "user":
+                return request | {key: request[key][: place + 1]}
+    return request
+
+
 def _understood(body: Body, api: str | None) -> Request | None:
+    if not isinstance(body.value, dict):
+        return None
     try:
-        return parse_request(body.value, api) if isinstance(body.value, dict) else None
+        return parse_request(_opening(body.value) if api in PATHS else body.value, api)
     except ValueError:
         return None
 
@@ -66,7 +77,7 @@ class ModelCall:
         self._credentials = _credentials(headers) if session.redactor else []
         self.finished = False
         draft = self._draft()
-        body = scrub_body(request, session.redactor, draft, self._credentials)
+        body = session.bodies.scrub(request, draft, self._credentials)
         parsed = _understood(body, api)
         self.api = api or (parsed.api if parsed else "unknown")
         about: dict[str, Any] = {"api": self.api, "model": parsed and parsed.model, "headers": _kept(headers)}
@@ -101,7 +112,7 @@ class ModelCall:
         draft.fields["call_id"] = self.id
         reply = Reply()
         if body is not None:
-            stored = scrub_body(body, session.redactor, draft, self._credentials)
+            stored = session.bodies.scrub(body, draft, self._credentials)
             reply = parse_reply(stored.original, self.api)
             with session.storing():
                 draft.fields |= {"body": session.objects.put(stored.data), "fidelity": stored.fidelity}

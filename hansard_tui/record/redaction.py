@@ -1,16 +1,14 @@
 """Replaces secrets with `[REDACTED:kind]`, in text and in JSON values."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.record.secret_names import is_secret, secret_kind
 from hansard_tui.record.secret_shapes import OPTIONAL, find_secrets
 
-# Every request repeats its history, so the answer for a longer text is remembered.
-_REMEMBER_FROM_CHARS = 128
-_REMEMBERED_CHARS = 8_000_000
 _SHORTEST_SECRET = 5
+_SCHEMA_KEYS = frozenset({"type", "description", "anyOf", "oneOf", "$ref"})
 
 
 def mark(kind: str) -> str:
@@ -24,29 +22,11 @@ class Redactor:
         self.optional = frozenset(optional)
         if unknown := self.optional - OPTIONAL.keys():
             raise ValueError(f"unknown kinds to redact: {sorted(unknown)}; available: {sorted(OPTIONAL)}")
-        self._remembered: dict[str, tuple[str, list[str]]] = {}
-        self._remembered_chars = 0
 
     def redact_text(self, text: str) -> tuple[str, list[str]]:
         """The text without its secrets, and their kinds. Text that is JSON stays JSON."""
-        if len(text) < _REMEMBER_FROM_CHARS:
-            return self._redact(text) if len(text) >= _SHORTEST_SECRET else (text, [])
-        if (answer := self._remembered.get(text)) is None:
-            if self._remembered_chars > _REMEMBERED_CHARS:
-                self._remembered, self._remembered_chars = {}, 0
-            answer = self._remembered[text] = self._redact(text)
-            self._remembered_chars += len(text)
-        return answer[0], list(answer[1])
-
-    def redact_value(self, value: Any) -> tuple[Any, list[str]]:
-        """The same for strings at any depth, keys included, and for whatever a key such as "password" holds."""
-        if type(value) is str:
-            return self.redact_text(value)
-        kinds: list[str] = []
-        value = self._walk(value, None, kinds)
-        return value, list(dict.fromkeys(kinds)) if kinds else kinds
-
-    def _redact(self, text: str) -> tuple[str, list[str]]:
+        if len(text) < _SHORTEST_SECRET:
+            return text, []
         if text[0] in "{[" and text.rstrip()[-1] in "}]":
             try:
                 value, kinds = self.redact_value(loads(text.encode(errors="backslashreplace")))
@@ -64,35 +44,12 @@ class Redactor:
             done = max(done, end)
         return "".join([*pieces, text[done:]]), list(dict.fromkeys(kinds))
 
-    def _walk(self, value: Any, name: str | None, kinds: list[str]) -> Any:
-        """`name` is the key that holds `value`, if that key is a secret's."""
-        if isinstance(value, dict):
-            label = value.get("name") or value.get("key") if "value" in value else None
-            if isinstance(label, str) and secret_kind(label):  # {"name": "DB_PASSWORD", "value": ...}
-                name = label
-            copy: dict[Any, Any] = {}
-            for key, item in value.items():
-                holder = None
-                if isinstance(key, str):
-                    holder = key if secret_kind(key) else name if key == "value" else None
-                    if not key.isidentifier() or len(key) > 15:
-                        key = self._key(key, copy, kinds)
-                copy[key] = self._walk(item, holder, kinds)
-            return copy
-        if isinstance(value, list | tuple):
-            return [self._walk(item, name, kinds) for item in value]
-        if name and type(value) in (str, int, float) and is_secret(name, str(value)):
-            kinds.append(kind := secret_kind(name) or "secret")
-            return mark(kind)
-        if isinstance(value, str):
-            value, found = self.redact_text(value)
-            kinds += found
-        return value
-
-    def _key(self, key: str, siblings: dict[Any, Any], kinds: list[str]) -> str:
-        key, found = self.redact_text(key)
-        kinds += found
-        return f"{key}#{len(siblings)}" if key in siblings else key
+    def redact_value(self, value: Any) -> tuple[Any, list[str]]:
+        """The same for strings at any depth, keys included, and for whatever a key such as "password" holds."""
+        if type(value) is str:
+            return self.redact_text(value)
+        walk = _Walk(self.redact_text)
+        return walk.copy(value, None), list(walk.kinds)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and isinstance(other, Redactor) and other.optional == self.optional
@@ -102,6 +59,62 @@ class Redactor:
 
     def __repr__(self) -> str:
         return f"Redactor(optional={set(self.optional) or 'frozenset()'})"
+
+
+class _Walk:
+    """One pass over one value."""
+
+    def __init__(self, redact_text: Callable[[str], tuple[str, list[str]]]) -> None:
+        self.kinds: dict[str, None] = {}
+        self._redact_text = redact_text
+        self._clean: set[str] = set()  # rows and streamed events repeat most of their keys and strings
+
+    def copy(self, value: Any, name: str | None) -> Any:
+        """`name` is the key that holds `value`, if that key is a secret's. One stack frame for each level."""
+        if isinstance(value, dict):
+            label = value.get("name") or value.get("key") if "value" in value else None
+            if isinstance(label, str) and secret_kind(label):  # {"name": "DB_PASSWORD", "value": ...}
+                name = label
+            # Under "secrets" every entry is one. Under "password" there may be a schema, which holds none.
+            listed = name is not None and name.endswith("s") and _SCHEMA_KEYS.isdisjoint(value)
+            entries: dict[Any, Any] = {}
+            for key, item in value.items():
+                holder = name if listed or key == "value" else None
+                if isinstance(key, str):
+                    holder = key if secret_kind(key) else holder
+                    if key not in self._clean and (key := self._text(key)) in entries:
+                        key = f"{key}#{len(entries)}"
+                entries[key] = self.copy(item, holder)
+            return entries
+        if isinstance(value, list | tuple):
+            items = []
+            for place, item in enumerate(value):
+                items.append(self.copy(item, name or _named_by(value, place)))
+            return items
+        if name and type(value) in (str, int, float) and is_secret(name, str(value)):
+            self.kinds[kind := secret_kind(name) or "secret"] = None
+            return mark(kind)
+        return self._text(value) if isinstance(value, str) and value not in self._clean else value
+
+    def _text(self, text: str) -> str:
+        text, kinds = self._redact_text(text)
+        if kinds:
+            self.kinds |= dict.fromkeys(kinds)
+        else:
+            self._clean.add(text)
+        return text
+
+
+def _named_by(items: Sequence[Any], place: int) -> str | None:
+    """The item before, if that names a secret: a command's option, or the first half of a header."""
+    before = items[place - 1] if place else None
+    if isinstance(before, str) and (before.startswith("--") or (len(items) == 2 and _is_header(before))):
+        return before if "=" not in before and secret_kind(before) else None
+    return None
+
+
+def _is_header(name: str) -> bool:
+    return name.lower().startswith(("x-", "api-key", "authorization", "cookie")) and " " not in name
 
 
 DEFAULT_REDACTOR = Redactor()

@@ -1,25 +1,11 @@
-"""Finds secrets in text, in linear time.
+"""Finds secrets in text: by their own shape, by what introduces them, or by their name."""
 
-A cheap search for a literal comes first, and a pattern runs only where it hits. No pattern backtracks over text
-of unbounded length, and each search goes on from where the last match ended. Text may hold JSON, so a quote may be
-escaped and a line break may be spelled `\\n`.
-"""
-
-import re
 import string
 from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple
 
-from hansard_tui.record.secret_names import MAX_NAME_CHARS, STEMS, is_secret, looks_random, secret_kind
-
-
-class Secret(NamedTuple):
-    start: int
-    end: int
-    kind: str
-    quote: str = ""  # to put around the mark, where it replaces a number in JSON
-
+from hansard_tui.record.secret_assignments import find_assigned
+from hansard_tui.record.secret_names import STEMS, is_secret, looks_random
+from hansard_tui.record.secret_patterns import Secret, pattern
 
 _TOKENS = {
     "anthropic_api_key": r"sk-ant-[\w-]{16,}+",
@@ -34,40 +20,34 @@ _TOKENS = {
     r"|SG\.[\w-]{22}\.[\w-]{30,}+",
     "jwt": r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
 }
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-F]{2}))"
 _TOKEN = _WORD_START + "(?:" + "|".join(f"(?P<{kind}>{shape})" for kind, shape in _TOKENS.items()) + ")"
 # Every token is a long run of these characters. Mapping them all to one lets a plain search find the runs.
-_RUN_MAP = bytes(ord("x" if re.match(rb"[\w.-]", bytes([byte])) else " ") for byte in range(256))
+_RUN_MAP = bytes(ord("x" if chr(byte) in string.ascii_letters + string.digits + "_.-" else " ") for byte in range(256))
 _RUN = b"x" * 15
+_BASE64 = (string.ascii_lowercase + string.digits + "+/").encode()
+_ATTACHMENT_CHARS = 2000
 
-_LINE_BREAK = r"(?:\s|\\+[nr])"
-# By literal, in lower case: the kind, and the pattern that starts there. Its group is the secret.
-_AFTER_LITERAL = {
-    b"bearer ": ("bearer_token", r"(?i:bearer) ++([\w.~+/-]{8,}+=*+)"),
-    b"basic ": ("basic_auth", r"(?i:basic) ++([A-Za-z0-9+/]{4,}+=*+)"),
-    b"://": ("url_password", r"://[^\s:/?#\"'\\]*+:((?:[^\s/@\"\\]*+@(?=[^\s/@\"\\,]*+@))*+[^\s/@\"\\]++)@"),
-    b"-----begin ": (
-        "private_key",
-        r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:[^\"-]|-(?!----))*+-----END [A-Z0-9 ]{1,50}-----"
-        rf"|(?:{_LINE_BREAK}*+[A-Za-z0-9+/=]{{16,}}+)*+))",  # one that was cut short
-    ),
-    b"hooks.slack.com/": ("slack_token", r"hooks\.slack\.com/\w++/([\w/]{20,}+)"),
-    b"curl ": ("basic_auth", r"curl (?:[^\n]{0,200}? )?(?:-u ?|--user[ =])\\?[\"']?[^\s:\"']{1,80}+:([^\s\"'\\]++)"),
-}
-
-_NAME_CHARS = string.ascii_letters + string.digits + "_.-"
-_SEPARATOR = r"(?P<closed>\\*+[\"'`]\]?|\*\*)?[ \t]*+(?P<sign>:=|=>|=(?!=)|:(?!:)(?:\*\*(?= ))?)[ \t]*+"
-_ANNOTATION = r"(?:[A-Za-z]{3,12} = (?=\\*+[\"']))?"  # password: str = "..."
-_ASSIGNED = rf"(?P<rest>[A-Za-z0-9_-]{{0,24}}+)(?:{_SEPARATOR}{_ANNOTATION}| ++(?P<flag>))"
-_OPENING_QUOTE = r"[bfru]?(\\*+[\"'`])"
-_ESCAPE = r"\\++(?![nrt\"'])"
-_BARE = rf"(?:[^\s\"'`\\&,;]|[&,;](?![\s\"']|[\w.-]{{1,40}}=|\Z)|[\"'](?=\w)|{_ESCAPE})++"
-_REST_OF_LINE = rf"(?:[^\r\n\"'\\]|{_ESCAPE})++"
-_CODE = (
-    r"[A-Za-z_][\w.]*+(?:\(|\[\Z|\[\w+\])|(?:self|this|os|process|config|settings|args|env)\.[\w.]++\)*\Z|[\[{(|>]-?\Z"
+_URL_PASSWORD = (
+    r"""(?!\[REDACTED:\w++\]@)[^\s:/?#"'\\]*+:(?!\d*+[/?#])"""  # a user, and no port
+    r"""((?:[^\s/@"\\]*+@(?=[^\s/@"\\,]*+@))*+(?:[^\s:@"\\]|:(?!//))++)@"""  # up to the last @ before the host
 )
-_TYPE = r"(?:str|string|String|bytes|int|bool|boolean|SecretStr|required|optional)\W*\Z"
+_PEM = (
+    r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    r'(?:(?:[^"-]|-(?!----))*+-----END [A-Z0-9 ]{1,50}-----'
+    r"|(?:(?:\s|\\++[nr])*+[A-Za-z0-9+/=]{16,}+)*+))"  # one that was cut short
+)
+# A literal in lower case, the kind of secret that it introduces, and the pattern from there. Its group is the secret.
+_INTRODUCED = {
+    b"bearer ": ("bearer_token", r"(?i:bearer) ++([\w.~+/-]{6,}+=*+)"),
+    b"basic ": ("basic_auth", r"(?i:basic) ++([A-Za-z0-9+/]{4,}+=*+)"),
+    b"://": ("url_password", rf"://(?:{_URL_PASSWORD}|([\w-]{{20,}}+)@)"),
+    b"-----begin ": ("private_key", _PEM),
+    b"slack.com/services/": ("slack_token", r"slack\.com/services/([\w/]{20,}+)"),
+    b"curl ": ("basic_auth", r"""curl (?:.{0,200}? )??(?:-u ?|--user[ =])\\*+["']?[^\s:"']{1,80}+:([^\s"'\\]++)"""),
+}
+_WITHOUT_COLON = (b"bearer ", b"basic ", b"-----begin ")
+_SPOKEN_STEMS = (b"pass",)  # as in "my password is ..."
 
 OPTIONAL = {
     "email": r"(?<![\w.+%-])[\w.+%-]++@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)++",
@@ -76,46 +56,55 @@ OPTIONAL = {
 }
 
 
-@cache
-def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source, re.ASCII)
-
-
 def find_secrets(text: str, optional: frozenset[str]) -> list[Secret]:
-    """In no order, and perhaps overlapping."""
+    """They may overlap. Of two that cover the same text, the first is the better named."""
     folded = text.encode("ascii", "replace").lower()  # a byte for each character, so places carry over
+    if len(text) > _ATTACHMENT_CHARS and _is_attachment(folded):
+        return []
     secrets: list[Secret] = []
     if (runs := folded.translate(_RUN_MAP)).find(_RUN) >= 0:
         secrets += _tokens(text, runs)
-    for literal in _AFTER_LITERAL:
+    # One character is found many times faster than a word, and these rule out most searches in most texts.
+    colon = ":" in text
+    literals = _INTRODUCED if colon else _WITHOUT_COLON
+    stems = STEMS if colon or "=" in text or ">" in text or ("-" in text and "--" in text) else _SPOKEN_STEMS
+    for literal in literals:
         if folded.find(literal) >= 0:
-            secrets += _after_literal(text, folded, literal)
-    if ":" in text or "=" in text or "--" in text:
-        for stem in STEMS:
-            if folded.find(stem) >= 0:
-                secrets += _assignments(text, folded, stem)
+            secrets += _introduced(text, folded, literal)
+    for stem in stems:
+        if folded.find(stem) >= 0:
+            secrets += find_assigned(text, folded, stem)
     for kind in optional:
-        secrets += [Secret(*match.span(), kind) for match in _pattern(OPTIONAL[kind]).finditer(text)]
+        secrets += [Secret(*match.span(), kind) for match in pattern(OPTIONAL[kind]).finditer(text)]
     return secrets
+
+
+def _is_attachment(folded: bytes) -> bool:
+    """An image or a file in base64. What looks like a token in it is chance, and replacing that would break it."""
+    header = pattern(r"data:[\w/.+-]++;base64,").match(folded[:100].decode())
+    payload = folded[header.end() if header else 0 :]
+    return not payload[:64].translate(None, _BASE64) and not payload.rstrip(b"=").translate(None, _BASE64)
 
 
 def _tokens(text: str, runs: bytes) -> Iterator[Secret]:
     end, runs = 0, runs + b" "
     while (start := runs.find(_RUN, end)) >= 0:
         end = runs.find(b" ", start)
-        for match in _pattern(_TOKEN).finditer(text, start, end):
+        for match in pattern(_TOKEN).finditer(text, start, end):
             yield Secret(*match.span(), str(match.lastgroup))
 
 
-def _after_literal(text: str, folded: bytes, literal: bytes) -> Iterator[Secret]:
-    kind, source = _AFTER_LITERAL[literal]
+def _introduced(text: str, folded: bytes, literal: bytes) -> Iterator[Secret]:
+    kind, source = _INTRODUCED[literal]
     end = 0
     while (start := folded.find(literal, end)) >= 0:
-        match = _pattern(source).match(text, start)
         end = start + len(literal)
-        if match and _plausible(literal, match[1]):
-            end = match.end()
-            yield Secret(*match.span(1), kind)
+        if match := pattern(source).match(text, start):
+            end, group = match.end(), match.lastindex or 0
+            if _plausible(literal, match[group]):
+                yield Secret(*match.span(group), kind)
+            elif literal.endswith(b" "):
+                end = start + len(literal)  # the next word may introduce one in its turn
 
 
 def _plausible(literal: bytes, value: str) -> bool:
@@ -126,79 +115,7 @@ def _plausible(literal: bytes, value: str) -> bool:
             pair = binascii.a2b_base64(value + "==").decode()
         except ValueError:
             return False
-        return ":" in pair and pair.isprintable() and not _pattern("[A-Za-z][a-z]*").fullmatch(value)
+        return ":" in pair and pair.isprintable() and not (value.isalpha() and value[1:].islower())
     if literal == b"bearer ":
         return looks_random(value) or len(value) >= 24 or any(map(str.isdigit, value))
     return is_secret("password", value)
-
-
-def _assignments(text: str, folded: bytes, stem: bytes) -> Iterator[Secret]:
-    """`NAME=value`, `name: value`, `"name": "value"` and `--name value`."""
-    end = 0
-    while (start := folded.find(stem, end)) >= 0:
-        end = start + len(stem)
-        assigned = _pattern(_ASSIGNED).match(text, end)
-        if not assigned:
-            continue
-        before = text[max(start - MAX_NAME_CHARS, 0) : start]
-        head = before[len(before.rstrip(_NAME_CHARS)) :]
-        name = head + text[start : assigned.end("rest")]
-        if head[:1] in ("n", "r", "t") and before.endswith("\\" + head):
-            name = name[1:]
-        if assigned["flag"] is not None and (not name.startswith("--") or text.startswith("-", assigned.end())):
-            continue
-        if (kind := secret_kind(name)) and not before.endswith("[REDACTED:" + head):
-            end, secret = _value(text, name, kind, assigned)
-            if secret:
-                yield secret
-
-
-def _value(text: str, name: str, kind: str, assigned: re.Match[str]) -> tuple[int, Secret | None]:
-    """Where to search on from, and the value if it is a secret."""
-    start = assigned.end()
-    if opening := _pattern(_OPENING_QUOTE).match(text, start):
-        start, end = opening.end(), _closing_quote(text, opening.end(), opening[1])
-        if is_secret(name, text[start:end]):
-            return end, Secret(start, end, kind)
-        return start, None
-    whole_line = kind in ("authorization", "cookie")
-    bare = _pattern(_REST_OF_LINE if whole_line else _BARE).match(text, start)
-    if not bare:
-        return start, None
-    value = bare[0]
-    closed = assigned["closed"] or ""
-    keyed = closed[-1:] in ("'", '"') and assigned["sign"] == ":"
-    if keyed:
-        value = value.rstrip("}]")
-    # A long value is not searched again, which keeps this linear.
-    onward = start if len(value) < 200 else bare.end()
-    if not is_secret(name, value) or _pattern(_CODE).match(value) or value.rstrip(")").lower() == name.lower():
-        return onward, None
-    if assigned["sign"] != "=" and _is_prose(text, name, value, bare.end()):
-        return onward, None
-    return bare.end(), Secret(start, start + len(value), kind, closed if keyed else "")
-
-
-def _is_prose(text: str, name: str, value: str, end: int) -> bool:
-    """As in "the secret: be kind" and "password: str"."""
-    if _pattern(_TYPE).match(value):
-        return True
-    return (
-        name.isalpha()
-        and value.isalpha()
-        and value[1:] == value[1:].lower()
-        and bool(_pattern(" [a-z]").match(text, end))
-    )
-
-
-def _closing_quote(text: str, start: int, quote: str) -> int:
-    """Or the end of the line. In JSON within a string, the quote is `\\"` and an escaped one is `\\\\\\"`."""
-    depth = len(quote) - 1
-    for match in _pattern(rf"(?<!\\)(\\*+){quote[-1]}|\n").finditer(text, start):
-        if match[1] is None:
-            return match.start()
-        if len(match[1]) < depth:  # the string around it ended first
-            return match.start()
-        if len(match[1]) % (2 * depth + 2) == depth:
-            return match.end() - len(quote)
-    return len(text)

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from hansard_tui.log.decode import MAX_LINE_BYTES, dumps, format_time
@@ -68,7 +68,7 @@ class SegmentWriter:
         self._last_loss = ""
         self._lock = threading.RLock()
         self._writing = False
-        self._interruptions: deque[tuple[str, str, Record]] = deque()
+        self._interruptions: deque[Callable[[], None]] = deque()
         # seq, hash and end offset of the last line: one value, so that an interrupt cannot leave it half updated.
         self._last = (0, ref_of(b""), 0)
 
@@ -77,7 +77,7 @@ class SegmentWriter:
         with self._lock:
             self.require_open()
             if self._writing:  # a signal handler or finaliser, in the middle of this thread's own line
-                self._interruptions.append((kind, event_id, fields))
+                self._interruptions.append(partial(self.append, kind, event_id, fields))
                 return
             try:
                 self._writing = True
@@ -91,8 +91,8 @@ class SegmentWriter:
                 raise
             finally:
                 self._writing = False
-            while self._interruptions:
-                self.append(*self._interruptions.popleft())
+                while self._interruptions:
+                    self._interruptions.popleft()()
 
     def require_open(self) -> None:
         if self.closed:
@@ -106,6 +106,9 @@ class SegmentWriter:
 
     def close(self, reason: str) -> None:
         with self._lock:
+            if self._writing:
+                self._interruptions.append(partial(self.close, reason))
+                return
             try:
                 if self._descriptor is not None and not self.closed:
                     self.append(WRITER_END, self.sources.new_id("e"), {"reason": reason})

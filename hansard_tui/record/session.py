@@ -13,6 +13,7 @@ from msgspec import Struct
 from hansard_tui.log.events import CORRECTION, JOIN, LEAVE, MESSAGE, NOTE, TURN_START, Record
 from hansard_tui.log.objects import OBJECTS, REVISIONS
 from hansard_tui.record import scope
+from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.errors import WriterError
 from hansard_tui.record.redaction import DEFAULT_REDACTOR, Redactor
@@ -48,6 +49,7 @@ class Session:
         if not (redact is None or hasattr(redact, "redact_value")):
             raise TypeError("redact must be a Redactor, or None to keep secrets")
         self.redactor = redact
+        self.bodies = BodyScrubber(redact)
         self.sources = Sources(clock, wall_clock, ids)
         self.sid = self.sources.new_id("s") if session_id is None else session_id
         self.dir = self._locate(Path(path))

@@ -1,6 +1,8 @@
 """Writes objects. Each appears under its name whole or not at all."""
 
 import os
+from bisect import bisect_left
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +15,9 @@ from hansard_tui.record.ids import new_id
 _CHAIN_FILES = 50
 _CHAIN_BYTES = 64 * 1024 * 1024
 _CONVERSATIONS = 16
-_SAMPLE_BYTES = 48
-_SAMPLES = 8
+_KEPT_BYTES = 32 * 1024 * 1024
+_SAMPLE_BYTES = 96
+_SEARCHED = 4
 
 
 class _Base(NamedTuple):
@@ -25,15 +28,40 @@ class _Base(NamedTuple):
     chain_files: int
     chain_bytes: int
 
-    def shares(self, data: bytes) -> int:
-        """How many of a few samples of this body recur in `data`."""
-        step = max(len(self.data) // _SAMPLES, _SAMPLE_BYTES)
-        starts = range(step // 2, len(self.data), step)
-        # A history that only grew holds each sample where it was, which saves the search.
-        return sum(
-            data.startswith(sample := self.data[start : start + _SAMPLE_BYTES], start) or sample in data
-            for start in starts[:_SAMPLES]
-        )
+    def has_room(self, data: bytes) -> bool:
+        return self.chain_files < _CHAIN_FILES and self.chain_bytes + len(data) <= _CHAIN_BYTES
+
+
+def _longest(differs: Callable[[int], bool], limit: int) -> int:
+    return bisect_left(range(1, limit + 1), True, key=differs)
+
+
+def _shared_ends(old: bytes, new: bytes) -> tuple[int, int]:
+    """How many bytes at the start are the same, and how many more at the end."""
+    view, limit = memoryview(old), min(len(old), len(new))
+    start = _longest(lambda length: not new.startswith(view[:length]), limit)
+    return start, _longest(lambda length: not new.endswith(view[-length:]), limit - start)
+
+
+def _closest(bases: tuple[_Base, ...], data: bytes) -> tuple[_Base | None, bool]:
+    """The best base for `data`, and whether `data` carries its conversation on."""
+    compared = []
+    for base in bases:
+        start, end = _shared_ends(base.data, data)
+        differing = len(base.data) - start - end
+        if differing <= _SAMPLE_BYTES and len(base.data) > len(data) * 0.9:
+            return base, True
+        compared.append((base, start, differing))
+    grown = [base for base, _, differing in compared if differing <= _SAMPLE_BYTES]
+    if grown:
+        return max(grown, key=lambda base: len(base.data)), True
+    # A history that is trimmed at its start moves along, so look for a late piece of what differs.
+    for base, start, differing in compared[:_SEARCHED]:
+        late = start + differing * 3 // 4
+        if differing > 4 * _SAMPLE_BYTES and data.find(base.data[late : late + _SAMPLE_BYTES], start) >= 0:
+            return base, True
+    shared, best = max(((len(base.data) - differing, base) for base, _, differing in compared), default=(0, None))
+    return best if shared > len(data) // 64 else None, False
 
 
 class ObjectWriter:
@@ -55,8 +83,8 @@ class ObjectWriter:
         ref = ref_of(data)
         if self._holds(ref, data):
             return ref
-        closest, continued = self._closest(data)
-        if closest and closest.chain_files < _CHAIN_FILES and closest.chain_bytes + len(data) <= _CHAIN_BYTES:
+        closest, continued = _closest(self._bases, data)
+        if closest and closest.has_room(data) and object_path(self._folder, closest.ref).exists():
             packed = pack(data, (closest.ref, closest.data))
             latest = _Base(ref, data, closest.chain_files + 1, closest.chain_bytes + len(data))
         else:
@@ -64,22 +92,11 @@ class ObjectWriter:
         # Only a file that we placed is a base: of another writer's, we do not know how long its chain is.
         if self._place(ref, packed):
             others = [base for base in self._bases if not (continued and base is closest)]
-            self._bases = (latest, *others[: _CONVERSATIONS - 1])
+            self._bases = (latest, *others[: min(_CONVERSATIONS - 1, _KEPT_BYTES // (len(data) + 1))])
         return ref
 
     def forget(self) -> None:
         self._bases = ()
-
-    def _closest(self, data: bytes) -> tuple[_Base | None, bool]:
-        """The best base, and whether `data` carries on from it."""
-        best, best_share = None, 0
-        for base in self._bases:
-            shared = base.shares(data)
-            if shared == _SAMPLES:
-                return base, True
-            if shared * len(base.data) > best_share:
-                best, best_share = base, shared * len(base.data)
-        return best, False
 
     def _holds(self, ref: str, data: bytes) -> bool:
         if len(data) > MAX_OBJECT_BYTES:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 LARGE_RESULT_BYTES = 64 * 1024
 _PREVIEW_CHARS = 500
+_PROPOSALS_KEPT = 256
 
 
 def close_after(error: BaseException | None, close: Callable[[str], None], success: str) -> None:
@@ -138,6 +139,7 @@ class Turn:
         self._proposed += [(call_id, tool.name, tool.arguments or {}) for tool in reply.tool_calls]
         if text := reply.text.strip():
             self._proposed.append((call_id, None, text))
+        del self._proposed[:-_PROPOSALS_KEPT]
 
     def _producer(self, declared: Reference | None, tool: str | None, content: Any) -> str | None:
         """The declared call, or the only one whose reply holds exactly this. Anything less is left to inference."""

@@ -1,0 +1,123 @@
+"""The recorder's speed beside hansard's, the cost of capture, and the size of stored bodies."""
+
+import json
+import random
+import time
+from statistics import median
+
+import hansard_tui
+from hansard_tui.log.objects import ObjectReader
+from tests.benchmarks.harness import Result, best_of
+from tests.record.support import chat_reply, chat_request, conversation, prose, records
+
+TURNS = 3000
+EVENTS = 6 * TURNS
+CALLS = 200
+# Each is repeated to fill a text: the starts of secrets that never finish, which is what makes a pattern backtrack.
+HOSTILE = [
+    *("password", "password=", "password='", 'token="', "token=a", "key:", "password is ", "<password>", "--secret "),
+    *(
+        "://a:",
+        "://a:@",
+        "Bearer ",
+        "Basic ",
+        "curl ",
+        "sk-",
+        "eyJaaaaaaaa-",
+        "eyJaaaaaaaa.",
+        "a@",
+        "a.",
+        "\\",
+        '"',
+        "[",
+    ),
+    *("-----BEGIN PRIVATE KEY-----", "cookie: a ", "authorization: ", '{"a":', '["\\"', "password=a(", "http://"),
+]
+
+
+def run(scratch):
+    import hansard
+
+    ours, theirs = _cpu_by_turns(lambda: _record(hansard_tui, scratch), lambda: _record(hansard, scratch))
+    rates = f"{EVENTS / ours:,.0f} events/s against {EVENTS / theirs:,.0f}: {theirs / ours:.1f}×"
+    yield Result("record, with chain and redaction", rates, "2× hansard", theirs / ours >= 2)
+    for work, words, fresh in (("90 messages", 240, False), ("900 messages", 16, False), ("all of it new", 240, True)):
+        added = _capture_cost(scratch, words, fresh) * 1000
+        yield Result(f"capture a 100 KB request, {work}", f"adds {added:.2f} ms", "under 2 ms", added < 2)
+    yield from _storage(scratch)
+    growth, unit = max((_growth(unit), unit) for unit in HOSTILE)
+    yield Result("redact 8× as much hostile text", f"{growth:.1f}× the time at worst ({unit!r})", "linear", growth < 16)
+
+
+def _cpu_by_turns(*functions):
+    """The least processor time of each. They take turns, so that a busy machine slows them alike."""
+    times = [[] for _ in functions]
+    for _ in range(5):
+        for function, taken in zip(functions, times, strict=True):
+            start = time.process_time()
+            function()
+            taken.append(time.process_time() - start)
+    return map(min, times)
+
+
+def _record(library, scratch):
+    with library.session(path=scratch / "recorded", agent="bench") as session:
+        for order in range(TURNS):
+            asked = session.message(user_id="amara", text=f"Please refund order {order}, it arrived broken.")
+            with session.turn(context=[asked]) as turn:
+                args = {"order_id": order, "reason": "arrived broken"}
+                action = turn.action(kind="tool", name="refund", args=args, caused_by=[asked])
+                action.result(output={"amount": 84.2, "currency": "EUR"}, duration_ms=41)
+                turn.output(text=f"Order {order} is refunded: you should see the money in three days.")
+
+
+def _capture_cost(scratch, words, fresh):
+    """With no network, and the body ready made, so that nothing hides the difference."""
+    import httpx2
+
+    chance, reply = random.Random(1), json.dumps(chat_reply("Done.")).encode()
+
+    def answer(_):
+        return httpx2.Response(200, content=iter([reply.replace(b"chatcmpl-1", chance.randbytes(8).hex().encode())]))
+
+    plain, captured = (httpx2.Client(transport=httpx2.MockTransport(answer)) for _ in range(2))
+    hansard_tui.capture(captured)
+    history, added = [], []
+    with hansard_tui.session(path=scratch / "captured", agent="bench") as session, session.turn():
+        for _ in range(CALLS):
+            history = [] if fresh else history[1:]
+            while len(body := json.dumps(chat_request(*history)).encode()) < 100_000:
+                history += [prose(chance, words) for _ in range(8 if len(body) < 90_000 else 1)]
+            without, with_capture = (
+                best_of(lambda c=client, b=body: c.post("http://127.0.0.1/v1/chat/completions", content=b), repeat=1)
+                for client in (plain, captured)
+            )
+            added.append(with_capture - without)
+    assert len(records(session, "model.response")) == CALLS
+    return median(added)
+
+
+def _storage(scratch):
+    chance, sent = random.Random(2), 0
+    with hansard_tui.session(path=scratch / "stored", agent="bench") as session, session.turn() as turn:
+        for body in conversation(chance, 200):
+            turn.model_call(request=body).response(chat_reply(prose(chance, 100)))
+            sent += len(body)
+    files = [path.stat() for path in (session.dir / "objects").iterdir()]
+    ratio = sent / sum(file.st_size for file in files)
+    yield Result("store the bodies of 200 turns", f"1/{ratio:.0f} of {sent / 1e6:.1f} MB sent", "1/50", ratio >= 50)
+    yield Result(
+        "the same, in whole disk blocks", f"1/{sent / sum(file.st_blocks * 512 for file in files):.0f}", "", None
+    )
+    refs = [request["body"] for request in records(session, "model.request")]
+    slowest = max(best_of(lambda ref=ref: ObjectReader(session.dir).get(ref)) for ref in refs) * 1000
+    yield Result("read any one of them back", f"{slowest:.1f} ms at worst", "50 ms", slowest < 50)
+
+
+def _growth(unit):
+    def redact(size):
+        text = unit * (size // len(unit))
+        return lambda: hansard_tui.Redactor(optional={"email", "url", "ip_address"}).redact_text(text)
+
+    small, large = _cpu_by_turns(redact(10_000), redact(80_000))
+    return large / small

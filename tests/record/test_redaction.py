@@ -1,0 +1,217 @@
+"""All the secrets here are made up. Some are joined from parts, so that scanners do not take them for real."""
+
+import json
+import os
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hansard_tui import DEFAULT_REDACTOR, Redactor
+
+RANDOM = "q7Rk2Lw9Zt4Bn6Xc1Vm8Hs3Jd5Fg0PaY"
+PEM = "PRIVATE KEY-----"
+
+# The text around a secret, the secret, and its kind.
+SECRETS = [
+    ("DB_PASSWORD=§", "hunter2", "password"),
+    ("export PGPASSWORD='§' && psql", "two words", "password"),
+    ("password=§ user=me", "p@ss;w&rd!", "password"),
+    ("password=§", "it's", "password"),
+    ("password=§", "ab\\cd", "password"),
+    ("PASSWORD=§", "Tr0ub4dor(3)", "password"),
+    ("password=§", "Tr0ub4dor(3)", "password"),
+    ("password = §", "my_secret_password", "password"),
+    ("POSTGRES_PASSWORD: §", "password", "password"),
+    ("PASSWORD=§", "Summer(2024", "password"),
+    ("PASSWORD=§", "$UPER5ECRET", "password"),
+    ("Server=db;Pwd=§;Database=shop", "hunter2", "password"),
+    ("db:\n  password: §\n  port: 5432", "swordfish", "password"),
+    ("my password: § and my name is Ana", "swordfish", "password"),
+    ("My password is §, I think", "hunter2", "password"),
+    ("**Password:** §", "hunter2", "password"),
+    ("password\t= §", "hunter2", "password"),
+    ('password: str = "§"', "hunter2", "password"),
+    ("os.environ['DB_PASS'] = '§'", "hunter2", "password"),
+    ("{'password': '§', 'n': 1}", "hunter2", "password"),
+    ('got {"password": "§", "n": 1} back', 'a\\"b c', "password"),
+    ('"password":\n    "§"', "hunter2", "password"),
+    ("<password>§</password>", "hunter2", "password"),
+    ("mysql --password § -h db", "hunter2", "password"),
+    ("mysql --password=§ -h db", "hunter2", "password"),
+    ("AWS_SECRET_ACCESS_KEY=§", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "secret"),
+    ("aws_secret_access_key = §", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "secret"),
+    ("client_id=7&client_secret=§&scope=all", "shh", "secret"),
+    ("https://api.example/v1?access_token=§&page=2", "abc123", "token"),
+    ("https://api.example/v1?key=§&page=2", RANDOM, "credential"),
+    ("https://files.example/a?X-Amz-Signature=§", "9f" * 32, "credential"),
+    ("GITHUB_TOKEN=§", RANDOM, "credential"),
+    ("DEPLOY_TOKEN=§", "letmein", "credential"),
+    ("STRIPE_KEY: §", RANDOM, "credential"),
+    ("x-api-key: §", "abc123", "api_key"),
+    ("apiKey: `§`", "abc123", "api_key"),
+    ("postgres://app:§@db:5432/shop", "hunter2", "url_password"),
+    ("redis://:§@cache/0", "hunter2", "url_password"),
+    ("amqp://me@corp.example:§@mq", "p@ss#1", "url_password"),
+    ("postgres://app:§@db/shop", "ab/cd+ef", "url_password"),
+    ("https://§@git.example/repo", RANDOM, "url_password"),
+    ("curl -s -u me:§ https://api.example", "hunter2", "basic_auth"),
+    ("send Basic § with it", "dXNlcjpwYXNzd29yZA==", "basic_auth"),
+    ("Authorization: §\nAccept: */*", "Basic dXNlcjpwYXNz", "authorization"),
+    ("curl -H 'Authorization: §' x", "Bearer abc", "authorization"),
+    ("send bearer § with it", RANDOM, "bearer_token"),
+    ("Authorization: §", "Token abc123", "authorization"),
+    ("Cookie: §\nAccept: */*", "sid=abc; theme=dark", "cookie"),
+    ("use § here", "sk-" + RANDOM, "openai_api_key"),
+    ("one\n§", "sk-proj-" + RANDOM, "openai_api_key"),
+    ("é§", "sk-ant-" + "api03-" + RANDOM, "anthropic_api_key"),
+    ("(§)", "xoxb-" + "1234-5678-" + RANDOM, "slack_token"),
+    ("https://hooks.slack.com/services/§", "T000/B000/" + RANDOM, "slack_token"),
+    ("§.", "sk_live_" + RANDOM, "stripe_key"),
+    ("§", "ghp_" + RANDOM, "github_token"),
+    ("§", "github_pat_" + RANDOM, "github_token"),
+    ("§", "AKIA" + "IOSFODNN7EXAMPLE", "aws_access_key_id"),
+    ("§", "AIza" + RANDOM + "abc", "google_api_key"),
+    ("§", "hf_" + RANDOM, "api_key"),
+    ("§", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}", "jwt"),
+    ("a\n§\nb", f"-----BEGIN RSA {PEM}\nDEK-Info: AES-128,0A\n\n{RANDOM}\nAb==\n-----END RSA {PEM}", "private_key"),
+    ("§ (cut short)", f"-----BEGIN {PEM}\n{RANDOM}\n{RANDOM}", "private_key"),
+]
+
+HARMLESS = [
+    "I forgot my password, can you reset it?",
+    "The password is wrong. The password is case-sensitive, and the secret is patience.",
+    "Here is the secret: be kind to people.",
+    "The key: always ask. A token of thanks: flowers.",
+    "Basic understanding of Basic authentication, for the bearer of bad news. Bearer instruments.",
+    "max_tokens=4096 max_tokens: 100 input_tokens=7 user_id=41822",
+    "PWD=/home/me OLDPWD=/tmp pwd: ~/work",
+    "task-force-alpha-and-omega risk-assessment-2024-final-report sk-learn-is-a-library",
+    "http://localhost:8080/a@b https://example.com:443/?to=me@example.com git@github.com:me/x.git",
+    "ssh://git@example.com/x ana@example.com 10.0.0.1",
+    "def login(user: str, password: str) -> None:",
+    "connect(password=password, api_key=os.environ['KEY'], secret=get_secret())",
+    'def f(api_key: Optional[str], secret: ClientSecret | None): key = {"api_key": api_key}',
+    'password = getpass.getpass("Password: "), secret = state.client_secret',
+    'headers = {"Authorization": f"Bearer {token}"}; curl -H "Authorization: Bearer $TOKEN"',
+    pytest.param("data:image/png;base64," + f"ab/AKIA{'A7' * 8}+" * 200, id="image"),
+    "if password == other: self.password = password",
+    "PASSWORD=$DB_PASSWORD password=${PW} password: {{ vault_pw }} api_key=<your key> password=****",
+    "Password:\nUsername:",
+    "tests passed: 12, pass: true, bypass=1, compass: north, author: Ana, monkey=banana",
+    "next_page_token=q7Rk2Lw9Zt4Bn6Xc1Vm8 idempotency_key=q7Rk2Lw9Zt4Bn6Xc1Vm8 key=order_8472_refund_2024",
+    "authorization: approved by Bao; cookies: 12",
+    "550e8400-e29b-41d4-a716-446655440000 3f786850e387550fdab836ed7e6dc881de23001b",
+    "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----",
+]
+
+
+@pytest.mark.parametrize(("around", "secret", "kind"), SECRETS)
+def test_a_secret_is_replaced_and_nothing_else(around, secret, kind):
+    expected = around.replace("§", f"[REDACTED:{kind}]")
+    assert DEFAULT_REDACTOR.redact_text(around.replace("§", secret)) == (expected, [kind])
+    assert DEFAULT_REDACTOR.redact_text(expected) == (expected, [])
+
+
+@pytest.mark.parametrize("levels", [1, 2, 3])
+@pytest.mark.parametrize("prefix", ["", "The tool said: "])
+def test_secrets_in_json_within_strings(levels, prefix):
+    for around, secret, kind in SECRETS:
+        text, expected = around.replace("§", secret), around.replace("§", f"[REDACTED:{kind}]")
+        for _ in range(levels):
+            text = json.dumps({"text": text})
+        scrubbed = DEFAULT_REDACTOR.redact_text(prefix + text)[0].removeprefix(prefix)
+        for _ in range(levels):
+            scrubbed = json.loads(scrubbed)["text"]
+        assert scrubbed == expected
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_ordinary_text_is_left_alone(text):
+    assert DEFAULT_REDACTOR.redact_text(text) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ({"access_token": "a", "client_secret": "b"}, {"access_token": "§token]", "client_secret": "§secret]"}),
+        ({"a": [{"dbPassword": 1234}]}, {"a": [{"dbPassword": "§password]"}]}),
+        ({"pwd": "hunter2"}, {"pwd": "§password]"}),
+        ({"password": "/hunter2"}, {"password": "§password]"}),
+        ({"api_keys": ["a", "b"]}, {"api_keys": ["§api_key]"] * 2}),
+        ({"Authorization": "Bearer x"}, {"Authorization": "§authorization]"}),
+        ({"name": "DB_PASSWORD", "value": "a"}, {"name": "DB_PASSWORD", "value": "§password]"}),
+        ({"secret": {"value": "a", "version": 2}}, {"secret": {"value": "§secret]", "version": 2}}),
+        ({"secrets": {"db": "a"}}, {"secrets": {"db": "§secret]"}}),
+        ([["x-api-key", "abc123"]], [["x-api-key", "§api_key]"]]),
+        (["mysql", "--password", "a", "shop"], ["mysql", "--password", "§password]", "shop"]),
+        ({"sk-1" + RANDOM: 1, "sk-2" + RANDOM: 2}, {"§openai_api_key]": 1, "§openai_api_key]#1": 2}),
+    ],
+)
+def test_a_key_can_mark_its_value_as_secret(value, expected):
+    before = json.dumps(value)
+    scrubbed = DEFAULT_REDACTOR.redact_value(value)[0]
+    assert scrubbed == json.loads(json.dumps(expected, ensure_ascii=False).replace("§", "[REDACTED:"))
+    assert json.dumps(value) == before
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"pwd": "/home/me", "PWD": "C:\\Users\\me"},
+        {"max_tokens": 100, "user_id": "u_1", "token": " the", "password": None, "has_password": True, "secret": ""},
+        {"properties": {"password": {"type": "string", "description": "Their own"}}, "required": ["password", "user"]},
+        {"key": "PROJ-123", "password_hint": "pet", "token_type": "bearer", "authorization": "approved"},
+        {"arguments": '{ "order_id" : 8472 }'},
+    ],
+)
+def test_ordinary_values_are_left_alone(value):
+    assert DEFAULT_REDACTOR.redact_value(value) == (value, [])
+
+
+def test_a_number_in_json_within_prose_becomes_a_string():
+    assert DEFAULT_REDACTOR.redact_text('got {"password": 1234}')[0] == 'got {"password": "[REDACTED:password]"}'
+
+
+def test_optional_kinds():
+    text = "ana@example.com at 10.0.0.1 saw https://example.com/a in version 1.2.3.4.5"
+    assert Redactor(optional={"email", "url", "ip_address"}).redact_text(text) == (
+        "[REDACTED:email] at [REDACTED:ip_address] saw [REDACTED:url] in version 1.2.3.4.5",
+        ["email", "ip_address", "url"],
+    )
+    with pytest.raises(ValueError, match="phone"):
+        Redactor(optional={"phone"})
+
+
+FRAGMENTS = [
+    *("password", "token", "Authorization", "cookie", "--secret ", "Bearer ", "Basic ", "://", "curl ", "-u ", "sk-"),
+    *(
+        "eyJ",
+        f"-----BEGIN {PEM}",
+        RANDOM,
+        "password is ",
+        "<password>",
+        "\ud800",
+        "é",
+        "a",
+        "1",
+        *"=:\"'\\ \n@.-_/{}[],",
+    ),
+]
+texts = st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join)
+
+
+@given(st.recursive(texts | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(texts, inner), max_leaves=6))
+def test_json_stays_json(value):
+    text = json.dumps([value])
+    scrubbed, kinds = DEFAULT_REDACTOR.redact_text(text)
+    assert json.loads(scrubbed) == DEFAULT_REDACTOR.redact_value([value])[0]
+    assert (scrubbed != text) == bool(kinds)
+
+
+def test_a_token_is_found_in_any_surroundings():
+    chance = random.Random(3)
+    for _ in range(2000 * int(os.environ.get("HANSARD_FUZZ", "1"))):
+        before, after = ("".join(chance.choices(FRAGMENTS, k=chance.randrange(10))) for _ in range(2))
+        assert "Zz9" not in DEFAULT_REDACTOR.redact_text(f"{before} ghp_{'Zz9' * 12} {after}")[0]
