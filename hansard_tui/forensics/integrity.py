@@ -68,8 +68,8 @@ class _SegmentCheck:
         elif marked or any(map(_is_linked, lines)):
             self.chain, self._checked = HashChain(self._tail.path.name, self._tail.line), 0
             return []
-        naming = (number for number, line in enumerate(lines, first) if line.count(_REF) > (b'"prev"' in line))
-        return [wanted for number in naming for wanted in self._wanted(lines[number - first], number)]
+        naming = [(line, n) for n, line in enumerate(lines, first) if b'"model.' in line or b'"output_ref"' in line]
+        return [wanted for line, number in naming for wanted in self._wanted(line, number)]
 
     def content_hash(self) -> str:
         """The SHA-256 of the lines read, as if the file had LF line ends and no blank lines."""

@@ -48,7 +48,7 @@ def state_span(integrity: Integrity) -> Span:
 def verification_facts(found: Verification) -> Iterator[tuple[str, list[Span]]]:
     integrity = found.integrity
     if found.segment_count:
-        yield "Segments", [(f"{found.segment_count:,}, of which {found.footers_ok:,} ended with writer.end", "")]
+        yield "Segments", [(f"{found.segment_count:,}, of which {found.footers_ok:,} closed by their writer", "")]
     total = found.resolved_references + found.unresolved_references
     yield "References", [(f"{found.resolved_references:,} of {total:,} resolve" if total else "none to check", "")]
     if integrity.objects_checked:

@@ -1,0 +1,34 @@
+"""The event that a report is about, and what its sections all need to know of it."""
+
+from msgspec.structs import replace
+
+from hansard_tui.forensics.verification import Verification
+from hansard_tui.log.events import ATTRIBUTED, RESULT, Call, Event
+from hansard_tui.present.flags import flags
+from hansard_tui.present.report.scrubbed import scrub, scrubbed
+from hansard_tui.timeline import View
+
+
+def _subject(view: View, event: Event) -> Event:
+    """A result or a model call stands for the action or reply that it belongs to."""
+    related: list[Event | None] = []
+    if event.type == RESULT:
+        related = [view.get(view.fixed(event).target)]
+    elif isinstance(event, Call) and (call := view.call_of(event)[0]):
+        related = [*view.produced(call)]
+    return next((each for each in related if each and each.type in ATTRIBUTED), event)
+
+
+class Case:
+    """Its view and events are scrubbed. A report reads the log through nothing else."""
+
+    def __init__(self, view: View, event: Event, checked: Verification, notes: dict[str, str]) -> None:
+        self.view, self.event = scrubbed(view, _subject(view, event))
+        self.as_of = view.cut.at if view.cut else None
+        self.live = view.log.live
+        self.checked = replace(checked, problems=[replace(each, text=scrub(each.text)) for each in checked.problems])
+        self.notes = {event_id: scrub(note) for event_id, note in notes.items()}
+        self.cause = self.view.cause(self.event) if self.event.type in ATTRIBUTED else None
+        self.call, self.call_inferred = self.view.call_of(self.event)
+        self.results = self.view.results(self.event)
+        self.flags = flags(self.view, self.event, self.checked.problems)
