@@ -55,9 +55,15 @@ _OTHER_JSON = (
     ({"display", "pastedContents"}, "Claude Code's prompt history; its transcripts are under `projects`"),
     ({"session_id", "ts", "text"}, "Codex's prompt history; its rollouts are under `sessions`"),
     ({"session_id", "type", "subtype"}, "Claude Code's `stream-json` output; open the session's transcript instead"),
-    ({"sessionId", "parentUuid"}, "a Claude Code transcript that was reformatted; it needs one record on each line"),
-    ({"payload", "timestamp", "type"}, "a Codex rollout that was reformatted; it needs one record on each line"),
-    ({"sid", "seq", "w"}, "a Hansard segment that was reformatted; it needs one event on each line"),
+    (
+        {"sessionId", "parentUuid"},
+        "a Claude Code transcript that is damaged or reformatted; it needs one record on each line",
+    ),
+    (
+        {"payload", "timestamp", "type"},
+        "a Codex rollout that is damaged or reformatted; it needs one record on each line",
+    ),
+    ({"sid", "seq", "w"}, "a Hansard segment that is damaged or reformatted; it needs one event on each line"),
 )
 
 
@@ -131,7 +137,7 @@ def _unfinished(file: BinaryIO, start: bytes) -> bool:
         return not start.strip()
     file.seek(0)
     line = file.readline(MAX_LINE_BYTES)
-    if line.endswith(b"\n") or len(line) == MAX_LINE_BYTES:
+    if line.endswith(b"\n") or len(line) == MAX_LINE_BYTES or b"}\r{" in line:
         return False
     try:
         loads(line)

@@ -39,7 +39,7 @@ def test_what_is_left_to_others(tmp_path, data):
         (b'{"resourceLogs":[]}\n', "OTLP logs"),
         (b'{"data":[{"traceID":"1","spans":[]}]}', "Jaeger"),
         (json.dumps({"name": "chat", "context": {}, "parent_id": None}, indent=4).encode(), "console exporter"),
-        (json.dumps(busy_claude(), indent=2).encode(), "Claude Code transcript that was reformatted"),
+        (json.dumps(busy_claude(), indent=2).encode(), "Claude Code transcript that is damaged or reformatted"),
         (b'{"level":"info","msg":"up"}\n', r"JSON of another kind \(keys: level, msg\)"),
     ],
 )

@@ -238,3 +238,40 @@ def test_a_conversation_runs_over_the_files_of_a_folder(tmp_path):
     write(tmp_path / "other.jsonl", [batch(chat("c9", 1, trace="t9"))])
     found = {listing.name: Opened(listing.path).counts() for listing in list_sources(tmp_path)}
     assert found == {"refunds": (2, 2, 1, 4), "other": (0, 0, 0, 1)}
+
+
+def test_a_turn_that_is_still_running_does_not_make_the_file_a_root(tmp_path, opened):
+    first = chat("c1", 1, [ASK], DONE, {"session.id": "talk"})
+    session = opened(first, chat("c2", 2, [ASK, DONE, YES], DONE, trace="t2", parent="unwritten"))
+    assert list_sources(tmp_path / "traces.jsonl") == []
+    assert session.texts() == Opened(list_sources(tmp_path)[0].path).texts() == ["Refund order 8472", "yes"]
+
+
+def test_two_people_who_say_the_same_at_once_are_kept_apart(opened):
+    def call(name, start, user, history, reply=None, **fields):
+        return chat(name, start, history, reply, {"user.id": user}, trace=user, **fields)
+
+    later = [ASK, calls("k"), answers("k")]
+    session = opened(
+        call("c0", 0, "chidi", [ASK], status={"code": 2}),
+        call("c1", 1, "amara", [ASK], calls("k")),
+        call("c2", 2, "bao", [ASK], calls("k")),
+        call("c3", 3, "amara", later, DONE),
+        call("c4", 4, "bao", later, DONE),
+        call("c5", 5, "amara", [*later, DONE], DONE),
+    )
+    people = [session.verdict(output).cause.messages[0].user_id for output in ("o_c3", "o_c4", "o_c5")]
+    assert people == ["amara", "bao", "amara"]
+
+
+def test_a_listed_conversation_is_followed_and_keeps_to_itself(tmp_path):
+    def turn(name, start, history):
+        return batch(chat(f"{name}{start}", start, history, DONE, {"session.id": name}, trace=f"{name}{start}"))
+
+    path = write(tmp_path / "one.jsonl", [turn("a", 1, [ASK]), turn("b", 2, [ASK])])
+    append(write(tmp_path / "two.jsonl", [turn("c", 3, [ASK])]), b"damage\n")
+    session = Opened(list_sources(tmp_path)[0].path)
+    assert session.log.problems() == []
+    append(path, as_lines([turn("b", 4, [said("user", "no")]), turn("a", 5, [ASK, DONE, YES])]))
+    session.session.read_all()
+    assert (session.texts(), session.log.generation) == (["Refund order 8472", "yes"], 0)

@@ -5,7 +5,7 @@ from typing import Any
 
 from hansard_tui.log.events import Event, Record
 from hansard_tui.sources.payload import Exchange, Place
-from hansard_tui.sources.values import dig, present, text_of
+from hansard_tui.sources.values import dig, present, text_of, usage
 from hansard_tui.sources.writer import RETURNED
 from hansard_tui.wire.content import decoded, mapping, objects
 from hansard_tui.wire.model import RESPONSES
@@ -29,14 +29,13 @@ _ANSWER_IN_JSON = {"spawn_agent", "wait_agent", "close_agent", "send_input", "re
 
 def outcome(tool: str | None, output: Any) -> str:
     """Whether a tool failed. A rollout has no flag for it, so this reads the output."""
-    text = text_of(output)
-    structured = decoded(text) if text.startswith("{") else text
-    code = dig(structured, "metadata", "exit_code")
-    if type(code) is int:
-        return "error" if code else "ok"
+    text = output if isinstance(output, str) else text_of(output)
+    if text.startswith("{"):
+        code = dig(decoded(text), "metadata", "exit_code")
+        return RETURNED if type(code) is not int else "error" if code else "ok"
     if header := _EXIT_CODE.match(text, 0, 1000):
         return "ok" if header[1] == "0" else "error"
-    if text.startswith(_REFUSALS) or (tool in _ANSWER_IN_JSON and text and structured is text):
+    if text.startswith(_REFUSALS) or (tool in _ANSWER_IN_JSON and text):
         return "error"
     return RETURNED
 
@@ -75,7 +74,7 @@ def result(place: Place, event: Event, _: None) -> Record:
 class Sample(Exchange):
     """One model call: the history up to it, and the items that it produced."""
 
-    __slots__ = ("body", "fields", "history", "lines", "seen", "usage")
+    __slots__ = ("body", "count", "fields", "history", "lines", "seen")
 
     def __init__(self, history: list[int], body: Record, fields: Record) -> None:
         self.history = history  # line numbers, shared with later calls
@@ -83,20 +82,24 @@ class Sample(Exchange):
         self.body = body
         self.fields = fields
         self.lines: list[int] = []
-        self.usage: Record | None = None
+        self.count = 0  # the line of its token count
 
     def request_fields(self, place: Place) -> Record:
         return {"api": RESPONSES, **self.fields}
 
     def response_fields(self, place: Place) -> Record:
-        return present(usage=self.usage)
+        return present(usage=self._usage(place))
 
     def request_body(self, place: Place) -> Record:
         return self.body | {"input": [item for line in self.history[: self.seen] for item in _items(place.load(line))]}
 
     def response_body(self, place: Place) -> Record:
         output = [payload(place, line) for line in self.lines]
-        return present(object="response", status="completed", output=output, usage=self.usage)
+        return present(object="response", status="completed", output=output, usage=self._usage(place))
+
+    def _usage(self, place: Place) -> Record | None:
+        last = mapping(dig(payload(place, self.count), "info", "last_token_usage")) if self.count else {}
+        return usage(last.get("input_tokens"), last.get("output_tokens"))
 
 
 def _items(record: Record) -> list[Record]:

@@ -14,7 +14,7 @@ from hansard_tui.sources.codex.payloads import Sample
 from hansard_tui.sources.payload import Payload
 from hansard_tui.sources.slim import unpack
 from hansard_tui.sources.transcript import MAIN, Reader, Shared
-from hansard_tui.sources.values import dig, present, text_of, usage
+from hansard_tui.sources.values import dig, present, text_of
 from hansard_tui.sources.writer import MAX_CONTEXT, TICK, Turn, Writer, call_origin
 from hansard_tui.wire.content import decoded, mapping, objects, string
 
@@ -24,6 +24,10 @@ _COMPACTED = "History compacted: from here the model sees a replacement, not the
 
 class Kind(Struct, gc=False):
     type: str = ""
+
+
+class Counts(Struct, gc=False):
+    total_token_usage: Raw = Raw()
 
 
 class Item(Struct, gc=False):
@@ -37,7 +41,7 @@ class Item(Struct, gc=False):
     content: Raw = Raw()
     arguments: Raw = Raw()
     output: Any = None
-    info: Any = None
+    info: Counts | None = None
 
 
 class Line(Struct, gc=False):
@@ -83,8 +87,8 @@ class CodexReader(Reader[Line]):
         self.delegation: Use | None = None
         self.asked: datetime | None = None
         self.call: tuple[Sample, str, Turn] | None = None
-        self.total: Any = None
-        self.early_usage: Record | None = None
+        self.total = b""
+        self.early_count = 0  # the line of a token count that came before its call's items
 
     def take(self, record: Line, line: int) -> None:
         kind, item, ts = record.type, record.payload, record.timestamp
@@ -99,7 +103,7 @@ class CodexReader(Reader[Line]):
         elif kind == "turn_context" or (kind == "session_meta" and self.meta is None):
             self._configure(kind, mapping(self.whole(line).get("payload")))
         elif kind == "compacted":
-            self.history, self.task_starts, self.call, self.early_usage = [line], [], None, None
+            self.history, self.task_starts, self.call, self.early_count = [line], [], None, 0
             self._note(_COMPACTED, ts, line)
         else:
             self.skipped[kind] += 1
@@ -156,7 +160,7 @@ class CodexReader(Reader[Line]):
         event = self.writer.emit(RESULT, "r_" + key, ts, Payload(self.place, payloads.result), line)
         event.status = payloads.outcome(use.tool if use else None, item.output)
         self.asked = ts
-        if self.total is None:
+        if not self.total:
             self.call = None  # without token counts, only a result shows that the call is over
         if use:
             event.turn_id, event.target = use.turn.id, use.action_id
@@ -174,7 +178,7 @@ class CodexReader(Reader[Line]):
             turn = self._turn(key, asked, line)
             body, fields, rev = self.setup
             sample = Sample(self.history, body, fields)
-            sample.usage, self.early_usage = self.early_usage, None
+            sample.count, self.early_count = self.early_count, 0
             asked = asked and max(asked, turn.started or asked)
             request = self.writer.request(
                 key, asked, call_origin(self.place, sample), line, turn, body.get("model"), rev
@@ -211,7 +215,7 @@ class CodexReader(Reader[Line]):
         elif self.inherited:
             self.skipped["record inherited from the parent"] += 1
         elif kind == "token_count":
-            self._count(mapping(item.info))
+            self._count(bytes(item.info.total_token_usage) if item.info else b"", line)
         elif kind == "user_message" or (kind == "item_completed" and item.item and item.item.type == "UserMessage"):
             self._prompt(item, ts, line)
         elif kind in ("task_complete", "turn_complete", "turn_aborted"):
@@ -227,17 +231,15 @@ class CodexReader(Reader[Line]):
         else:
             self.skipped[f"event_msg ({kind})"] += 1
 
-    def _count(self, info: Record) -> None:
-        total = info.get("total_token_usage")
-        if total is None or total == self.total:
+    def _count(self, total: bytes, line: int) -> None:
+        if total in (self.total, b"", b"null"):
             return
-        last = mapping(info.get("last_token_usage"))
-        self.total, counts = total, usage(last.get("input_tokens"), last.get("output_tokens"))
+        self.total = total
         # Some versions write the count before the items of its call, and others after them.
-        if self.call and self.call[0].usage is None:
-            self.call[0].usage = counts
+        if self.call and not self.call[0].count:
+            self.call[0].count = line
         else:
-            self.early_usage = counts
+            self.early_count = line
         self.call = None
 
     def _prompt(self, item: Item, ts: datetime | None, line: int) -> None:
@@ -270,7 +272,7 @@ class CodexReader(Reader[Line]):
 
     def _end_turn(self, ts: datetime | None, line: int, status: str | None = None) -> None:
         self.writer.end(self.turn, ts, self.place, line, status)
-        self.call = self.early_usage = None
+        self.call, self.early_count = None, 0
 
     def _note(self, title: str, ts: datetime | None, line: int) -> None:
         if not self.inherited:

@@ -17,6 +17,7 @@ class Heard(Struct):
     id: str | None  # None if it is not a person's
     answered: bool = False
     trace: str = ""
+    user: str | None = None  # of the span that first held it
 
 
 class Hearing:
@@ -34,7 +35,7 @@ class Hearing:
         return said in self._by_text
 
     def listen(
-        self, history: list[Said], trace: str, introduce: Callable[[int, str], str | None]
+        self, history: list[Said], trace: str, user: str | None, introduce: Callable[[int, str], str | None]
     ) -> tuple[list[Heard], Heard | None]:
         """The user messages since the model's last reply, and the last user message of all.
 
@@ -49,7 +50,8 @@ class Hearing:
         for index in users:
             said = history[index]
             if index < cut:
-                heard = self._by_text.get(said) or Heard(introduce(index, EARLIER), answered=True)
+                heard = self._by_trace.get((trace, said), (None,))[0] or self._by_text.get(said)
+                heard = heard or Heard(introduce(index, EARLIER), answered=True)
                 self._by_text[said] = heard
                 continue
             repeats[said] += 1
@@ -58,12 +60,13 @@ class Hearing:
             whole = hash(tuple(history[: index + 1])) if last else 0
             if last:
                 heard = self._asked_again(whole, said, trace, alone)
+                heard = None if heard and heard.user and user and heard.user != user else heard
             else:
                 # A sliding window may have cut off what came before it.
                 heard = self._by_neighbour.get(spot) or (self._by_text.get(said) if index == 0 else None)
             if heard is None:
                 echo = said[1] is None and (trace, said[2]) in self._replies
-                heard = Heard(introduce(index, ECHO if echo else LATEST if last else WAITING), trace=trace)
+                heard = Heard(introduce(index, ECHO if echo else LATEST if last else WAITING), False, trace, user)
             self._by_text[said] = self._by_neighbour[spot] = heard
             if last:
                 self._by_history[whole], self._by_trace[trace, said] = heard, (heard, alone)

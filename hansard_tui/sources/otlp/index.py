@@ -41,14 +41,14 @@ class Step(Struct):
 
 class Index:
     def __init__(self, paths: list[Path]) -> None:
-        self.files = [TraceFile(path) for path in paths]
+        self.files = {path: TraceFile(path) for path in paths}
         self.traces: dict[str, dict[str, Span]] = {}
         self.steps: dict[str, list[Step]] = {}  # by trace, in order
         self.skipped: Counter[str] = Counter()
 
     def catch_up(self, touched: dict[str, list[Step]]) -> Iterator[None]:
         """Read what `poll` saw, pausing often. `touched` gets the earlier steps of each trace that grew."""
-        for file in self.files:
+        for file in self.files.values():
             while file.tail.behind:
                 for span in file.spans():
                     self._add(span, touched)

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from hansard_tui.log.events import ACTION, OUTPUT, RESULT, Event
-from hansard_tui.sources.otlp import bodies, hearing, payloads
+from hansard_tui.sources.otlp import hearing, payloads
 from hansard_tui.sources.otlp.hearing import Heard, Hearing
 from hansard_tui.sources.otlp.index import Step
 from hansard_tui.sources.otlp.payloads import Asked, Digest, Outcome, SpanCall
@@ -23,6 +23,7 @@ class Use(Struct, eq=False):
     asked: Asked
     action: Event
     turn: Turn
+    trace: str
     outcome: Outcome | None = None
 
 
@@ -38,6 +39,7 @@ class Lane:
         self.hearing = Hearing()
         self.called = False
         self.by_id: dict[str, Use] = {}
+        self.by_trace: dict[tuple[str, str], Use] = {}  # the same, for ids that overlapping traces both use
         self.recent: dict[Use, None] = {}  # those whose result no history has shown yet
         self.by_message: dict[str, Turn] = {}
         self.by_scope: dict[tuple[str, Span | None], Turn] = {}  # the latest turn of each trace and agent span
@@ -45,17 +47,18 @@ class Lane:
     def model_call(self, step: Step, place: Place) -> None:
         span, writer = step.span, self.writer
         start, end = self._enter(span)
-        made, said = self.digest(step.content), payloads.content(span).details
+        made, own = self.digest(step.content), self.digest(span)
         answered = self._results(step, made, place)
         trailing, anchor = self._listen(step, step.content, made, place, mid_turn=bool(answered and answered.open))
         turn = self._turn(step, made, answered, trailing, anchor, place)
         self._remembered_calls(step, made, turn, place)
-        origin, found = call_origin(place, SpanCall(step)), said.attributes
-        request = writer.request(span.id, start, origin, span.line, turn, bodies.model_asked(found), made.rev)
-        writer.response(request, end, bodies.model_answered(found), "error" if said.failed else "ok")
+        origin = call_origin(place, SpanCall(step))
+        request = writer.request(span.id, start, origin, span.line, turn, own.model_asked, made.rev)
+        request.user_id = step.scope.user
+        writer.response(request, end, own.model_answered, "error" if span.failed else "ok")
         self.called = True
         for heard in trailing:
-            heard.answered |= not said.failed
+            heard.answered |= not span.failed
             if heard.id:
                 self.by_message[heard.id] = turn
         if made.text is not None:
@@ -65,18 +68,18 @@ class Lane:
         for index, asked in enumerate(made.calls or ()):
             origin = Payload(place, payloads.requested_action, (step.content, index))
             self._action(asked, f"{span.id}.{index}", end, origin, span, turn).action.target = request.id
-        if made.calls == [] and made.history is not None and not said.failed:
+        if made.calls == [] and made.history is not None and not span.failed:
             writer.end(turn, end, place, span.line, "ok")
 
     def tool_run(self, step: Step, place: Place) -> Use:
         span = step.span
         start, end = self._enter(span)
         asked = payloads.asked(payloads.tool_call(span))
-        use = self._match(asked)
+        use = self._match(asked, span)
         if use is None:
             turn = self._scope_turn(step, place, None)
             use = self._action(asked, span.id, start, Payload(place, payloads.observed_action, span), span, turn)
-        status = "error" if payloads.content(span).details.failed else "ok"
+        status = "error" if span.failed else "ok"
         self._result(use, Outcome(span), end, status, place, span)
         return use
 
@@ -87,13 +90,17 @@ class Lane:
             self.writer.at = start - TICK
         return start, moment(span.end)
 
-    def _match(self, run: Asked) -> Use | None:
+    def _named(self, call_id: str | None, span: Span) -> Use | None:
+        return (self.by_trace.get((span.trace, call_id)) or self.by_id.get(call_id)) if call_id else None
+
+    def _match(self, run: Asked, span: Span) -> Use | None:
         """The tool call that a run carries out."""
-        use = self.by_id.get(run[0] or "")
+        use = self._named(run[0], span)
         if use:
             return None if use.outcome and use.outcome.run else use
         waiting = [use for use in self.recent if use.outcome is None and use.asked[1] == run[1]]
         waiting = [use for use in waiting if run[0] is None or use.asked[0] is None]
+        waiting = [use for use in waiting if use.trace == span.trace] or waiting
         latest = [use for use in waiting if use.action.target == waiting[-1].action.target]
         return next((use for use in latest if use.asked[2] == run[2]), latest[0] if latest else None)
 
@@ -101,12 +108,12 @@ class Lane:
         call_id = asked[0] if asked[0] not in self.by_id else None  # some servers number each reply's calls from 0
         action = self.writer.emit(ACTION, "a_" + (call_id or key), ts, origin, span.line, turn.id)
         action.name = asked[1]
-        use = Use(asked, action, turn)
+        use = Use(asked, action, turn, span.trace)
         self.recent[use] = None
         if len(self.recent) > _MAX_UNMATCHED:
             del self.recent[next(iter(self.recent))]
         if asked[0]:
-            self.by_id[asked[0]] = use
+            self.by_id[asked[0]] = self.by_trace[span.trace, asked[0]] = use
         return use
 
     def _result(self, use: Use, outcome: Outcome, ts: datetime | None, status: str, place: Place, span: Span) -> None:
@@ -120,7 +127,7 @@ class Lane:
         turn = None
         for index, call_id, tool in made.answers:
             unseen = (use for use in self.recent if use.asked[1] == tool and not (use.asked[0] and call_id))
-            if use := self.by_id.get(call_id or "") or next(unseen, None):
+            if use := self._named(call_id, step.span) or next(unseen, None):
                 self._echo(use, step, index, place)
                 turn = use.turn
         return turn
@@ -171,7 +178,7 @@ class Lane:
             self.writer.note(key, ts, Payload(place, payloads.history_text, (holder, index, title, {})), holder.line)
             return None
 
-        return self.hearing.listen(history, step.span.trace, introduce)
+        return self.hearing.listen(history, step.span.trace, step.scope.user, introduce)
 
     def _turn(
         self, step: Step, made: Digest, answered: Turn | None, trailing: list[Heard], anchor: Heard | None, place: Place

@@ -37,7 +37,7 @@ class TraceLog(SourceLog):
         super().__init__(path, sid)
         self._paths = paths
         self._key = key
-        self._snapshot = recent_snapshot(paths)
+        self._snapshot = recent_snapshot(paths, key)
         self._index = self._snapshot.index if self._snapshot else Index(paths)
         self._digests: dict[Span, Digest] = {}
         self._said: dict[Said, Said] = {}
@@ -48,7 +48,7 @@ class TraceLog(SourceLog):
         self._work: Iterator[None] | None = None
 
     def files(self) -> list[TraceFile]:
-        return self._index.files
+        return [self._index.files[path] for path in self._paths]
 
     @property
     def progress(self) -> float:
@@ -84,7 +84,7 @@ class TraceLog(SourceLog):
     def _poll(self) -> bool:
         """Whether the files have to be read from their start."""
         if self._snapshot:
-            if self._snapshot.current():
+            if self._snapshot.current(self._paths):
                 return False
         else:
             rewrites = list(filter(None, [file.poll() for file in self.files()]))

@@ -8,7 +8,7 @@ from hansard_tui.log.events import Event, Record
 from hansard_tui.sources.base import Revisions
 from hansard_tui.sources.otlp import bodies
 from hansard_tui.sources.otlp.index import Step
-from hansard_tui.sources.otlp.spans import Details, Span, details, first, label
+from hansard_tui.sources.otlp.spans import Span, details, first, label
 from hansard_tui.sources.payload import Exchange, Place
 from hansard_tui.sources.values import present
 from hansard_tui.wire import parse_reply, parse_request
@@ -23,7 +23,6 @@ Asked = tuple[str | None, str, int]  # a tool call: its id, its tool, and a hash
 
 
 class Content(Struct):
-    details: Details
     request: Request | None
     reply: Reply | None
 
@@ -31,28 +30,28 @@ class Content(Struct):
 class Digest(Struct):
     """Enough of a model call to place it, without its text."""
 
-    history: list[Said] | None  # None if it was not recorded
-    last_calls: list[Asked]  # those of the last reply in the history
-    answers: list[tuple[int, str | None, str | None]]  # the results after that reply: index, call id and tool
-    text: int | None  # a hash of the reply's text
-    calls: list[Asked] | None  # None if the reply was not recorded
-    rev: str | None
+    model_asked: str | None
+    model_answered: str | None
+    history: list[Said] | None = None  # None if it was not recorded
+    last_calls: list[Asked] = []  # those of the last reply in the history
+    answers: list[tuple[int, str | None, str | None]] = []  # the results after that reply: index, call id and tool
+    text: int | None = None  # a hash of the reply's text
+    calls: list[Asked] | None = None  # None if the reply was not recorded
+    rev: str | None = None
 
 
 @lru_cache(maxsize=8)
 def content(span: Span) -> Content:
-    said = details(span)
-    request, reply = bodies.request_body(said.attributes), bodies.response_body(said.attributes)
-    return Content(
-        said, (request and parse_request(request, CHAT)) or None, (reply and parse_reply(reply, CHAT)) or None
-    )
+    found = details(span).attributes
+    request, reply = bodies.request_body(found), bodies.response_body(found)
+    return Content(parse_request(request, CHAT) if request else None, parse_reply(reply, CHAT) if reply else None)
 
 
 def digest(span: Span, revisions: Revisions, shared: dict[Said, Said]) -> Digest:
     """`shared` lets the calls of a conversation, which each repeat its history, hold one copy of each item."""
     whole = content(span)
-    request, reply, found = whole.request, whole.reply, whole.details.attributes
-    made = Digest(None, [], [], None, None, None)
+    request, reply, found = whole.request, whole.reply, details(span).attributes
+    made = Digest(bodies.model_asked(found), bodies.model_answered(found))
     if reply:
         made.text, made.calls = hash(reply.text) if reply.text else None, list(map(asked, reply.tool_calls))
     if request is None:
@@ -69,7 +68,7 @@ def digest(span: Span, revisions: Revisions, shared: dict[Said, Said]) -> Digest
         (n, item.tool_call_id, item.name) for n, item in enumerate(items[after:], after) if item.role == "tool"
     ]
     made.last_calls = list(map(asked, items[after - 1].tool_calls)) if after else []
-    if not (whole.details.dropped and request.system is None):
+    if not (details(span).dropped and request.system is None):
         made.rev = revisions.add(request.system, request.settings, request.tools)
     return made
 
@@ -79,7 +78,7 @@ def asked(call: ToolCall) -> Asked:
 
 
 def tool_call(span: Span) -> ToolCall:
-    found = content(span).details.attributes
+    found = details(span).attributes
     call_id = label(found, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
     return ToolCall(span.tool or "", decoded(first(found, *_ARGUMENTS)), call_id)
 
@@ -125,7 +124,7 @@ class Outcome(Struct):
 def result(_place: Place, _event: Event, outcome: Outcome) -> Record:
     fields: Record = {}
     if run := outcome.run:
-        said = content(run).details
+        said = details(run)
         fields = present(output=decoded(first(said.attributes, *_RESULT)), error=said.error, duration_ms=_took(run))
     if outcome.echo and "output" not in fields:
         fields["output"] = _text(_history(outcome.echo[0])[outcome.echo[1]])
@@ -144,20 +143,20 @@ class SpanCall(Exchange):
 
     def request_fields(self, place: Place) -> Record:
         span = self.step.span
-        found = content(span).details.attributes
+        found = details(span).attributes
         provider = label(found, "gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
-        return present(api=CHAT, provider=provider, user_id=self.step.scope.user, trace_id=span.trace, span_id=span.id)
+        return present(api=CHAT, provider=provider, trace_id=span.trace, span_id=span.id)
 
     def response_fields(self, place: Place) -> Record:
-        said = content(self.step.span).details
+        said = details(self.step.span)
         return present(usage=bodies.token_counts(said.attributes), latency_ms=_took(self.step.span), error=said.error)
 
     def request_body(self, place: Place) -> Record | None:
-        said = content(self.step.content).details
+        said = details(self.step.content)
         # With attributes missing, a flattened history would seem to have lost messages that were sent.
         if said.dropped and first(said.attributes, "gen_ai.input.messages", "input.value") is None:
             return None
         return bodies.request_body(said.attributes)
 
     def response_body(self, place: Place) -> Record | None:
-        return bodies.response_body(content(self.step.content).details.attributes)
+        return bodies.response_body(details(self.step.content).attributes)

@@ -17,7 +17,7 @@ _MAX_NAME = 200  # a file system allows 255 bytes
 
 # A conversation's id. Traces without one form a session for each file, and go by its path.
 Key = str | Path
-Stamps = list[tuple[int, int, int] | None]
+Stamp = tuple[int, int, int] | None
 
 
 class Part(Struct):
@@ -30,26 +30,30 @@ class Part(Struct):
 class Snapshot(Struct):
     """Files as they were when they were listed. It is shared, and so is never read further."""
 
-    paths: list[Path]
-    stamps: Stamps
+    stamps: dict[Path, Stamp]
     index: Index
     parts: dict[Key, Part] = field(default_factory=dict)
 
-    def current(self) -> bool:
-        return self.stamps == list(map(_stamp, self.paths))
+    def current(self, paths: list[Path]) -> bool:
+        return all(path in self.stamps and self.stamps[path] == _stamp(path) for path in paths)
 
 
-# A search opens each session of a file in turn, and should read that file once.
+# A search lists the sessions and then opens each in turn, and should read their files once.
 _recent: list[Snapshot] = []
 
 
-def recent_snapshot(paths: list[Path]) -> Snapshot | None:
-    return next((known for known in _recent if known.paths == paths and known.current()), None)
+def recent_snapshot(paths: list[Path], key: Key | None = None) -> Snapshot | None:
+    """One of just these files, or of more if the session `key` lies in just these."""
+    for known in _recent:
+        part = None if key is None else known.parts.get(key)
+        if (part.files if part else known.stamps.keys()) == set(paths) and known.current(paths):
+            return known
+    return None
 
 
 def snapshot(paths: list[Path]) -> Snapshot:
     taken = recent_snapshot(paths) or _read(paths)
-    _recent[:] = [taken, *(known for known in _recent if known.paths != paths)][:2]
+    _recent[:] = [taken, *(known for known in _recent if known.stamps.keys() != taken.stamps.keys())][:2]
     return taken
 
 
@@ -85,7 +89,7 @@ def list_traces(paths: list[Path]) -> list[Listing]:
 
 def find_part(paths: list[Path], name: str) -> tuple[Key, list[Path]] | None:
     """The session with this name, and its files."""
-    parts = snapshot(paths).parts
+    parts = (recent_snapshot(paths, name) or snapshot(paths)).parts
     key = name if name in parts else next((key for key in parts if name_of(key) == name), None)
     return None if key is None else (key, sorted(parts[key].files))
 
@@ -102,7 +106,7 @@ def may_name_conversations(path: Path) -> bool:
     return False
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+def _stamp(path: Path) -> Stamp:
     try:
         stat = path.stat()
     except OSError:
@@ -111,8 +115,8 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 
 
 def _read(paths: list[Path]) -> Snapshot:
-    taken = Snapshot(paths, list(map(_stamp, paths)), index := Index(paths))
-    for file in index.files:
+    taken = Snapshot({path: _stamp(path) for path in paths}, index := Index(paths))
+    for file in index.files.values():
         file.poll()
     for _ in index.catch_up({}):
         pass
@@ -122,4 +126,21 @@ def _read(paths: list[Path]) -> Snapshot:
             part = taken.parts.setdefault(key_of(step, steps), Part())
             part.steps.append(step)
             part.files |= holders
+    _absorb_unfinished(taken)
     return taken
+
+
+def _absorb_unfinished(taken: Snapshot) -> None:
+    """A trace whose root span is yet to come does not make two sessions of a file with one conversation.
+
+    The file is then listed whole, and opening it shows that trace too.
+    """
+    keys_in: dict[Path, list[Key]] = {}
+    for key, part in taken.parts.items():
+        for file in part.files:
+            keys_in.setdefault(file, []).append(key)
+    for file, keys in keys_in.items():
+        if len(keys) == 2 and file in keys and all(taken.parts[key].files == {file} for key in keys):
+            traces = {step.span.trace for step in taken.parts[file].steps}
+            if all(span.parent for trace in traces for span in taken.index.traces[trace].values()):
+                del taken.parts[file]

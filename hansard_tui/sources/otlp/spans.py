@@ -1,6 +1,7 @@
 """One span: its attributes, and what it is in each of the three spellings."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -44,6 +45,7 @@ class Span(Struct, eq=False, gc=False):
     user: str | None
     tool: str | None
     has_history: bool
+    failed: bool
     source: bytes  # its JSON, if it has a kind
     tail: LineTail
     line: int
@@ -53,7 +55,6 @@ class Details(Struct):
     """All that a span says."""
 
     attributes: Record
-    failed: bool
     error: str | None
     dropped: bool  # some attributes did not fit
 
@@ -74,20 +75,21 @@ def read_span(source: bytes, resource: Record, tail: LineTail, line: int, index:
         user=label(found, *_USER) or label(resource, *_USER),
         tool=_tool_name(found, span) if kind == TOOL else None,
         has_history=kind is not None and any(key.startswith(_HISTORY) for key in found),
+        failed=dig(span, "status", "code") in (2, "2", "STATUS_CODE_ERROR") or "error.type" in found,
         source=source if kind else b"",
         tail=tail,
         line=line,
     )
 
 
+@lru_cache(maxsize=8)
 def details(span: Span) -> Details:
     fields = mapping(loads(span.source))
     found = _span_attributes(fields)
-    failed = dig(fields, "status", "code") in (2, "2", "STATUS_CODE_ERROR") or "error.type" in found
     raised = (attributes(event) for event in objects(fields.get("events")) if event.get("name") == "exception")
     error = string(dig(fields, "status", "message")) or label(next(raised, {}), "exception.message", "exception.type")
     dropped = _field(fields, "droppedAttributesCount", "dropped_attributes_count") not in (None, 0, "0")
-    return Details(found, failed, (error or label(found, "error.type")) if failed else None, dropped)
+    return Details(found, (error or label(found, "error.type")) if span.failed else None, dropped)
 
 
 def attributes(holder: object) -> Record:
