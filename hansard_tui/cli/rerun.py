@@ -1,0 +1,192 @@
+"""`hansard-tui rerun`: one call, or every call that a selection names."""
+
+import argparse
+import asyncio
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from hansard_tui.cli.output import Progress, add_output_options, json_text, print_json, print_lines, warn, write_json
+from hansard_tui.errors import HansardError
+from hansard_tui.forensics.query import parse_moment
+from hansard_tui.present import rerun as words
+from hansard_tui.present.lines import Line, line
+from hansard_tui.present.terminal import Painter
+from hansard_tui.present.words import headline
+from hansard_tui.rerun.edits import Edits, Prompt, parse_setting, read_text
+from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint
+from hansard_tui.rerun.job import Job, Options
+from hansard_tui.rerun.restore import missing_messages
+from hansard_tui.rerun.results import DIVERGED, ERROR, SAME
+from hansard_tui.rerun.run import Rerun
+from hansard_tui.rerun.selection import Selection, call_for, find_event, find_revision, revision_prompt, session_paths
+from hansard_tui.rerun.store import read_results, results_folder
+from hansard_tui.rerun.summary import Summary
+from hansard_tui.wire import PATHS
+
+_LISTED_OF_A_KIND = 20
+_MISSING_NAMED = 3
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    default = Options()
+    parser.add_argument("path", metavar="PATH", type=Path, help="a session or a root")
+    parser.add_argument(
+        "id", metavar="ID", nargs="?", help="a model call, or an action or output; without it, all calls"
+    )
+
+    add = parser.add_argument_group("endpoint").add_argument
+    add("--base-url", metavar="URL", required=True, help="where to send, such as http://127.0.0.1:8080/v1")
+    add("--key-env", metavar="NAME", help=f"the environment variable that holds the key (default: {KEY_VARIABLE})")
+    add("--api", choices=list(PATHS), help="the only API that the endpoint speaks; other calls are refused")
+    add(
+        "--timeout", metavar="SECONDS", type=float, default=default.timeout_s, help="for a reply (default: %(default)s)"
+    )
+    add("--retries", metavar="N", type=int, default=default.retries, help="after a failure (default: %(default)s)")
+    add("--concurrency", metavar="N", type=int, default=default.concurrency, help="at once (default: %(default)s)")
+
+    edits = parser.add_argument_group("what if")
+    add = edits.add_argument
+    add("--model", metavar="M", help="ask another model")
+    add("--set", metavar="KEY=VALUE", action="append", default=[], help="change a setting, as in temperature=0")
+    add("--unset", metavar="KEY", action="append", default=[], help="take a setting out")
+    prompt = edits.add_mutually_exclusive_group().add_argument
+    prompt("--prompt", metavar="FILE", type=Path, help="use this file as the system prompt")
+    prompt("--prompt-rev", metavar="REV", help="use another revision's prompt")
+    add("--tool-result", metavar="TOOL=TEXT", action="append", default=[], help="replace a result; TEXT may be @FILE")
+    add("--restore", metavar="MESSAGE_ID", action="append", default=[], help="put a trimmed message back")
+
+    add = parser.add_argument_group("comparing").add_argument
+    add("--times", metavar="N", type=int, default=default.times, help="send each call N times, to see what is noise")
+    add("--min-similarity", metavar="0..1", type=float, default=1, help="for text to count as the same (default: 1)")
+
+    add = parser.add_argument_group("many calls").add_argument
+    add("--since", metavar="WHEN", help="only calls from then on: 30d, or an ISO date or time")
+    add("--until", metavar="WHEN", help="only calls before then")
+    add("--rev", action="append", default=[], help="only calls under this revision, by hash or name")
+    add("--tool", action="append", default=[], help="only calls that chose this tool")
+    add("--yes", "-y", action="store_true", help="do not ask first")
+    add("--fresh", action="store_true", help="do not resume an interrupted run")
+    add("--all", action="store_true", help=f"list every divergence, not {_LISTED_OF_A_KIND} of each kind")
+
+    parser.add_argument("--dry-run", action="store_true", help="show what would be sent, and send nothing")
+    parser.add_argument("--results", metavar="FOLDER", type=Path, help="keep results here, not in your data folder")
+    add_output_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    filters = [args.since, args.until, sorted(args.rev), sorted(args.tool)]
+    if args.id is not None and any(filters):
+        raise HansardError("--since, --until, --rev and --tool select among many calls; leave out the ID")
+    endpoint = Endpoint(args.base_url, api=args.api, key_variable=args.key_env)
+    options = Options(args.times, args.concurrency, args.timeout, args.retries, args.min_similarity)
+    since, until = (parse_moment(text) if text else None for text in (args.since, args.until))
+    revs = frozenset([find_revision(word, args.path)[1] for word in args.rev])
+    selection = Selection(since, until, revs, frozenset(args.tool))
+    edits = _edits(args)
+    folder = results_folder(args.path, args.results)
+    scope = [str(args.path.resolve()), args.id, filters]
+    with Rerun(endpoint, edits, options, folder, scope, fresh=args.fresh or args.id is not None) as rerun:
+        return _many(rerun, selection, args) if args.id is None else _one(rerun, args)
+
+
+def _edits(args: argparse.Namespace) -> Edits:
+    results = {}
+    for assignment in args.tool_result:
+        tool, equals, text = assignment.partition("=")
+        if not equals:
+            raise HansardError("a tool result is written TOOL=TEXT or TOOL=@FILE")
+        results[tool] = read_text(Path(text[1:])) if text.startswith("@") else text
+    prompt = Prompt(read_text(args.prompt)) if args.prompt else None
+    if args.prompt_rev is not None:
+        prompt = revision_prompt(*find_revision(args.prompt_rev, args.path))
+    return Edits(
+        args.model, dict(map(parse_setting, args.set)), tuple(args.unset), prompt, results, tuple(args.restore)
+    )
+
+
+def _one(rerun: Rerun, args: argparse.Namespace) -> int:
+    view, event = find_event(args.id, args.path)
+    call, inferred = call_for(view, event)
+    job = rerun.add_call(view, call)
+    if job.obstacle:
+        raise HansardError(f"cannot send {call.id} again: {job.obstacle}")
+    if inferred:
+        warn(f"{event.id} names no model call; {call.id} is the latest before it in its turn")
+    lines = [words.call_line(job.subject), words.endpoint_line(rerun.endpoint), *words.edit_lines(job.subject.changes)]
+    if not args.restore and not args.json:
+        for message in missing_messages(view, call)[:_MISSING_NAMED]:
+            lines.append(line(f"Not in the request: {headline(view, message, 50)} (--restore {message.id})", "dim"))
+    if args.dry_run:
+        return _show(args, {"plan": rerun.plan, "calls": [job.subject]}, [*lines, *words.caveat_lines(job.subject)])
+    stored = _send(rerun, [job])
+    return _report(rerun, stored, [*lines, line(), *words.result_lines(next(read_results(stored)))], args)
+
+
+def _many(rerun: Rerun, selection: Selection, args: argparse.Namespace) -> int:
+    paths = session_paths(args.path, selection.since)
+    with Progress("selecting") as progress:
+        for done, path in enumerate(paths):
+            progress(done / len(paths))
+            rerun.add_session(path, selection)
+    plan = rerun.plan
+    lines = words.plan_lines(plan, rerun.endpoint, rerun.options.times)
+    if args.dry_run:
+        return _show(args, {"plan": plan}, lines)
+    sys.stderr.writelines(Painter(ascii_only=args.ascii).paint(lines))
+    if not plan.to_send + plan.resumed:
+        raise HansardError("no call can be sent" if plan.blocked else "no recorded model call is selected")
+    if plan.to_send and not args.yes:
+        if not sys.stdin.isatty():
+            raise HansardError("nothing was sent: there is no terminal to ask on, so add --yes")
+        print("Send? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise HansardError("nothing was sent")
+    try:
+        stored = _send(rerun, rerun.session_jobs())
+    except KeyboardInterrupt:
+        warn("interrupted; run the same command again to resume")
+        raise
+    return _report(rerun, stored, None, args)
+
+
+def _show(args: argparse.Namespace, value: object, lines: list[Line]) -> int:
+    if args.json:
+        print_json(value)
+    else:
+        print_lines(lines, args)
+    return 0
+
+
+def _send(rerun: Rerun, jobs: Iterable[Job]) -> Path:
+    with Progress("sending") as progress:
+        return asyncio.run(rerun.send(jobs, lambda done, total: progress(done / total, f"{done:,} of {total:,}")))
+
+
+def _report(rerun: Rerun, stored: Path, lines: list[Line] | None, args: argparse.Namespace) -> int:
+    summary = Summary(read_results(stored), kept=0 if args.json else None if args.all else _LISTED_OF_A_KIND)
+    try:
+        if args.json:
+            _print_results(rerun, stored, summary)
+        else:
+            print_lines(lines or [line(), *words.summary_lines(summary, rerun.plan)], args)
+            print_lines([line(f"Results are in {stored}", "dim")], args)
+    except BrokenPipeError:  # handled here, as `| head` must not turn a divergence into status 0
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return int(summary.outcomes[SAME] < summary.outcomes.total())
+
+
+def _print_results(rerun: Rerun, stored: Path, summary: Summary) -> None:
+    """One call at a time, as all of them may not fit in memory."""
+    head = {
+        "endpoint": str(rerun.endpoint),
+        "results": str(stored),
+        "plan": rerun.plan,
+        "outcomes": {outcome: summary.outcomes[outcome] for outcome in (SAME, DIVERGED, ERROR)},
+        "kinds": {kind: calls for kind, calls in summary.groups.items() if kind != ERROR},
+    }
+    write_json(json_text(head).removesuffix("\n}") + ',\n  "calls": [')
+    for number, result in enumerate(read_results(stored)):
+        write_json(f"{',' * bool(number)}\n    {json_text(result, indent=0)}")
+    write_json("\n  ]\n}\n")

@@ -1,0 +1,87 @@
+"""What became of each call that was sent again. These structs are also the stored and printed JSON."""
+
+from collections.abc import Hashable, Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec import UNSET, Struct
+
+from hansard_tui.rerun.compare import KINDS, UNSTABLE, Decision, divergence, text_similarity
+
+SAME = "same"
+DIVERGED = "diverged"
+ERROR = "error"
+
+
+class Caveat(Struct):
+    """A reason why what is sent is not all that the model saw."""
+
+    kind: str  # scrubbed, reconstructed or held_by_provider
+    text: str
+
+
+class Change(Struct):
+    """What an edit did to a request. A side that lacks the part is left out."""
+
+    part: str
+    old: Any = UNSET
+    new: Any = UNSET
+
+
+class Subject(Struct, kw_only=True):
+    """The call that is being sent again."""
+
+    id: str
+    sid: str
+    session: str  # the path that opens it
+    ts: datetime | None
+    api: str | None = None
+    rev: str | None = None
+    recorded: Decision | None = None
+    changes: list[Change] = []
+    caveats: list[Caveat] = []
+
+
+class Variant(Struct):
+    """One decision, and how often it came back."""
+
+    decision: Decision
+    count: int
+    kind: str | None  # None if it agrees with the record, or there is no record to compare with
+    similarity: float | None
+
+
+class Result(Subject, kw_only=True):
+    outcome: str
+    kind: str | None = None
+    times: int = 0
+    agreed: int = 0
+    variants: list[Variant] = []  # the most frequent first
+    errors: list[str] = []
+
+
+def judge(subject: Subject, decisions: Sequence[Decision], errors: Sequence[str], min_similarity: float) -> Result:
+    """A call is the same only if it was answered every time, and agreed every time."""
+    recorded = subject.recorded
+    seen: dict[Hashable, Variant] = {}
+    for decision in decisions:
+        if (identity := decision.identity()) in seen:
+            seen[identity].count += 1
+        elif recorded:
+            kind = divergence(recorded, decision, min_similarity)
+            seen[identity] = Variant(decision, 1, kind, text_similarity(recorded, decision))
+        else:
+            seen[identity] = Variant(decision, 1, None, None)
+    variants = sorted(seen.values(), key=lambda variant: -variant.count)
+    agreed = sum(variant.count for variant in variants if not variant.kind) if recorded else 0
+    kinds = [variant.kind for variant in variants if variant.kind]
+    uncomparable = ["there is no recorded decision to compare with"] if decisions and not recorded else []
+    return Result(
+        **{name: getattr(subject, name) for name in Subject.__struct_fields__},
+        outcome=DIVERGED if kinds else SAME if agreed and not errors else ERROR,
+        kind=None if not kinds else UNSTABLE if agreed else min(kinds, key=KINDS.index),
+        times=len(decisions) + len(errors),
+        agreed=agreed,
+        variants=variants,
+        errors=[*errors, *uncomparable],
+    )

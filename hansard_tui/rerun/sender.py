@@ -1,0 +1,135 @@
+"""Posts a body and reads the reply, trying again when the failure may pass."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+import httpx2
+from msgspec import Struct
+
+from hansard_tui.errors import HansardError
+from hansard_tui.log.decode import MAX_LINE_BYTES
+from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint
+from hansard_tui.wire import parse_reply
+from hansard_tui.wire.model import Reply
+
+MAX_REPLY_BYTES = MAX_LINE_BYTES
+LONGEST_WAIT_S = 300.0
+FIRST_BACK_OFF_S = 0.5
+_LONGEST_BACK_OFF_S = 30.0
+_QUOTED_CHARACTERS = 300
+
+
+class Failure(Struct):
+    text: str
+    may_pass: bool = False
+    of_endpoint: bool = False  # it has nothing to do with this call, so the next would fare no better
+    retry_after_s: float | None = None
+
+
+def retry_after(headers: httpx2.Headers) -> float | None:
+    """The wait that a server asks for, in seconds."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            if (seconds := float(headers[name]) * unit) >= 0:
+                return seconds
+    with suppress(KeyError, ValueError, OverflowError):
+        moment = parsedate_to_datetime(headers["retry-after"])
+        return max(0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+    return None
+
+
+class Sender:
+    """Shared by all the calls of a run, so that a request to slow down holds back every one of them."""
+
+    def __init__(self, endpoint: Endpoint, *, timeout_s: float, retries: int) -> None:
+        self._endpoint, self._timeout_s, self._retries = endpoint, timeout_s, retries
+        self._quiet_until = 0.0
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+        try:
+            # Naming a transport turns proxies off: a call to this machine must not leave it.
+            direct = httpx2.AsyncHTTPTransport(limits=limits) if endpoint.loopback else None
+            self._client = httpx2.AsyncClient(transport=direct, limits=limits, timeout=None, follow_redirects=False)
+        except (ValueError, ImportError, httpx2.InvalidURL) as error:
+            raise HansardError(f"the proxy settings cannot be used: {error}") from None
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def send(self, api: str, body: bytes, recorded_headers: dict[str, object]) -> Reply | Failure:
+        """A `Reply` is always one that ran to its end."""
+        url, headers = self._endpoint.url(api), self._endpoint.headers(api, recorded_headers)
+        attempts = 0
+        while True:
+            while (quiet := self._quiet_until - time.monotonic()) > 0:
+                await asyncio.sleep(quiet)
+            answer = await self._attempt(api, url, headers, body)
+            attempts += 1
+            if isinstance(answer, Reply):
+                return answer
+            wait = answer.retry_after_s
+            if answer.may_pass and wait is not None:
+                if wait > LONGEST_WAIT_S:
+                    return Failure(f"{answer.text} (the server asks for a wait of {wait:,.0f} s)", of_endpoint=True)
+                self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
+            if not answer.may_pass or attempts > self._retries:
+                answer.text += f" ({attempts} attempts)" if attempts > 1 else ""
+                return answer
+            if wait is None:
+                back_off = min(FIRST_BACK_OFF_S * 2 ** (attempts - 1), _LONGEST_BACK_OFF_S)
+                await asyncio.sleep(back_off * random.uniform(0.75, 1))
+
+    async def _attempt(self, api: str, url: str, headers: dict[str, str], body: bytes) -> Reply | Failure:
+        received = bytearray()
+        try:
+            # One deadline for the whole exchange: a read timeout would let a trickle run for ever.
+            async with (
+                asyncio.timeout(self._timeout_s),
+                self._client.stream("POST", url, content=body, headers=headers) as response,
+            ):
+                async for chunk in response.aiter_bytes():
+                    received += chunk
+                    if len(received) > MAX_REPLY_BYTES:
+                        return Failure(f"the reply is over {MAX_REPLY_BYTES >> 20} MB")
+        except TimeoutError:
+            return Failure(f"timed out after {self._timeout_s:g} s", may_pass=True)
+        except (httpx2.ConnectError, httpx2.ProxyError) as error:
+            return Failure(f"cannot connect to {self._endpoint}: {error}", may_pass=True, of_endpoint=True)
+        except (httpx2.InvalidURL, UnicodeError) as error:
+            return Failure(f"not a usable URL: {error}", of_endpoint=True)
+        except (httpx2.HTTPError, OSError) as error:
+            return Failure(
+                f"the reply was cut short: {self._masked(str(error)) or type(error).__name__}", may_pass=True
+            )
+        data = self._endpoint.mask_key(bytes(received))
+        reply = parse_reply(data, api)
+        if not response.is_success:
+            return self._refusal(response, api, reply.error or data[:_QUOTED_CHARACTERS].decode(errors="replace"))
+        if reply.error:
+            return Failure(f"the server reported an error: {reply.error[:_QUOTED_CHARACTERS]}")
+        if not reply.complete:
+            return Failure(f"the reply ended early, or is not a reply of {api}", may_pass=True)
+        return reply
+
+    def _masked(self, text: str) -> str:
+        return self._endpoint.mask_key(text.encode(errors="replace")).decode()
+
+    def _refusal(self, response: httpx2.Response, api: str, said: str) -> Failure:
+        status = response.status_code
+        text = f"HTTP {status}: {' '.join(said[:_QUOTED_CHARACTERS].split()) or response.reason_phrase}"
+        if 300 <= status < 400:
+            target = self._masked(response.headers.get("location", "").partition("?")[0])
+            return Failure(f"HTTP {status}: a redirect to {target or 'nowhere'} was not followed", of_endpoint=True)
+        if status in (401, 403):
+            variable = self._endpoint.key_variable
+            advice = f"the key came from {variable}" if variable else f"no key was sent; set {KEY_VARIABLE}"
+            return Failure(f"{text} ({advice})", of_endpoint=True)
+        if status in (404, 405, 501):
+            path = urlsplit(str(response.url)).path
+            return Failure(f"{text} (check the model's name, and that the endpoint speaks {api} at {path})")
+        may_pass = status in (408, 429) or status >= 500
+        return Failure(text, may_pass, of_endpoint=status == 429, retry_after_s=retry_after(response.headers))
