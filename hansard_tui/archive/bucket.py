@@ -49,11 +49,11 @@ class Bucket:
     def __init__(self, store: Store, *, create: bool = False) -> None:
         if not (find_spec("obstore") and find_spec("pyarrow")):
             raise HansardError("the cold tier needs the archive extra: pip install 'hansard-tui[archive]'")
-        self.url = store.url
+        self.store, self.url = store, store.url
         self._folder = local_folder(store)
         self._failure: Unreachable | None = None
         with self._asking():
-            self._store = self._connect(store, create)
+            self._client = self._connect(store, create)
 
     def _connect(self, store: Store, create: bool) -> Any:
         from obstore.store import LocalStore, from_url
@@ -88,19 +88,22 @@ class Bucket:
 
     def probe(self) -> None:
         """Raises `Unreachable` unless the bucket exists and lets us in."""
-        self._list("index/v1/probe")
+        self.objects("index/v1/probe")
 
     def copies(self, slug: str = "") -> list[Copy]:
         """The sessions in the bucket, from every host, without their `days`."""
         pattern = re.compile(f"sessions/({SLUG_PATTERN})/({KEY_PATTERN}){re.escape(WARM_SUFFIX)}")
-        found = ((pattern.fullmatch(name), size) for name, size in self._list(f"sessions/{slug}"))
+        found = ((pattern.fullmatch(name), size) for name, size in self.objects(f"sessions/{slug}"))
         return [Copy(STUB_VERSION, self.url, match[1], match[2], [], size) for match, size in found if match]
+
+    def has(self, copy: Copy) -> bool:
+        return any(other.key == copy.key for other in self.copies(copy.slug))
 
     def indexed_copies(self) -> list[Copy]:
         # An archive is written after its tables and deleted before them, so it is listed first.
         copies, days = self.copies(), defaultdict(list)
         pattern = re.compile(rf"index/v1/day=({DAY_PATTERN})/({KEY_PATTERN})\.parquet")
-        for name, _ in self._list("index/v1"):
+        for name, _ in self.objects("index/v1"):
             if match := pattern.fullmatch(name):
                 days[match[2]].append(match[1])
         for copy in copies:
@@ -109,7 +112,7 @@ class Bucket:
 
     def read(self, name: str) -> bytes:
         with self._asking(name):
-            return bytes(self._store.get(name).bytes())
+            return bytes(self._client.get(name).bytes())
 
     def download(self, name: str, target: Path) -> None:
         with target.open("wb") as file:
@@ -120,7 +123,7 @@ class Bucket:
         """Raises unless the object reads back as the same bytes."""
         with self._asking():
             mode = make_folder((self._folder / name).parent) if self._folder else 0
-            self._store.put(name, source)
+            self._client.put(name, source)
             if self._folder:  # obstore leaves a local file open to all, and in the page cache
                 (self._folder / name).chmod(mode)
                 flush(self._folder / name, *(self._folder / parent for parent in Path(name).parents))
@@ -138,15 +141,15 @@ class Bucket:
                 if self._folder:  # a put that was killed leaves NAME#1 behind
                     for draft in self._folder.glob(f"{name}#*"):
                         draft.unlink()
-                self._store.delete(name)
+                self._client.delete(name)
 
     def _blocks(self, name: str) -> Iterator[bytes]:
         with self._asking(name):
-            yield from self._store.get(name).stream()
+            yield from self._client.get(name).stream()
 
-    def _list(self, prefix: str) -> list[tuple[str, int]]:
+    def objects(self, prefix: str) -> list[tuple[str, int]]:
         with self._asking():
-            return sorted((item["path"], item["size"]) for item in self._store.list(prefix.rstrip("/")).collect())
+            return sorted((item["path"], item["size"]) for item in self._client.list(prefix.rstrip("/")).collect())
 
 
 class Buckets:
@@ -162,11 +165,17 @@ class Buckets:
         return self._open[store.url]
 
     def holding(self, copy: Copy) -> Bucket:
-        return self.at(self.settings.store_for(copy.store))
+        """The store that a stub names or, if the objects have been moved since, the user's current one."""
+        stores = self.settings.stores_for(copy.store)
+        for store in stores if len(stores) > 1 else ():
+            with suppress(Unreachable):
+                if self.at(store).has(copy):
+                    return self.at(store)
+        return self.at(stores[0])
 
     def discard(self, copy: Copy) -> None:
         bucket = self.holding(copy)
         # Absence from some other store is no proof that the copy is gone.
-        if bucket.url != copy.store and copy.key not in {other.key for other in bucket.copies(copy.slug)}:
+        if bucket.url != copy.store and not bucket.has(copy):
             raise HansardError(f"it is not in {bucket.url}, and you have not named {copy.store}")
         bucket.discard(copy)

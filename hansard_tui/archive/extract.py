@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from hansard_tui.archive.entities import declared, decoded, found_in
-from hansard_tui.archive.rows import IndexRow, storable
+from hansard_tui.archive.rows import DISPUTED, IndexRow, storable
 from hansard_tui.archive.words import unescaped, words_in
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.decode import dumps, loads
@@ -124,6 +124,9 @@ class _Extractor:
             if response := view.response(call):
                 rows[call].model = cast(Call, view.fixed(response)).model or rows[call].model
                 rows[call].result_status = rows[response].status
+        for message in view.of_type(MESSAGE):
+            if view.resolve(message.id) is None:
+                rows[message].status = DISPUTED
         claimed = set()
         for event, row in rows.items():
             if row.type in ATTRIBUTED:

@@ -121,6 +121,12 @@ class SearchIndex:
                     row = self._db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)", (number, *chunk)).lastrowid
                     self._db.execute("INSERT INTO tokens (rowid, text) VALUES (?, ?)", (row, tokens))
 
+    def restamp(self, changes: Iterable[tuple[str, str, str]]) -> None:
+        """Each is a name, the stamp that it has to have, and its new one."""
+        with self._writing():
+            values = [(new, os.fsencode(name), old) for name, old, new in changes]
+            self._db.executemany("UPDATE sessions SET stamp = ? WHERE name = ? AND stamp = ?", values)
+
     def erase(self, names: Iterable[str]) -> None:
         """Leaves no trace in the file. The full-text table keeps deleted words until it is merged."""
         with self._writing():

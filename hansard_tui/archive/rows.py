@@ -11,7 +11,10 @@ from hansard_tui.archive.words import unescaped
 from hansard_tui.attribution.index import Index
 from hansard_tui.attribution.rules import DEFAULT_WINDOW_S, Judge
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.log.events import ATTRIBUTED, DAWN, MESSAGE, Event, Record
+from hansard_tui.log.events import ATTRIBUTED, CORRECTION, DAWN, NOTE, Event, Record
+
+DISPUTED = "disputed"  # the status of a message whose id a different message also claims
+_CHECKED_AT_ONCE = 1024
 
 
 class IndexRow(Struct, array_like=True, gc=False):
@@ -62,7 +65,8 @@ def spellable(text: str) -> str:
 
 def storable(rows: list[IndexRow]) -> list[IndexRow]:
     try:
-        msgspec.msgpack.encode(rows)
+        for start in range(0, len(rows), _CHECKED_AT_ONCE):
+            msgspec.msgpack.encode(rows[start : start + _CHECKED_AT_ONCE])
     except UnicodeEncodeError:
         return [IndexRow(*map(_storable, msgspec.structs.astuple(row))) for row in rows]
     return rows
@@ -79,24 +83,22 @@ class _Texts:
 
     name = "the index"
 
-    def __init__(self, rows: list[IndexRow]) -> None:
-        self._hashes = {row.position: hash((row.text, row.more_words)) for row in rows if row.type == MESSAGE}
-
     def record(self, event: Event) -> Record:
-        return {"text": self._hashes.get(event.seq)}
+        return {"text": event.seq if event.status == DISPUTED else None}
 
 
 def judge_of(rows: list[IndexRow]) -> Callable[[IndexRow], Cause | None]:
     """Runs today's rules over all the rows of a session, in order. Only an action or output has a cause."""
-    origin = _Texts(rows)
-    events = {
-        row.position: Event(
-            *(row.type, row.id, row.ts, row.placed_at or DAWN, row.writer, row.position, origin, row.position),
+    origin = _Texts()
+    events = [
+        Event(
+            NOTE if row.type == CORRECTION else row.type,  # it has been applied already
+            *(row.id, row.ts, row.placed_at or DAWN, row.writer, row.position, origin, row.position),
             *(row.turn_id, row.user_id, row.tool, row.status, row.causes, row.target),
         )
         for row in rows
-    }
+    ]
     index = Index()
-    index.add(list(events.values()))
+    index.add(events)
     judge = Judge(index, timedelta(seconds=DEFAULT_WINDOW_S), raw=True)
     return lambda row: judge.cause(events[row.position]) if row.type in ATTRIBUTED else None

@@ -1,14 +1,12 @@
 """`find`: brings an index up to date, then asks it. Safe to call from any thread."""
 
-import time
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from hansard_tui.archive.index import Damaged, Indexed, SearchIndex, open_index, prepare, unpacked
+from hansard_tui.archive.index import Damaged, SearchIndex, open_index, unpacked
 from hansard_tui.archive.rows import IndexRow, judge_of
 from hansard_tui.archive.settings import Settings
 from hansard_tui.archive.shelves import RootShelf, Shelf, StoreShelf
@@ -17,8 +15,6 @@ from hansard_tui.archive.terms import Query
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
-
-_COMMIT_EVERY_S = 1.0
 
 
 class Cancelled(Exception):
@@ -58,10 +54,12 @@ def find(
     cancelled: Callable[[], bool] = lambda: False,
     settings: Settings | None = None,
     whole_store: str | None = None,
+    processes: bool = False,
 ) -> Found:
     """Searches a root, or a store given by its URL. With `limit`, only the newest matches are kept.
 
-    `whole_store` is a URL whose sessions are searched besides the root's. Raises `Cancelled` or `HansardError`.
+    `whole_store` is a URL whose sessions are searched besides the root's. `processes` lets a large backlog be indexed
+    on several cores, which needs a main module that is safe to import. Raises `Cancelled` or `HansardError`.
     """
 
     def tick(share: float) -> None:
@@ -69,7 +67,7 @@ def find(
             raise Cancelled
         on_progress(share)
 
-    search, url = _Search(Query(terms), limit, tick), store_url(root)
+    search, url = _Search(Query(terms), limit, tick, processes), store_url(root)
     shelf = StoreShelf(url, settings) if url else RootShelf(Path(root), settings)
     search.cover(shelf)
     if whole_store:
@@ -88,8 +86,8 @@ def _order(match: Match) -> tuple[datetime, str, int]:
 
 
 class _Search:
-    def __init__(self, query: Query, limit: int | None, tick: Callable[[float], None]) -> None:
-        self._query, self._limit, self._tick = query, limit, tick
+    def __init__(self, query: Query, limit: int | None, tick: Callable[[float], None], processes: bool) -> None:
+        self._query, self._limit, self._tick, self._processes = query, limit, tick, processes
         self.found = Found()
 
     def cover(self, shelf: Shelf, without: Collection[str] = ()) -> None:
@@ -111,37 +109,15 @@ class _Search:
             if gone := known.keys() - shelf.listings.keys():
                 index.erase(gone)
             if stale := [name for name in wanted if name not in known or known[name][0] != wanted[name].stamp]:
-                self._catch_up(index, shelf, stale)
+                from hansard_tui.archive.catchup import catch_up
+
+                failures = catch_up(index, shelf, stale, self._tick, self._processes)
+                self.found.unsearched |= failures
+                self.found.indexed += len(stale) - len(failures)
                 known = index.sessions()
             matches = self._ask(index, wanted)
             self.found.damaged += [wanted[name].name for name in wanted if name in known and not known[name][1]]
             return matches
-
-    def _catch_up(self, index: SearchIndex, shelf: Shelf, stale: list[str]) -> None:
-        batch, committed = list[Indexed](), time.monotonic()
-
-        def advance(done: int, share: float) -> None:
-            self._tick((done + share) / len(stale))
-
-        try:
-            for number, name in enumerate(stale):
-                advance(number, 0)
-                listing = shelf.listings[name]
-                try:
-                    rows, sound = shelf.rows(name, partial(advance, number))
-                except (HansardError, OSError) as error:
-                    self.found.unsearched[listing.name] = str(error)
-                    continue
-                # The stamp is from before the reading, so whatever came since makes it stale again.
-                batch.append(prepare(name, listing.stamp, sound, rows))
-                self.found.indexed += 1
-                if time.monotonic() - committed > _COMMIT_EVERY_S:
-                    index.put(batch)
-                    batch, committed = [], time.monotonic()
-        except Cancelled:
-            index.put(batch)
-            raise
-        index.put(batch)
 
     def _ask(self, index: SearchIndex, wanted: dict[str, Listing]) -> list[Match]:
         matches: list[Match] = []

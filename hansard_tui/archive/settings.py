@@ -56,15 +56,15 @@ class Settings(Struct, forbid_unknown_fields=True):
         store = Store(url)
         return self._named(store.url) or store
 
-    def store_for(self, claimed_url: str) -> Store:
-        """For a URL that a stub claims: that store if the user has named it, or else their current one."""
-        store = self._named(claimed_url) or self.cold
-        if store is None:
+    def stores_for(self, claimed_url: str) -> list[Store]:
+        """Where to look for what a stub claims: in that store if the user has named it, then in their current one."""
+        stores = {store.url: store for store in (self._named(claimed_url), self.cold) if store}
+        if not stores:
             raise HansardError(
                 f"its stub says that it lies in {claimed_url}, a store that you have not named. If you trust it, "
                 f"set {COLD_VARIABLE} to that URL, or put it in {config_path()}"
             )
-        return store
+        return list(stores.values())
 
     def _named(self, url: str) -> Store | None:
         if self.cold and self.cold.url == url:

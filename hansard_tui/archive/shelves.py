@@ -1,8 +1,7 @@
-"""The places that a search covers, a root or a whole store: which sessions each has, and how to get their rows."""
+"""The places that a search covers, a root or a whole store: which sessions each has, and how to read a cold one."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +12,10 @@ from hansard_tui.archive.rows import IndexRow
 from hansard_tui.archive.settings import Settings, load_settings
 from hansard_tui.log.base import Listing
 from hansard_tui.log.segment import segment_paths
+from hansard_tui.timeline import Session
 
 if TYPE_CHECKING:
     from hansard_tui.archive.bucket import Buckets
-
-Tick = Callable[[float], None]
 
 
 class Shelf(ABC):
@@ -29,8 +27,8 @@ class Shelf(ABC):
         self._settings = settings
 
     @abstractmethod
-    def rows(self, name: str, tick: Tick) -> tuple[list[IndexRow], bool]:
-        """A session's rows, and whether every line of it could be read."""
+    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
+        """A cold session's rows, and whether every line of it could be read."""
 
     @cached_property
     def _buckets(self) -> "Buckets":
@@ -38,7 +36,7 @@ class Shelf(ABC):
 
         return Buckets(self._settings or load_settings())
 
-    def _cold_rows(self, copy: Copy) -> tuple[list[IndexRow], bool]:
+    def _fetch(self, copy: Copy) -> tuple[list[IndexRow], bool]:
         bucket = self._buckets.holding(copy)  # first, since it says so if pyarrow is missing
         from hansard_tui.archive.parquet import fetch_rows
 
@@ -48,27 +46,22 @@ class Shelf(ABC):
 class RootShelf(Shelf):
     def __init__(self, root: Path, settings: Settings | None) -> None:
         super().__init__(settings)
-        self.place, prefix = root, os.path.join(root, "")  # noqa: PTH118
+        self.place, prefix = root, f"{root}{os.sep}"
         self.listings = {str(listing.path).removeprefix(prefix): listing for listing in catalog.list_sessions(root)}
         if not self.listings:
             self.listings, self.kept = _one_session(root), False
 
-    def rows(self, name: str, tick: Tick) -> tuple[list[IndexRow], bool]:
+    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
         from hansard_tui.archive.extract import all_readable, rows_of
-        from hansard_tui.timeline import Session
+        from hansard_tui.archive.opened import open_in_root
 
         listing = self.listings[name]
-        if listing.tier == "cold":
-            parts = Parts(listing.path.parent, listing.path.name)
-            if "+" not in listing.stamp:  # which joins the stamps of a session's parts
-                return self._cold_rows(read_stub(parts.stub))
-            from hansard_tui.archive.opened import open_in_root
-
-            # A late segment may correct anything in the archive, so both have to be read together.
-            session = Session(open_in_root(parts, self._buckets))
-        else:
-            session = catalog.open_session(listing.path)
-        return rows_of(session.read_all(tick)), all_readable(session)
+        parts = Parts(listing.path.parent, listing.path.name)
+        if "+" not in listing.stamp:  # which joins the stamps of a session's parts
+            return self._fetch(read_stub(parts.stub))
+        # A late segment may correct anything in the archive, so both have to be read together.
+        session = Session(open_in_root(parts, self._buckets)).read_all()
+        return rows_of(session), all_readable(session)
 
 
 def _one_session(path: Path) -> dict[str, Listing]:
@@ -93,5 +86,5 @@ class StoreShelf(Shelf):
             for name, copy in self._copies.items()
         }
 
-    def rows(self, name: str, tick: Tick) -> tuple[list[IndexRow], bool]:
-        return self._cold_rows(self._copies[name])
+    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
+        return self._fetch(self._copies[name])

@@ -82,7 +82,7 @@ def survey(
         holding = Holding(Parts(root, name), Parts(root, name).tier)
         try:
             if holding.tier == "hot" and not _is_ours(holding.parts.hot):
-                others += [name] if name != REVISIONS else []
+                others.append(name)
                 continue
             _read_archived(holding)
             _read_hot(holding, include_unended)

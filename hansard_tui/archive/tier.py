@@ -1,16 +1,20 @@
 """Decides which sessions move down, and moves them."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
 
 from hansard_tui.archive.bucket import Bucket, Buckets, local_folder
+from hansard_tui.archive.index import index_path, open_index
 from hansard_tui.archive.move import move
 from hansard_tui.archive.settings import Settings, remember
+from hansard_tui.archive.stored import list_stored
 from hansard_tui.archive.survey import Holding, survey
 from hansard_tui.archive.workspace import Report, Step, locked
+from hansard_tui.catalog import list_sessions
 from hansard_tui.errors import HansardError
+from hansard_tui.log.base import Listing
 
 
 def tier(
@@ -38,11 +42,13 @@ def tier(
         with report.attempt():
             workspace.recover()
         due, reached = [step for step in report.steps if step.to], set[str]()
+        listings = list_sessions(root)
         for number, step in enumerate(due):
             on_progress((1 + 3 * number / len(due)) / 4)
             with report.attempt(step):
                 bucket = _destination(step.holding, buckets, reached) if step.to == "cold" else None
                 step.size_after, step.done = move(step.holding, workspace, bucket), True
+        _keep_indexed(root, listings, {step.holding.parts.name for step in due if step.done and step.to == "warm"})
     return report
 
 
@@ -58,15 +64,25 @@ def _plan(holding: Holding, warm_after: timedelta | None, cold_after: timedelta 
 
 def _destination(holding: Holding, buckets: Buckets, reached: set[str]) -> Bucket:
     """A session that is cold already stays in its store."""
-    settings = buckets.settings
-    store = settings.store_for(holding.copy.store) if holding.copy else settings.cold
-    assert store is not None
-    bucket = buckets.at(store, create=True)
-    if store.url not in reached:
+    if holding.copy:
+        bucket = buckets.holding(holding.copy)
+    else:
+        assert buckets.settings.cold is not None
+        bucket = buckets.at(buckets.settings.cold, create=True)
+    if bucket.url not in reached:
         bucket.probe()
-        remember(store)
-        reached.add(store.url)
+        remember(bucket.store)
+        reached.add(bucket.url)
     return bucket
+
+
+def _keep_indexed(root: Path, before: list[Listing], packed: set[str]) -> None:
+    """Packing changes a session's stamp and not its events, so the next search need not read it again."""
+    old = {listing.name: listing.stamp for listing in before if listing.name in packed}
+    stamps = [(each.name, old[each.name], each.stamp) for each in list_stored(root) if each.name in old]
+    if stamps and index_path(root).exists():
+        with suppress(HansardError), open_index(root) as index:
+            index.restamp(stamps)
 
 
 def _check_store_is_apart(settings: Settings, holdings: list[Holding]) -> None:

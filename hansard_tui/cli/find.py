@@ -30,7 +30,13 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(args.config, store_url(args.root) or args.cold, args.endpoint)
     with Progress("Searching") as progress:
         found = find(
-            args.root, args.terms, limit=args.limit, on_progress=progress, settings=settings, whole_store=args.cold
+            args.root,
+            args.terms,
+            limit=args.limit,
+            on_progress=progress,
+            settings=settings,
+            whole_store=args.cold,
+            processes=True,
         )
     if args.json:
         print_json(found_json(found))

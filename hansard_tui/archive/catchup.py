@@ -1,0 +1,115 @@
+"""Reads new and changed sessions into an index: cold ones on threads, and a large backlog on several cores."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from hansard_tui.archive.extract import all_readable, rows_of
+from hansard_tui.archive.index import Indexed, SearchIndex, prepare
+from hansard_tui.archive.shelves import Shelf
+from hansard_tui.catalog import open_session
+from hansard_tui.errors import HansardError
+from hansard_tui.log.base import Listing
+
+PARALLEL_BYTES = 32 * 1024 * 1024  # below this, starting processes costs more than it saves
+_MOST_WORKERS = 8
+_COMMIT_EVERY_S = 1.0
+
+Outcome = tuple[Listing, Indexed | str]  # the text says why it could not be read
+
+
+def catch_up(
+    index: SearchIndex, shelf: Shelf, stale: list[str], tick: Callable[[float], None], processes: bool
+) -> dict[str, str]:
+    """Gives the sessions that could not be read, and why. If `tick` raises, what was read by then is kept."""
+    batch, failures, committed, done = list[Indexed](), dict[str, str](), time.monotonic(), 0
+
+    def advance(share: float = 0) -> None:
+        tick((done + share) / len(stale))
+
+    try:
+        with closing(_outcomes(shelf, stale, advance, processes)) as outcomes:
+            for listing, outcome in outcomes:
+                done += 1
+                if isinstance(outcome, str):
+                    failures[listing.name] = outcome
+                else:
+                    batch.append(outcome)
+                if time.monotonic() - committed > _COMMIT_EVERY_S:
+                    index.put(batch)
+                    batch, committed = [], time.monotonic()
+                advance()
+    finally:
+        index.put(batch)
+    return failures
+
+
+def _outcomes(
+    shelf: Shelf, stale: list[str], advance: Callable[[float], None], processes: bool
+) -> Generator[Outcome, None, None]:
+    cold = [name for name in stale if shelf.listings[name].tier == "cold"]
+    local = [(name, shelf.listings[name]) for name in stale if shelf.listings[name].tier != "cold"]
+    workers = min(os.cpu_count() or 1, _MOST_WORKERS, len(local)) if processes else 1
+    if workers > 1 and sum(listing.size for _, listing in local) > PARALLEL_BYTES:
+        yield from _mapped(_processes(workers), _read_local, local, 1 + min(15, len(local) // 64))
+    else:
+        yield from (_read_local(session, advance) for session in local)
+    yield from _mapped(ThreadPoolExecutor(_MOST_WORKERS), partial(_read_cold, shelf), cold, 1)
+
+
+def _mapped(pool: Executor, read: Callable[[Any], Outcome], sessions: list[Any], at_once: int) -> Iterator[Outcome]:
+    try:
+        yield from pool.map(read, sessions, chunksize=at_once)
+    except BrokenExecutor:
+        raise HansardError(
+            "a process that was indexing sessions was killed; the next search goes on from here"
+        ) from None
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] | None = None) -> Outcome:
+    name, listing = session
+    try:
+        opened = open_session(listing.path)
+        opened.log.watches_clocks = False
+        rows = rows_of(opened.read_all(advance))
+        # The stamp is from before the reading, so whatever came since makes it stale again.
+        return listing, prepare(name, listing.stamp, all_readable(opened), rows)
+    except (HansardError, OSError) as error:
+        return listing, str(error)
+
+
+def _read_cold(shelf: Shelf, name: str) -> Outcome:
+    listing = shelf.listings[name]
+    try:
+        rows, sound = shelf.cold_rows(name)
+        return listing, prepare(name, listing.stamp, sound, rows)
+    except (HansardError, OSError) as error:
+        return listing, str(error)
+
+
+def _processes(workers: int) -> Executor:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    return ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent)
+
+
+def _follow_parent() -> None:
+    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+    from multiprocessing import parent_process
+
+    def wait() -> None:
+        if parent := parent_process():
+            parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
