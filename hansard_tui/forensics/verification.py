@@ -1,5 +1,6 @@
 """Everything that can be checked about a session that has been read: damage, tampering, footers and references."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.forensics.integrity import Integrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.damage import MAX_LISTED
-from hansard_tui.log.events import ACTION, OUTPUT, TURN_START, Event, order_key
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, TURN_START, Event, order_key
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.segment import Segment
 from hansard_tui.timeline import Session
@@ -75,15 +76,14 @@ def _no_footer(file: Segment) -> Problem:
 
 def _references(session: Session) -> tuple[int, dict[Event, list[str]]]:
     """How many message ids the log cites, before corrections, and those that name no single message."""
-    view, total = session.view(raw=True), 0
-    unresolved: dict[Event, list[str]] = {}
-    for kind in (TURN_START, ACTION, OUTPUT):
-        for event in [event for event in session.index.of_type(kind) if event.causes]:
-            for message_id in event.causes or ():
-                total += 1
-                if view.resolve(message_id) is None:
-                    unresolved.setdefault(event, []).append(message_id)
-    return total, unresolved
+    of_type = session.index.of_type
+    citers = [event for kind in (TURN_START, ACTION, OUTPUT) for event in of_type(kind) if event.causes]
+    cited = [message_id for event in citers for message_id in event.causes or ()]
+    claims = Counter([message.id for message in of_type(MESSAGE)])
+    # An id with one claim always resolves, which spares a clean log the index that `resolve` builds.
+    bad = {id_ for id_ in cited if claims.get(id_) != 1 and session.view(raw=True).resolve(id_) is None}
+    unresolved = {event: ids for event in citers if bad and (ids := [id_ for id_ in event.causes or () if id_ in bad])}
+    return len(cited), unresolved
 
 
 def _unresolved_problems(unresolved: dict[Event, list[str]]) -> Iterator[Problem]:

@@ -142,3 +142,20 @@ def test_values_equal_hansards(verify, incident, harm):
     )
     found, theirs = verify(incident), json.loads(peer.stdout)
     assert [found[key] for key in HANSARD_KEYS] == [theirs[key] for key in HANSARD_KEYS]
+
+
+def test_an_id_that_two_different_messages_claim_does_not_resolve(verify, incident):
+    first, other = (json.loads(segment(incident, number).read_bytes().splitlines()[2])["id"] for number in (2, 3))
+    rewrite(
+        segment(incident, 3), lambda lines: relinked(line.replace(other.encode(), first.encode()) for line in lines)
+    )
+    found = verify(incident)
+    assert (found["resolved_references"], found["unresolved_references"]) == (3, 3)
+
+
+def test_an_archived_session_keeps_its_digest(cli, verify, incident):
+    digest = verify(incident)["digest"]
+    assert cli("tier", incident.parent, "--warm-after", "1d", "--yes")[0] == 0
+    assert not incident.exists()
+    found = verify(incident, "--expect", digest)
+    assert (found["ok"], found["chain"]) == (True, "intact")

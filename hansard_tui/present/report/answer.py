@@ -77,7 +77,7 @@ def _who(case: Case) -> Spans:
         return [(f"The agent's actions and replies that are linked to it: {listed(links) or 'none'}.", "")]
     if cause is None:
         return [("Only the agent's actions and replies have a cause, so this report names nobody.", "")]
-    basis = "the agent's own record" if cause.recorded else "the order of events, as the agent recorded no cause"
+    basis = "the agent's own record" if cause.recorded else "the order of events alone"
     how_sure = [(" Confidence is ", ""), sureness(cause), (f": this rests on {basis}.", "")] if cause.people else []
     return [(_verdict(cause), "strong"), (".", ""), *how_sure]
 

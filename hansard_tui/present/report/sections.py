@@ -183,7 +183,8 @@ def _integrity(case: Case) -> Iterator[Block]:
         points = [("error", line.spans) for line in problems[:_MOST_LISTED]]
         more = len(problems) - len(points)
         yield Points(points + ([(NOTE, [(f"… and {more:,} more.", "dim")])] if more else []))
-    yield Facts(list(verification_facts(checked)))
+    facts = dict(verification_facts(checked)) | ({"Digest": [(checked.digest, "digest")]} if checked.digest else {})
+    yield Facts(list(facts.items()))
     if checked.digest:
         yield paragraph(
             "The digest is a fingerprint of the whole log as it stood when this report was made. Giving it to "
@@ -196,8 +197,8 @@ def _unknowns(case: Case) -> Iterator[str]:
     if cause and cause.contested:
         yield "Which of the messages the agent acted on. They came close together, and it did not record that."
     elif cause and not cause.recorded:
-        yield "Who really caused this. The agent recorded no cause, so only the order of events is left to go by."
-    if cause:
+        yield "Who really caused this. The agent did not record that, so only the order of events is left to go by."
+    if cause and cause.people:
         yield "Whether the person meant this to happen. A cause is a message that led to it, not a finding of fault."
         yield "How often a verdict like this is right. Confidence names the method used; it is not a probability."
     if call:
@@ -216,5 +217,6 @@ def _unknowns(case: Case) -> Iterator[str]:
     if case.checked.integrity.state == BROKEN:
         yield "What the altered or missing parts of the log held."
     else:
-        yield "Whether the log was changed before this report, unless its digest matches one that was kept elsewhere."
+        unless = ", unless its digest matches one that was kept elsewhere" if case.checked.digest else ""
+        yield f"Whether the log was changed before this report{unless}."
     yield "Anything said or done outside this log."
