@@ -28,9 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     session = load(args.session)
     view, event = session.view(raw=args.raw), session.find(args.id)
-    integrity = Integrity(session)
-    while integrity.advance():
-        pass
+    integrity = Integrity(session).check_all()
     problems = [*integrity.problems, *session.problems(settled=not session.log.live)]
     if args.json:
         print_json(_answer(view, event, problems))

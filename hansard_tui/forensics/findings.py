@@ -42,7 +42,7 @@ def own_findings(view: View, event: Event, cause: Cause | None = None) -> list[F
         return []
     cause = cause or view.cause(event)
     start = view.turn_start(view.fixed(event).turn_id)
-    found = _not_on_wire(view, event, start, cause) if view.index.of_type(REQUEST) else []
+    found = _not_on_wire(view, event, cause) if REQUEST in view.index.by_type else []
     if start and start.ts:
         for message in waiting_since_previous_turn(view, start):
             if message.user_id not in cause.people:
@@ -73,11 +73,11 @@ def waiting_since_previous_turn(view: View, start: Event) -> list[Event]:
     return waiting
 
 
-def _not_on_wire(view: View, event: Event, start: Event | None, cause: Cause) -> list[Finding]:
+def _not_on_wire(view: View, event: Event, cause: Cause) -> list[Finding]:
     from hansard_tui.forensics.evidence import on_wire
 
     call = view.call_of(event)[0]
-    if call is None or (start and start.target):  # a subagent is told its task, not the person's words
+    if call is None or view.log.format != "hansard":  # a rebuilt request cannot show that something was absent
         return []
     return [Finding("not_on_wire", message) for message in cause.messages if on_wire(view, call, message) is False]
 

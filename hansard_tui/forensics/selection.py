@@ -1,11 +1,10 @@
-"""Narrowing a session: filters on what an event is, and search in what it says."""
+"""Filters: which events to show, by who, what and when."""
 
 import operator
 import re
 import shlex
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, tzinfo
-from typing import Any
 
 from hansard_tui.attribution.verdict import METHODS
 from hansard_tui.errors import HansardError
@@ -122,16 +121,3 @@ class Filter:
             yield from view.produced(call)
         elif event.type in (TURN_START, TURN_END):
             yield from (e for e in view.members(view.index.turns, view.fixed(event).turn_id) if e.type in ATTRIBUTED)
-
-
-def strings_in(value: Any) -> Iterator[str]:
-    """Every key and value, however deep, as text."""
-    unvisited = [value]
-    while unvisited:
-        item = unvisited.pop()
-        if isinstance(item, dict):
-            unvisited += reversed([part for pair in item.items() for part in pair])
-        elif isinstance(item, list):
-            unvisited += reversed(item)
-        elif item is not None:
-            yield item if isinstance(item, str) else str(item).lower()

@@ -19,10 +19,10 @@ from hansard_tui.log.events import (
     TURN_TYPES,
     Event,
 )
-from hansard_tui.present.evidence import value_lines
 from hansard_tui.present.flags import GLYPHS, Flag, flags, kind_of
 from hansard_tui.present.format import clock, count, preview, short, span
 from hansard_tui.present.lines import Line, Span, line
+from hansard_tui.present.values import value_lines
 from hansard_tui.present.words import (
     METHOD_LABELS,
     cause_glyph,

@@ -41,6 +41,7 @@ KINDS = {
     "revised": Kind(
         WARNING, "revised", "A late segment, a correction or a later turn changed a verdict as we watched."
     ),
+    "changes_later": Kind(WARNING, "changes later", "What came after this point changed the verdict."),
     "stale_cause": Kind(WARNING, "stale cause", "The inferred cause was over five minutes old when the turn began."),
     "unresolved_reference": Kind(WARNING, "unresolved id", "The agent cited an id that does not lead to one message."),
     "inherited_contested": Kind(WARNING, "inherited doubt", "It follows a failure whose own cause was contested."),
@@ -80,7 +81,7 @@ def flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Fl
 def own_flags(view: View, event: Event, verdict: Verdict) -> list[Flag]:
     """Like `flags`, less those that belong to its model call or to the log as a whole."""
     found = own_findings(view, event, verdict.cause)
-    if not found and not verdict.markers:
+    if not found and not verdict.markers and view.cut is None:
         return []
     return sorted([_worded(view, event, finding) for finding in found] + _markers(view, event, verdict), key=_gravity)
 
@@ -99,7 +100,10 @@ def _worded(view: View, event: Event, finding: Finding) -> Flag:
 
 def _markers(view: View, event: Event, verdict: Verdict) -> list[Flag]:
     implied = "arrived_mid_turn" if "possible_conflict" in verdict.markers else None
-    return [_marker(view, event, verdict, name) for name in verdict.markers if name != implied]
+    found = [_marker(view, event, verdict, name) for name in verdict.markers if name != implied]
+    if view.cut and not verdict.cause.agrees_with(final := view.session.view(view.raw).cause(event)):
+        found.append(Flag("changes_later", WARNING, f"In the whole log this reads: {cause_line(final)}."))
+    return found
 
 
 def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:

@@ -55,7 +55,9 @@ class Transcript:
         if not self._compact:
             return [(text.replace("\r\n", "\n").rstrip("\n"), "")]
         shown = "\n".join(text[:_FOLD_CHARS].split("\n")[:_FOLD_ROWS])
-        more = [(f" … {len(text) - len(shown):,} more characters", "dim")] if len(text) > len(shown) + 1 else []
+        more = (
+            [(f" … {len(text) - len(shown):,} more characters; o opens", "dim")] if len(text) > len(shown) + 1 else []
+        )
         return [(shown.replace("\r\n", "\n").rstrip("\n"), ""), *more]
 
     def _message(self, event: Event, record: Record, time: Span) -> list[Line]:

@@ -1,0 +1,123 @@
+"""The two themes, and what each role of `present.lines` looks like under any theme."""
+
+import re
+from collections.abc import Iterable
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.color import Color
+from textual.strip import Strip
+from textual.theme import Theme
+
+from hansard_tui.present.lines import People, Span, plain
+
+DARK = Theme(
+    name="hansard-dark",
+    dark=True,
+    primary="#7aa2f7",
+    secondary="#7dcfff",
+    accent="#c39bff",
+    success="#8fd18a",
+    warning="#f0bc62",
+    error="#ff7a85",
+    foreground="#d5daea",
+    background="#14161f",
+    surface="#1b1e2a",
+    panel="#252a3a",
+)
+LIGHT = Theme(
+    name="hansard-light",
+    dark=False,
+    primary="#2456c4",
+    secondary="#0b7285",
+    accent="#7b3fd1",
+    success="#1d7434",
+    warning="#935a00",
+    error="#c22536",
+    foreground="#222635",
+    background="#fbfaf7",
+    surface="#f1efe9",
+    panel="#e3e1da",
+)
+
+# Kept apart from the colours that mean failure, warning and success.
+_PEOPLE_ON_DARK = ("#5fd7e0", "#ff9ed2", "#ffa268", "#b7a6ff", "#c3e66e", "#6ee7b7", "#e8d9a8", "#9ec1ff")
+_PEOPLE_ON_LIGHT = ("#00707d", "#b0226f", "#b04a00", "#5b3fd1", "#557000", "#00704d", "#74601c", "#1f55b8")
+
+
+class Palette:
+    def __init__(self) -> None:
+        self._people = People(_PEOPLE_ON_DARK)
+        self.use(DARK)
+
+    def use(self, theme: Theme) -> None:
+        ours = DARK if theme.dark else LIGHT
+
+        def colour(name: str) -> Color:
+            # A theme may leave a colour out, or leave it to the terminal, where it cannot be blended.
+            parsed = Color.parse(getattr(theme, name) or getattr(ours, name))
+            return Color.parse(getattr(ours, name)) if parsed.ansi is not None else parsed.with_alpha(1)
+
+        def ink(name: str, **attributes: bool) -> Style:
+            return Style(color=colour(name).rich_color, **attributes)  # type: ignore[arg-type]
+
+        def wash(name: str, strength: float) -> Style:
+            return Style(bgcolor=colour("background").blend(colour(name), strength).rich_color)
+
+        def faded(strength: float) -> Style:
+            return Style(color=colour("background").blend(colour("foreground"), strength).rich_color)
+
+        self._people.colours = _PEOPLE_ON_DARK if theme.dark else _PEOPLE_ON_LIGHT
+        self._roles = {
+            "dim": faded(0.62 if theme.dark else 0.68),
+            "faint": faded(0.25),
+            "strong": Style(bold=True),
+            "heading": ink("primary", bold=True),
+            "ok": ink("success"),
+            "error": ink("error"),
+            "warning": ink("warning"),
+            "accent": ink("accent"),
+            "tool": ink("primary", bold=True),
+            "primary": ink("primary"),
+            "recorded": ink("success"),
+            "inferred": ink("warning"),
+            "added": ink("success", bold=True, underline=True) + wash("success", 0.16),
+            "removed": ink("error", strike=True) + wash("error", 0.16),
+            "match": ink("background", bold=True) + wash("warning", 1),
+            "badge": ink("background", bold=True) + wash("primary", 1),
+            "badge-accent": ink("background", bold=True) + wash("accent", 1),
+            "selected": wash("primary", 0.2),
+            "selected-elsewhere": wash("primary", 0.1),
+        }
+        self._combined: dict[tuple[str, Style], Style] = {}
+
+    def style(self, role: str, base: Style) -> Style:
+        if (role, base) not in self._combined:
+            person = self._people.get(role)
+            own = Style(color=person, bold=True) if person else self._roles.get(role, Style())
+            self._combined[role, base] = base + own
+        return self._combined[role, base]
+
+    def strip(self, row: Iterable[Span], base: Style, width: int) -> Strip:
+        """`row` must already be safe: `present.layout` makes it so."""
+        return Strip([Segment(text, self.style(role, base)) for text, role in row]).adjust_cell_length(width, base)
+
+
+def highlighted(row: list[Span], pattern: re.Pattern[str] | None) -> list[Span]:
+    found = [match.span() for match in pattern.finditer(plain(row))] if pattern else []
+    if not found:
+        return row
+    pieces, base = [], 0
+    for text, role in row:
+        done = 0
+        for start, end in found:
+            start, end = max(0, start - base), min(len(text), end - base)
+            if start < end:
+                pieces += [(text[done:start], role), (text[start:end], "match")]
+                done = end
+        pieces.append((text[done:], role))
+        base += len(text)
+    return pieces
+
+
+PALETTE = Palette()

@@ -1,0 +1,205 @@
+"""Draws a list of lines, with a cursor that visits the links and folds among them."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.message import Message
+
+from hansard_tui.log.events import Event
+from hansard_tui.present.layout import rows
+from hansard_tui.present.lines import Line, Span, plain
+from hansard_tui.tui.keys import MOVES, bindings
+from hansard_tui.tui.widgets.pane import Pane
+
+_ROWS_PER_SLICE = 1500
+
+
+def _is_stop(line: Line) -> bool:
+    return line.link is not None or line.folded is not None
+
+
+class Document(Pane):
+    """Rows are laid out as far as they are needed, and the rest between frames, so a 5 MB text opens at once."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [*bindings(MOVES), Binding("enter", "choose", show=False)]
+
+    class Chosen(Message):
+        def __init__(self, event: Event) -> None:
+            super().__init__()
+            self.event = event
+
+    def __init__(self, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.lines: list[Line] = []
+        self.selected: int | None = None  # the number of a line
+        self._given: list[Line] = []
+        self._opened: set[str] = set()
+        self._top = 0
+        self._seek_focus = False
+        self._lay_out()
+
+    def show(self, lines: Iterable[Line], *, keep_place: bool = False) -> None:
+        """With `keep_place` the lines are a newer version of the same thing, so folds and scrolling stay."""
+        given = list(lines)
+        if keep_place and given == self._given:
+            return
+        if not keep_place:
+            self._top, self.selected, self._seek_focus = 0, None, True
+            self._opened.clear()
+        self._given = given
+        self._lay_out()
+
+    @property
+    def text(self) -> str:
+        return "\n".join(plain([*line.prefix, *line.spans]) for line in self.lines)
+
+    def on_resize(self) -> None:
+        if self._width != self.text_width:
+            self._lay_out()
+
+    def on_focus(self) -> None:
+        self._select_visible()
+
+    def action_move(self, step: int) -> None:
+        """To the next link or fold if it is in view, or else by a row, so that no text is skipped."""
+        height = self.size.height
+        self._extend(self._top + 2 * height)
+        visible = self._stops_between(self._top + min(0, step), self._top + height + max(0, step))
+        ahead = [stop for stop in visible[::step] if self.selected is None or (stop - self.selected) * step > 0]
+        if ahead:
+            self.select(ahead[0])
+        else:
+            self.scroll_rows(step)
+
+    def action_page(self, share: float) -> None:
+        self.scroll_rows(round(share * self.size.height))
+
+    def action_edge(self, step: int) -> None:
+        self.scroll_to_share(max(0, step))
+        if stops := self._stops_between(self._top, self._top + self.size.height):
+            self.selected = stops[-1 if step > 0 else 0]
+
+    def action_choose(self) -> None:
+        if self.selected is not None and self.selected < len(self.lines):
+            self.choose(self.selected)
+
+    def choose(self, number: int) -> None:
+        line = self.lines[number]
+        if line.folded is not None:
+            self._opened.add(self._fold_names[number])
+            self._lay_out()
+        elif line.link is not None:
+            self.post_message(self.Chosen(line.link))
+
+    def select(self, number: int) -> None:
+        self.selected = number
+        while len(self._starts) <= number + 1 and self._extend(len(self._rows) + self.size.height + 1):
+            pass
+        first = self._starts[number]
+        after = self._starts[number + 1] if number + 1 < len(self._starts) else len(self._rows)
+        self._top = min(first, max(self._top, after - self.size.height))
+        self.refresh()
+
+    def row_at(self, y: int) -> tuple[Span, list[Span], bool]:
+        if self._top + y >= len(self._rows):
+            return (" ", ""), [], False
+        number, row = self._rows[self._top + y]
+        line, selected = self.lines[number], number == self.selected and self.has_focus
+        first = self._starts[number] == self._top + y
+        hint = " " if not first else "▸" if line.folded is not None else "›" if line.link and self.has_focus else " "
+        return ("▌", "primary") if selected else (hint, "dim"), row, selected
+
+    def scrolled(self) -> tuple[float, float]:
+        total = max(1, len(self._rows))
+        return self._top / total, self.size.height / total
+
+    def scroll_rows(self, count: int) -> None:
+        height = self.size.height
+        self._extend(self._top + count + height)
+        self._top = max(0, min(self._top + count, len(self._rows) - height))
+        self._select_visible()
+        self.refresh()
+
+    def scroll_to_share(self, share: float) -> None:
+        while share and self._extend(len(self._rows) + _ROWS_PER_SLICE):
+            pass
+        self.scroll_rows(round(share * max(0, len(self._rows) - self.size.height)) - self._top)
+
+    def row_clicked(self, y: int, clicks: int) -> None:
+        if self._top + y < len(self._rows) and _is_stop(self.lines[number := self._rows[self._top + y][0]]):
+            self.selected = number
+            self.choose(number)
+
+    def find_next(self, step: int = 1) -> bool:
+        """Scroll to the next row that matches `pattern`."""
+        place = self._top + step
+        while self.pattern and place >= 0 and (place < len(self._rows) or self._extend(place + _ROWS_PER_SLICE)):
+            if self.pattern.search(plain(self._rows[place][1])):
+                self.scroll_rows(place - self._top)
+                return True
+            place += step
+        return False
+
+    def _lay_out(self) -> None:
+        self.lines = []
+        self._fold_names: dict[int, str] = {}
+        self._unfold(self._given, "")
+        self._width = self.text_width
+        self._rows: list[tuple[int, list[Span]]] = []
+        self._starts: list[int] = []  # each line's first row
+        self._pending = self._all_rows()
+        if not self.size.height:
+            return
+        if self._seek_focus and (focus := next((n for n, line in enumerate(self.lines) if line.focus), None)):
+            while len(self._starts) <= focus and self._extend(len(self._rows) + _ROWS_PER_SLICE // 10):
+                pass
+            if self._starts[focus] > self.size.height - 3:
+                self._top = max(0, self._starts[focus] - 1)
+        self._seek_focus = False
+        self.scroll_rows(0)
+        self._keep_laying_out(self._pending, 2 * self.size.height)
+
+    def _unfold(self, lines: list[Line], within: str) -> None:
+        for number, line in enumerate(lines):
+            name = f"{within}/{number}"
+            if line.folded is not None and name in self._opened:
+                self._unfold(line.folded, name)
+                continue
+            if line.folded is not None:
+                self._fold_names[len(self.lines)] = name
+            self.lines.append(line)
+
+    def _all_rows(self) -> Iterator[tuple[int, list[Span]]]:
+        for number, line in enumerate(self.lines):
+            self._starts.append(len(self._rows))
+            for row in rows(line, self._width):
+                yield number, row
+
+    def _extend(self, count: int) -> bool:
+        """Lay out rows until there are `count`. False if there were no more."""
+        before = len(self._rows)
+        for row in islice(self._pending, max(0, count - before)):
+            self._rows.append(row)
+        return len(self._rows) > before
+
+    def _keep_laying_out(self, pending: object, count: int = _ROWS_PER_SLICE) -> None:
+        if pending is not self._pending:
+            return
+        wanted = len(self._rows) + count
+        if self._extend(wanted):
+            self.refresh()
+        if len(self._rows) == wanted:
+            self.set_timer(0.03, lambda: self._keep_laying_out(pending))
+
+    def _stops_between(self, first_row: int, end_row: int) -> list[int]:
+        numbers = range(bisect_left(self._starts, first_row), bisect_left(self._starts, end_row))
+        return [number for number in numbers if _is_stop(self.lines[number])]
+
+    def _select_visible(self) -> None:
+        stops = self._stops_between(self._top, self._top + self.size.height)
+        if self.selected not in stops:
+            above = self.selected is not None and stops and self.selected > stops[-1]
+            self.selected = stops[-1 if above else 0] if stops else None
