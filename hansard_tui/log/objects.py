@@ -68,7 +68,7 @@ def pack(data: bytes, base: tuple[str, bytes] | None = None) -> bytes:
     import zstandard
 
     if base is None:
-        return zstandard.compress(data)
+        return zstandard.compress(data, level=1)
     base_ref, base_data = base
     # The default window and match table lose sight of a large base.
     reach = (len(data) + len(base_data)).bit_length()
@@ -139,7 +139,8 @@ class ObjectReader:
             base = _ALGORITHM + frame[len(_DELTA_MARK) : _DELTA_HEADER_BYTES].hex()
             frame = frame[_DELTA_HEADER_BYTES:]
         try:
-            size = zstandard.frame_content_size(frame)
+            # A skippable frame reports a size of 0, yet has the library allocate whatever length it claims.
+            size = zstandard.frame_content_size(frame) if frame.startswith(zstandard.FRAME_HEADER) else -1
         except zstandard.ZstdError:
             size = -1
         if not 0 <= size <= MAX_OBJECT_BYTES:

@@ -5,9 +5,8 @@ from typing import Any
 
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.record.secret_names import is_secret, secret_kind
-from hansard_tui.record.secret_shapes import OPTIONAL, find_secrets
+from hansard_tui.record.secret_shapes import OPTIONAL, SHORTEST_TOKEN, find_secrets
 
-_SHORTEST_SECRET = 5
 _SCHEMA_KEYS = frozenset({"type", "description", "anyOf", "oneOf", "$ref"})
 
 
@@ -25,7 +24,7 @@ class Redactor:
 
     def redact_text(self, text: str) -> tuple[str, list[str]]:
         """The text without its secrets, and their kinds. Text that is JSON stays JSON."""
-        if len(text) < _SHORTEST_SECRET:
+        if not text or (len(text) < SHORTEST_TOKEN and text.isidentifier()):  # most keys, names and statuses
             return text, []
         if text[0] in "{[" and text.rstrip()[-1] in "}]":
             try:

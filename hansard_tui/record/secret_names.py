@@ -14,7 +14,7 @@ _KINDS = {
     "secret": r"secrets?|secret_?(?:access_?)?key(?:_base)?|secret_(?:string|value)",
     "private_key": r"private_?key",
     "api_key": r"api_?keys?|(?:access|account|auth|encryption|master|service|signing|subscription)_?key",
-    "token": r"(?:access|api|auth|bearer|bot|id_|private|refresh|secret|security|session)_?token",
+    "token": r"(?:access|api|auth|authorization|bearer|bot|id_|private|refresh|secret|security|session)_?token",
     "authorization": r"authorization",
     "cookie": r"cookies?",
     # These also name harmless things, so their value must look the part.

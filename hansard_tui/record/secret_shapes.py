@@ -24,9 +24,10 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-
 _TOKEN = _WORD_START + "(?:" + "|".join(f"(?P<{kind}>{shape})" for kind, shape in _TOKENS.items()) + ")"
 # Every token is a long run of these characters. Mapping them all to one lets a plain search find the runs.
 _RUN_MAP = bytes(ord("x" if chr(byte) in string.ascii_letters + string.digits + "_.-" else " ") for byte in range(256))
-_RUN = b"x" * 15
-_BASE64 = (string.ascii_lowercase + string.digits + "+/").encode()
-_ATTACHMENT_CHARS = 2000
+SHORTEST_TOKEN = 14
+_RUN = b"x" * SHORTEST_TOKEN
+_BASE64 = (string.ascii_lowercase + string.digits + "+/_-").encode()
+_ATTACHMENT_CHARS = 500
 
 _URL_PASSWORD = (
     r"""(?!\[REDACTED:\w++\]@)[^\s:/?#"'\\]*+:(?!\d*+[/?#])"""  # a user, and no port
@@ -59,7 +60,7 @@ OPTIONAL = {
 def find_secrets(text: str, optional: frozenset[str]) -> list[Secret]:
     """They may overlap. Of two that cover the same text, the first is the better named."""
     folded = text.encode("ascii", "replace").lower()  # a byte for each character, so places carry over
-    if len(text) > _ATTACHMENT_CHARS and _is_attachment(folded):
+    if len(text) > _ATTACHMENT_CHARS and _is_attachment(folded) and not pattern(_TOKEN).match(text):
         return []
     secrets: list[Secret] = []
     if (runs := folded.translate(_RUN_MAP)).find(_RUN) >= 0:
@@ -80,7 +81,7 @@ def find_secrets(text: str, optional: frozenset[str]) -> list[Secret]:
 
 
 def _is_attachment(folded: bytes) -> bool:
-    """An image or a file in base64. What looks like a token in it is chance, and replacing that would break it."""
+    """An image, file or encrypted reasoning, in base64. A token's shape within it is chance, and must stay."""
     header = pattern(r"data:[\w/.+-]++;base64,").match(folded[:100].decode())
     payload = folded[header.end() if header else 0 :]
     return not payload[:64].translate(None, _BASE64) and not payload.rstrip(b"=").translate(None, _BASE64)

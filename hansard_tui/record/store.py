@@ -18,6 +18,8 @@ _CONVERSATIONS = 16
 _KEPT_BYTES = 32 * 1024 * 1024
 _SAMPLE_BYTES = 96
 _SEARCHED = 4
+_STEP_BYTES = 16
+_EARLY_BYTES = 128
 
 
 class _Base(NamedTuple):
@@ -33,11 +35,14 @@ class _Base(NamedTuple):
 
 
 def _longest(differs: Callable[[int], bool], limit: int) -> int:
-    return bisect_left(range(1, limit + 1), True, key=differs)
+    """To the nearest step below. Unrelated bodies differ early, so that is tried first."""
+    if limit > _EARLY_BYTES and differs(_EARLY_BYTES):
+        limit = _EARLY_BYTES
+    return _STEP_BYTES * bisect_left(range(_STEP_BYTES, limit + 1, _STEP_BYTES), True, key=differs)
 
 
 def _shared_ends(old: bytes, new: bytes) -> tuple[int, int]:
-    """How many bytes at the start are the same, and how many more at the end."""
+    """About how many bytes at the start are the same, and how many more at the end."""
     view, limit = memoryview(old), min(len(old), len(new))
     start = _longest(lambda length: not new.startswith(view[:length]), limit)
     return start, _longest(lambda length: not new.endswith(view[-length:]), limit - start)

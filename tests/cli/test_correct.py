@@ -99,6 +99,23 @@ def test_a_renamed_folder_is_corrected_where_it_is(cli, log):
     assert (blamed(moved, log.action), log.dir.exists()) == (["bao"], False)
 
 
+def test_a_correction_to_an_archived_session_is_kept(cli, log):
+    assert cli("tier", log.dir.parent, "--warm-after", "0s", "--yes")[0] == 0
+    assert not log.dir.exists()
+    assert cli("correct", log.dir, log.action, "caused_by", log.bao, *WHO)[0] == 0
+    assert blamed(log.dir, log.action) == ["bao"]
+
+
+def test_another_tools_log_is_never_written_to(cli, tmp_path):
+    path = tmp_path / "trace.json"
+    span = {"traceId": "1", "spanId": "2", "startTimeUnixNano": "1", "endTimeUnixNano": "2"}
+    span["attributes"] = [{"key": "gen_ai.operation.name", "value": {"stringValue": "chat"}}]
+    path.write_text(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}))
+    status, _, err = cli("correct", path, "e_", "model", "x", *WHO)
+    assert (status, list(tmp_path.iterdir())) == (2, [path])
+    assert "another tool's" in err
+
+
 @pytest.mark.external
 def test_hansard_accepts_the_corrected_session(cli, log):
     assert cli("correct", log.dir, log.action, "caused_by", log.bao, *WHO)[0] == 0

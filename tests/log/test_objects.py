@@ -111,6 +111,12 @@ def test_a_frame_that_is_too_large_or_hides_its_size_is_not_unpacked(store, monk
         get(store, data)
 
 
+def test_a_skippable_frame_that_claims_gigabytes_is_not_unpacked(store):
+    object_path(store, ref_of(FIRST)).write_bytes(bytes.fromhex("502a4d18ffffff7f") + FIRST)
+    with pytest.raises(ObjectError, match="no zstd frame"):
+        get(store, FIRST)
+
+
 def test_a_mutated_file_gives_the_right_bytes_or_an_error(store):
     chance, refused = random.Random(2), 0
     originals = {path: path.read_bytes() for path in sorted(store.iterdir())}
