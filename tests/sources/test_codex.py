@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from hansard_tui.log.events import REQUEST, RESPONSE, TURN_END
+from hansard_tui.log.events import REQUEST, RESPONSE, RESULT, TURN_END
 from hansard_tui.log.revision import load_revision
 from hansard_tui.sources import list_sources
-from hansard_tui.sources.codex.payloads import outcome
 from tests.sources.logs import Codex, Opened, write
 
 
@@ -53,8 +52,10 @@ def test_a_paginated_file_names_its_prompts_as_completed_items(log, opened):
         ("read_file", "error: this word is in the file", "completed"),
     ],
 )
-def test_outcomes(tool, output, status):
-    assert outcome(tool, output) == status
+def test_outcomes(log, opened, tool, output, status):
+    log.use("short", output, tool)
+    log.use("long", output + " " * 1000 if isinstance(output, str) else output, tool)
+    assert [result.status for result in opened().of(RESULT)] == [status, status]
 
 
 def test_a_repeated_count_is_no_new_call(log, opened):
