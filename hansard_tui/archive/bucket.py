@@ -1,6 +1,7 @@
 """The cold tier's objects. This is the only module that talks to a store."""
 
 import filecmp
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -59,8 +60,11 @@ class Bucket:
         from obstore.store import LocalStore, from_url
 
         if self._folder is None:
-            config = store.options | ({"endpoint": store.endpoint} if store.endpoint else {})
-            plain_http = {"allow_http": True} if (store.endpoint or "").startswith("http://") else {}
+            endpoint = store.endpoint or (store.url.startswith("s3") and os.environ.get("AWS_ENDPOINT_URL")) or ""
+            if endpoint and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./%~-]*)?", endpoint, re.ASCII):
+                raise ValueError("an endpoint is http://HOST:PORT or https://HOST, with no password or query")
+            config = store.options | ({"endpoint": endpoint} if endpoint else {})
+            plain_http = {"allow_http": True} if endpoint.startswith("http://") else {}
             arguments: Any = {"config": config, "client_options": _TIMEOUTS | plain_http, "retry_config": _RETRIES}
             return from_url(store.url, **arguments)
         # A folder that was there before and is gone now is an unmounted disk, not a new store.
@@ -79,7 +83,10 @@ class Bucket:
             raise self._failure
         try:
             yield
-        except (BaseError, OSError, ValueError) as error:
+        except BaseException as error:
+            # obstore panics on a setting that makes no URL, and that class cannot be imported.
+            if not isinstance(error, BaseError | OSError | ValueError) and type(error).__name__ != "PanicException":
+                raise
             if name and isinstance(error, FileNotFoundError):
                 raise Missing(f"{self.url}/{name} is missing") from None
             reason = str(error).partition("\n")[0]

@@ -1,5 +1,6 @@
 """Reads new and changed sessions into an index: cold ones on threads, and a large backlog on several cores."""
 
+import gc
 import os
 import signal
 import threading
@@ -99,11 +100,11 @@ def _processes(workers: int) -> Executor:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    return ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent)
+    return ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent, (gc.get_threshold(),))
 
 
-def _follow_parent() -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+def _follow_parent(thresholds: tuple[int, int, int]) -> None:
+    """A worker collects garbage as its parent does, leaves Ctrl-C to it, and does not outlive it."""
     from multiprocessing import parent_process
 
     def wait() -> None:
@@ -111,5 +112,6 @@ def _follow_parent() -> None:
             parent.join()
         os._exit(1)
 
+    gc.set_threshold(*thresholds)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()

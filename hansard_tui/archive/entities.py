@@ -63,16 +63,14 @@ def found_in(value: Any) -> list[str]:
     """From id-like keys, at any depth of an action's arguments or result."""
     pairs: list[str] = []
     pending = [("", value)]
-    while pending:
-        parent, node = pending.pop()
-        node = decoded(node)
+    for parent, node in pending:
         if type(node) is dict:
             for key, item in node.items():
                 if name := _id_name(key, parent):
                     pairs += _pairs(name, item)
-                if isinstance(item, (dict, list, str)):
+                if type(item := decoded(item)) in (dict, list):
                     pending.append((key, item))
         elif type(node) is list:
             parent = _singular(parent)
-            pending += [(parent, item) for item in node]
+            pending += [(parent, item) for item in map(decoded, node) if type(item) in (dict, list)]
     return pairs

@@ -54,7 +54,7 @@ def _kept(row: IndexRow, text: str) -> str:
 
 def _add_entities(row: IndexRow, pairs: list[str] | None) -> None:
     if pairs:
-        row.entities = sorted({*pairs, *(row.entities or ())})
+        row.entities = sorted({*pairs, *row.entities} if row.entities else set(pairs))
 
 
 def _text(value: Any) -> str | None:
@@ -74,13 +74,12 @@ class _Extractor:
         for position, logged in enumerate(view.session.events):
             event = view.fixed(logged) if logged.id in corrected else logged
             row = self._rows[logged] = IndexRow(
-                *(sid, position, event.id, event.type, event.ts, None if event.at == DAWN else event.at, event.w),
-                *(event.turn_id, event.user_id, event.name, event.status),
-                None if event.causes is None else list(event.causes),
-                event.target,
-            )
+                sid, position, event.id, event.type, event.ts, None if event.at == DAWN else event.at, event.w,
+                event.turn_id, event.user_id, event.name, event.status,
+                None if event.causes is None else list(event.causes), event.target,
+            )  # fmt: skip
             if event.type in _WITH_PAYLOAD:
-                self._read(row, view.record(logged))
+                self._read(row, view.record(logged) if logged.id in corrected else logged.origin.record(logged))
         self._link()
         return list(self._rows.values())
 

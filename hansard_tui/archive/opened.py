@@ -1,4 +1,4 @@
-"""An archived session as a log: unpacked into a private folder that goes when the log does."""
+"""An archived session as a log: unpacked into a private folder that goes once nothing reads from it."""
 
 import shutil
 import tempfile
@@ -14,7 +14,10 @@ from hansard_tui.errors import HansardError, ObjectError
 from hansard_tui.log.events import Event
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.objects import ObjectReader
-from hansard_tui.log.segment import segment_paths
+from hansard_tui.log.segment import Segment, segment_paths
+
+# An event reads its payload through its segment, and may outlive its log.
+_IN_USE: "weakref.WeakKeyDictionary[Segment, Assembly]" = weakref.WeakKeyDictionary()
 
 
 class StoredLog(FolderLog):
@@ -22,9 +25,9 @@ class StoredLog(FolderLog):
 
     def __init__(self, path: Path, tier: str, fill: Callable[[Assembly], None]) -> None:
         scratch = Path(tempfile.mkdtemp(prefix="hansard-tui-"))
-        remove = weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self._assembly = Assembly(scratch, path.name)
+        remove = weakref.finalize(self._assembly, shutil.rmtree, scratch, ignore_errors=True)
         try:
-            self._assembly = Assembly(scratch, path.name)
             fill(self._assembly)
         except BaseException:
             remove()
@@ -37,7 +40,9 @@ class StoredLog(FolderLog):
     def read(self) -> list[Event]:
         if self.progress == 1:
             self._assembly.add_hot({path.name: path for path in segment_paths(self._late)})
-        return super().read()
+        events = super().read()
+        _IN_USE.update(dict.fromkeys(self.segments, self._assembly))
+        return events
 
     def object(self, ref: str) -> bytes:
         try:

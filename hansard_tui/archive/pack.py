@@ -8,7 +8,7 @@ import shutil
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -18,6 +18,7 @@ from msgspec import Meta, Struct
 
 from hansard_tui.archive.layout import check_version
 from hansard_tui.errors import HansardError
+from hansard_tui.log.events import DAWN
 from hansard_tui.log.objects import REVISIONS
 
 VERSION = 1
@@ -170,6 +171,8 @@ def _manifest(stream: IO[bytes]) -> Manifest:
 
 
 def _check_manifest(manifest: Manifest) -> None:
+    if not DAWN <= manifest.last <= datetime.max.replace(tzinfo=UTC):
+        raise ValueError("the time of its last event is out of range")
     members = manifest.members()
     for name, _ in members:
         if {"", ".", ".."} & set(name.split("/")) or "\0" in name or "\\" in name:

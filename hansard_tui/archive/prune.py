@@ -36,8 +36,9 @@ def prune(
         report.steps = [_plan(holding, older_than) for holding in holdings]
         due = [step for step in report.steps if step.to]
         if young := [step.holding.parts.name for step in due if step.holding.age < floor]:
+            others = f" and {len(young) - 1:,} more" if len(young) > 1 else ""
             raise HansardError(
-                f"nothing was deleted: {len(young):,} of these sessions, such as {young[0]}, would go before the floor "
+                f"nothing was deleted: {young[0]}{others} would go before the floor "
                 f"of {floor.days} days. Regulation can require six months of logs; to keep less, lower it with --floor"
             )
         if workspace:

@@ -125,8 +125,8 @@ def _read_hot(holding: Holding, include_unended: bool) -> None:
         raise HansardError("its folder is a link")
     holding.hot_files = fingerprints(folder)
     holding.size += sum(size for _, size, _ in holding.hot_files.values())
-    paths = segment_paths(folder)
-    if any(_is_locked(path) for path in paths):
+    # An empty segment is about to be locked by its writer, and our probe must not get in the way.
+    if any(_is_locked(path) if path.stat().st_size else not _is_quiet(path) for path in segment_paths(folder)):
         holding.busy = "a writer has it open"
     log = FolderLog(folder)
     events = Session(log).read_all().events
@@ -155,6 +155,10 @@ def _check_files(holding: Holding, own_segments: set[str]) -> None:
             raise HansardError(f"{name} in it holds no event of this session")
 
 
+def _is_quiet(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime >= QUIET_S
+
+
 def _is_locked(path: Path) -> bool | None:
     """Our recorder locks a segment while it is open. None if this file system cannot say."""
     try:
@@ -173,7 +177,7 @@ def _why_unfinished(segments: list[Segment], include_unended: bool) -> str | Non
     """None if each of these writers is known to be dead, or the user has said so."""
     for segment in segments:
         path = segment.tail.path
-        if time.time() - path.stat().st_mtime < QUIET_S:
+        if not _is_quiet(path):
             return f"{segment.name} has no writer.end and changed within the hour"
         meta = (first_record(path) or {}).get("meta")
         locks_here = (

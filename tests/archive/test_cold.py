@@ -146,6 +146,12 @@ def test_a_url_that_is_no_store_or_holds_a_secret_is_refused(url):
     assert "secret" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("endpoint", ["http://127.0.0.1:1/a b", "http://key:secret@127.0.0.1:1"])
+def test_a_malformed_endpoint_is_refused(cli, endpoint):
+    status, _, err = cli("find", "s3://bucket", "x", "--endpoint", endpoint)
+    assert status == 2 and "an endpoint is" in err and "secret" not in err
+
+
 def test_without_the_extra_the_message_says_how_to_get_it(root, folder_store, to_cold, monkeypatch):
     refund_session(root, "s_a", 100)
     monkeypatch.setattr(bucket, "find_spec", lambda _: None)
@@ -224,6 +230,15 @@ def test_a_wrong_key_or_bucket_is_a_clear_error(root, s3_store, to_cold, monkeyp
         s3_store.flags[1] = "s3://no-such-bucket"
     assert "cannot use s3://" in to_cold(root, s3_store, status=2)["moves"][0]["error"]
     assert tree(root) == before
+
+
+@pytest.mark.external
+def test_the_endpoint_may_come_from_the_environment(root, s3_store, run, monkeypatch):
+    refund_session(root, "s_a", 100)
+    expected = contents(root / "s_a")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_store.endpoint)
+    run("tier", root, "--cold-after", "1d", "--cold", s3_store.url, "--yes")
+    assert contents(root / "s_a") == expected and len(s3_store.names()) == 2
 
 
 @pytest.mark.external

@@ -102,6 +102,8 @@ def mutated(data, dice):
         (["n/" * 510 + "n"], {}, "over 1024 bytes"),
         (["a"], {"files": [{"path": "a", "size": 1, "sha256": "0"}]}, "listed hash"),
         (["a"], {"files": [{"path": "a", "size": 64 * 1024**3 + 1, "sha256": ""}]}, "over 64 GB"),
+        (["a"], {"last": "0001-01-01T00:00:00+23:00"}, "out of range"),
+        (["a"], {"last": "9999-12-31T23:00:00-23:00"}, "out of range"),
         (["a"], {"version": 2, "files": "changed"}, "format version 2"),
     ],
 )

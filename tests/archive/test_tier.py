@@ -82,6 +82,8 @@ def test_a_session_with_a_live_writer_is_left_alone(root, run):
         leave_quiet(session.dir)
         (kept,) = run("tier", root, *WARM, "--include-unended")["kept"]
         assert kept["reason"] == "a writer has it open"
+    (session.dir / "w_starting.jsonl").touch()
+    run("tier", root, *WARM)
     assert tiers(root) == {"s_a": "hot"}
 
 
@@ -206,13 +208,17 @@ def test_copies_are_no_more_readable_than_their_source(root, folder_store, run, 
     assert {stat.S_IMODE(path.stat().st_mode) for path in files_under(tmp_path / "cold store").values()} == {0o600}
 
 
-def test_the_unpacked_copy_is_private_and_goes_with_the_log(root, run):
+def test_the_unpacked_copy_is_private_and_goes_with_its_last_event(root, run):
     refund_session(root, "s_a", 100)
     run("tier", root, *WARM)
     session = open_session(root / "s_a").read_all()
     scratch = session.log.directory.parents[1]
     assert stat.S_IMODE(scratch.stat().st_mode) == 0o700
+    message = session.view().of_type("message")[0]
     del session
+    gc.collect()
+    assert message.record()["text"] == "Please refund this order"
+    del message
     gc.collect()
     assert not scratch.exists()
 
