@@ -60,7 +60,8 @@ def session_paths(path: Path, since: datetime | None = None) -> list[Path]:
 
 
 def read_view(path: Path) -> View:
-    return open_session(path).read_all().view()
+    """Not `Session.view`, whose cache is a cycle: this is freed, with its bodies, as soon as it is dropped."""
+    return View(open_session(path).read_all())
 
 
 def call_for(view: View, event: Event) -> tuple[Call, bool]:
