@@ -74,7 +74,10 @@ class View(Judge):
         return [event for event in events[: count_through(events, self.cut)] if event.type in ATTRIBUTED]
 
     def participants(self) -> list[str]:
-        return sorted({self.fixed(event).user_id or "" for kind in (MESSAGE, JOIN) for event in self.of_type(kind)})
+        index = self.index
+        corrected = [m for target in index.corrections for m in index.messages.get(target, ()) if self.known(m)]
+        others = {self.fixed(event).user_id or "" for event in (*self.of_type(JOIN), *corrected)}
+        return sorted(others.union(user_id for user_id in index.speakers if self.first(index.speakers, user_id)))
 
     def turn_events(self, turn_id: str | None) -> list[Event]:
         """A turn's events and its model calls."""
@@ -91,6 +94,10 @@ class View(Judge):
         calls = self.index.of_type(call.type)
         earlier = map(calls.__getitem__, range(place_of(calls, call) - 1, -1, -1))
         return cast(Call | None, next((e for e in earlier if e.w == call.w or self.log.format == "hansard"), None))
+
+    def call_before(self, event: Event) -> Call | None:
+        calls = self.index.of_type(REQUEST)
+        return cast(Call, calls[count - 1]) if (count := count_through(calls, event)) else None
 
     def response(self, call: Event) -> Call | None:
         replies = self.members(self.index.replies, call.id)

@@ -83,6 +83,8 @@ class Facts:
                 as_filed = self._whole and event.id not in self.index.corrections
                 if as_filed or self.belongs(event, groups.attribute, key):
                     return event
+                if self._cut_key and order_key(event) > self._cut_key:
+                    break
         return None
 
     def turn_start(self, turn_id: str | None) -> Event | None:

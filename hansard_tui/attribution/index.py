@@ -123,6 +123,15 @@ class Index:
         return self._keep(Groups("id", MESSAGE))
 
     @cached_property
+    def speakers(self) -> Groups:
+        """Messages by their author as logged."""
+        return self._keep(Groups("user_id", MESSAGE))
+
+    @cached_property
+    def writers(self) -> Groups:
+        return self._keep(Groups("w"))
+
+    @cached_property
     def citers(self) -> Groups:
         """By message id, the events that name it as a cause or as context."""
         return self._keep(Groups("causes"))

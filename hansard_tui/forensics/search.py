@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from hansard_tui.errors import ObjectError
@@ -38,10 +39,8 @@ class Search:
         record = view.record(event)
         values = [value for name, value in record.items() if name not in _NOT_SEARCHED]
         if record.get("output_ref"):
-            try:
+            with suppress(ObjectError):
                 values.append(whole_output(view, event))
-            except ObjectError:
-                pass
         return any(map(self.pattern.search, _texts(values)))
 
     def _skim(self, segment: Segment, line: int) -> bytearray:

@@ -3,15 +3,17 @@
 import operator
 import re
 import shlex
+from collections import deque
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, tzinfo
 
+from hansard_tui.attribution.ordering import count_through, place_of
 from hansard_tui.attribution.verdict import METHODS
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.query import parse_moment
 from hansard_tui.forensics.tags import tags_of
-from hansard_tui.log.events import ATTRIBUTED, DAWN, REQUEST, RESPONSE, RESULT, TURN_END, TURN_START, Event
-from hansard_tui.timeline import View
+from hansard_tui.log.events import ATTRIBUTED, CORRECTION, DAWN, REQUEST, RESPONSE, RESULT, TURN_END, TURN_START, Event
+from hansard_tui.timeline import Update, View
 
 KEYS = ("person", "tool", "method", "marker", "confidence", "revision", "since", "until")
 _ALIASES = {"user": "person", "rev": "revision", "conf": "confidence", "after": "since", "before": "until"}
@@ -121,3 +123,43 @@ class Filter:
             yield from view.produced(call)
         elif event.type in (TURN_START, TURN_END):
             yield from (e for e in view.members(view.index.turns, view.fixed(event).turn_id) if e.type in ATTRIBUTED)
+
+
+class Filtered:
+    """The events that a filter keeps, found one at a time and kept right as the session grows."""
+
+    def __init__(self, view: View, wanted: Filter) -> None:
+        self.events: list[Event] = []
+        self.complete = False
+        self._view, self._filter = view, wanted
+        self._swept: Event | None = None
+        self._stale: deque[Event] = deque()
+
+    def note(self, update: Update) -> None:
+        view = self._view
+        corrected = [view.get(event.target) for event in update.new if event.type == CORRECTION]
+        changed = [*update.new, *update.touched, *filter(None, corrected)]
+        self._stale += dict.fromkeys(relative for event in changed for relative in self._relatives(event))
+
+    def sweep(self) -> Iterator[None]:
+        events = self._view.index.events
+        for place in range(count_through(events, self._swept) if self._swept else 0, len(events)):
+            self._swept = events[place]
+            if self._filter.keeps(self._view, self._swept):
+                self.events.append(self._swept)
+            yield
+        while self._stale:
+            event = self._stale.popleft()
+            place = place_of(self.events, event)
+            listed = self.events[place : place + 1] == [event]
+            self.events[place : place + listed] = [event] if self._filter.keeps(self._view, event) else []
+            yield
+        self.complete = True
+
+    def _relatives(self, event: Event) -> list[Event]:
+        """Those that are kept or dropped along with an event."""
+        view = self._view
+        action = (view.get(view.fixed(event).target) if event.type == RESULT else None) or event
+        turn_id, call = view.fixed(action).turn_id, view.call_of(action)[0]
+        around = [view.turn_start(turn_id), view.first(view.index.ends, turn_id), call, call and view.response(call)]
+        return [event, action, *view.results(action), *filter(None, around)]

@@ -36,9 +36,9 @@ class Pacer:
             await asyncio.sleep(_AFTER_INPUT_S)
 
     @staticmethod
-    def run_slice(steps: Iterator[object]) -> bool:
+    def run_slice(steps: Iterator[object], slices: int = 1) -> bool:
         """Take steps for a few milliseconds. True if some may be left."""
-        deadline = time.perf_counter() + SLICE_S
+        deadline = time.perf_counter() + slices * SLICE_S
         return any(time.perf_counter() > deadline for _ in steps)
 
 
@@ -51,11 +51,14 @@ async def changes(path: Path) -> "asyncio.Event":
             for _ in wakeups(path, stop):
                 loop.call_soon_threadsafe(changed.set)
 
+    def finish(_: object) -> None:
+        stop.set()
+        thread.join(1)  # the watcher's native code must not outlive the interpreter
+
     thread = threading.Thread(target=watch, name="watch", daemon=True)
     thread.start()
     if task := asyncio.current_task():
-        # Joined, because the watcher's native code must not outlive the interpreter.
-        task.add_done_callback(lambda _: (stop.set(), thread.join(1)))
+        task.add_done_callback(finish)
     return changed
 
 
@@ -105,12 +108,8 @@ class Feed:
             changed.clear()
             grew = reading and self._read(on_update)
             was_busy, busy = busy, not self.session.history_read or self._derive() or self.session.log.progress < 1
-            if (
-                (self._list_problems() if self.session.history_read and (reading or not busy) else False)
-                or grew
-                or busy
-                or was_busy
-            ):
+            listed = self.session.history_read and (reading or not busy) and self._list_problems()
+            if grew or busy or was_busy or listed:
                 on_progress()
 
     def _read(self, on_update: Callable[[Update], None]) -> bool:

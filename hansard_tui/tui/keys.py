@@ -89,7 +89,7 @@ GROUPS = {
     ),
 }
 ALL = [key for group in GROUPS.values() for key in group]
-_BY_SHOWN = {key.shown: key for key in ALL}
+_BY_SHOWN = {key.shown.partition(" ")[0]: key for key in ALL}
 
 
 def bindings(keys: Iterable[Key]) -> list[Binding]:

@@ -11,14 +11,11 @@ from textual.message import Message
 from hansard_tui.log.events import Event
 from hansard_tui.present.layout import rows
 from hansard_tui.present.lines import Line, Span, plain
+from hansard_tui.present.terminal import Painter
 from hansard_tui.tui.keys import MOVES, bindings
 from hansard_tui.tui.widgets.pane import Pane
 
 _ROWS_PER_SLICE = 1500
-
-
-def _is_stop(line: Line) -> bool:
-    return line.link is not None or line.folded is not None
 
 
 class Document(Pane):
@@ -54,7 +51,8 @@ class Document(Pane):
 
     @property
     def text(self) -> str:
-        return "\n".join(plain([*line.prefix, *line.spans]) for line in self.lines)
+        """As a command would print it: safe to paste into a terminal."""
+        return "".join(Painter().paint(self.lines))
 
     def on_resize(self) -> None:
         if self._width != self.text_width:
@@ -85,6 +83,12 @@ class Document(Pane):
     def action_choose(self) -> None:
         if self.selected is not None and self.selected < len(self.lines):
             self.choose(self.selected)
+
+    def is_stop(self, number: int) -> bool:
+        return self.lines[number].link is not None or self.lines[number].folded is not None
+
+    def lines_in_view(self) -> list[int]:
+        return list(dict.fromkeys(number for number, _ in self._rows[self._top : self._top + self.size.height]))
 
     def choose(self, number: int) -> None:
         line = self.lines[number]
@@ -129,7 +133,7 @@ class Document(Pane):
         self.scroll_rows(round(share * max(0, len(self._rows) - self.size.height)) - self._top)
 
     def row_clicked(self, y: int, clicks: int) -> None:
-        if self._top + y < len(self._rows) and _is_stop(self.lines[number := self._rows[self._top + y][0]]):
+        if self._top + y < len(self._rows) and self.is_stop(number := self._rows[self._top + y][0]):
             self.selected = number
             self.choose(number)
 
@@ -196,7 +200,7 @@ class Document(Pane):
 
     def _stops_between(self, first_row: int, end_row: int) -> list[int]:
         numbers = range(bisect_left(self._starts, first_row), bisect_left(self._starts, end_row))
-        return [number for number in numbers if _is_stop(self.lines[number])]
+        return [number for number in numbers if self.is_stop(number)]
 
     def _select_visible(self) -> None:
         stops = self._stops_between(self._top, self._top + self.size.height)

@@ -21,7 +21,7 @@ _TITLE_INSET = 3
 
 
 class Pane(Widget, can_focus=True):
-    """It scrolls by itself, because a `ScrollView` must know its full height and lays out the screen when that changes."""
+    """It scrolls by itself: a `ScrollView` must know its full height, and lays out the screen when that changes."""
 
     ALLOW_SELECT = False
     DEFAULT_CSS = "Pane { height: 1fr; background: $background; color: $foreground; }"
@@ -44,18 +44,23 @@ class Pane(Widget, can_focus=True):
 
     def set_tabs(self, tabs: Sequence[tuple[str, str]]) -> None:
         """(pane id, label) for each pane that shares this one's place."""
-        self._tabs = tabs
-        title = Text()
-        for pane_id, label in tabs:
-            title.append("  " if title else "")
-            title.append(label, Style(bold=True) if pane_id == self.id else PALETTE.style("dim", Style()))
-        self.border_title = title
+        if tabs != self._tabs:
+            self._tabs = tabs
+            self.restyle_border()
 
     def set_status(self, spans: Sequence[Span]) -> None:
         if spans != self._status:
             self._status = spans
-            parts = [(safe_line(text), PALETTE.style(role, Style())) for text, role in spans]
-            self.border_subtitle = Text.assemble(*parts)
+            self.restyle_border()
+
+    def restyle_border(self) -> None:
+        """As `Text`, never a string: a border would read that as markup."""
+        tabs = [(label, "strong" if pane_id == self.id else "dim") for pane_id, label in self._tabs]
+        titles = [span for tab in tabs for span in (("  ", ""), tab)][1:]
+        self.border_title, self.border_subtitle = (
+            Text.assemble(*[(safe_line(text), PALETTE.style(role, Style())) for text, role in spans])
+            for spans in (titles, self._status)
+        )
 
     def row_at(self, y: int) -> tuple[Span, list[Span], bool]:
         """The gutter's mark, the row, and whether it is selected."""

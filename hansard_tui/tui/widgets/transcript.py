@@ -83,11 +83,11 @@ class TranscriptPane(Pane):
     def scroll_rows(self, count: int) -> None:
         self._visible()
         if self._anchor and not (self._at_end and count > 0):
-            self._scroll_to(self._anchor[0], self._anchor[1] - count)
+            self._anchor_at(self._anchor[0], self._anchor[1] - count)
 
     def scroll_to_share(self, share: float) -> None:
         if count := len(self._rows):
-            self._scroll_to(self._rows.events[round(share * (count - 1))], 0)
+            self._anchor_at(self._rows.events[round(share * (count - 1))], 0)
 
     def row_clicked(self, y: int, clicks: int) -> None:
         screen = self._visible()
@@ -98,7 +98,7 @@ class TranscriptPane(Pane):
         self._reveal = True
         self._redraw()
 
-    def _scroll_to(self, event: Event, y: int) -> None:
+    def _anchor_at(self, event: Event, y: int) -> None:
         self._anchor, self._at_end = (event, y), False
         self.post_message(self.Scrolled())
         self._redraw()
@@ -119,10 +119,10 @@ class TranscriptPane(Pane):
 
     def _visible(self) -> list[tuple[Event | None, list[Span]]]:
         if self._screen is None:
-            self._screen = self._compose()
+            self._screen = self._fill_screen()
             if self._reveal and self.cursor and not self._at_end and self.size.height:
                 self._anchor = self.cursor, self._row_for_cursor(self.cursor)
-                self._screen = self._compose()
+                self._screen = self._fill_screen()
             self._reveal = self._reveal and not self.size.height
         return self._screen
 
@@ -138,7 +138,7 @@ class TranscriptPane(Pane):
             return min(lowest, margin)
         return lowest if cursor is self._rows.next(screen[-1][0], 1) else min(lowest, height // 3)
 
-    def _compose(self) -> list[tuple[Event | None, list[Span]]]:
+    def _fill_screen(self) -> list[tuple[Event | None, list[Span]]]:
         rows, height = self._rows, self.size.height
         if self._at_end or self._anchor is None:
             anchor, top = rows.next(None, -1), height

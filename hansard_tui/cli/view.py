@@ -1,0 +1,41 @@
+"""`hansard-tui [PATH]`: the app."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from hansard_tui.catalog import IsRoot, open_session
+from hansard_tui.errors import HansardError
+from hansard_tui.timeline import Session
+
+_USUAL_ROOT = Path("sessions")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    what = "a session, a root of sessions, or another tool's log (default: ./sessions if it exists, or else .)"
+    parser.add_argument("path", nargs="?", type=Path, metavar="PATH", help=what)
+    parser.add_argument("--at", metavar="ID_OR_TIME", help="open at this event, or at this time in UTC")
+
+
+def run(args: argparse.Namespace) -> int:
+    path = args.path or (_USUAL_ROOT if _USUAL_ROOT.is_dir() else Path())
+    try:
+        return open_app(open_session(path), args.at)
+    except IsRoot:
+        if args.at:
+            raise
+        return open_app(path)
+
+
+def require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise HansardError("the app needs a terminal; for a pipe or a script, use `hansard-tui replay SESSION`")
+
+
+def open_app(opened: Session | Path, at: str | None = None) -> int:
+    require_terminal()
+    from hansard_tui.tui.app import Investigator
+
+    app = Investigator(opened, at)
+    app.run()
+    return 2 if app.return_code else 0

@@ -1,0 +1,82 @@
+"""The app: it opens what a path names, and holds what outlives one screen."""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import ClassVar
+
+from textual import events
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.theme import Theme
+
+from hansard_tui.catalog import IsRoot, open_session
+from hansard_tui.errors import HansardError
+from hansard_tui.timeline import Session
+from hansard_tui.tui.palette import KeyCommands
+from hansard_tui.tui.screens.base import Desk, OpenPath, tell
+from hansard_tui.tui.themes import DARK, LIGHT, PALETTE
+from hansard_tui.tui.widgets.pane import Pane
+
+
+class Investigator(App[None]):
+    """`opened` is a session, or the path of a root."""
+
+    TITLE = "hansard-tui"
+    CSS_PATH = "app.tcss"
+    COMMANDS: ClassVar = {KeyCommands}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
+
+    def __init__(self, opened: Session | Path, at: str | None = None) -> None:
+        super().__init__()
+        self._desk = Desk()
+        self._opened, self._at = opened, at
+        for theme in (DARK, LIGHT):
+            self.register_theme(theme)
+        self.theme = DARK.name
+        PALETTE.use(DARK)
+
+    def on_mount(self) -> None:
+        self.theme_changed_signal.subscribe(self, self._use_theme)
+        self.push_screen(self._screen_for(self._opened, self._at))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self._desk.pacer.last_input = time.monotonic()
+        await super().on_event(event)
+
+    def on_open_path(self, message: OpenPath) -> None:
+        self.run_worker(self._open(message), group="open", exclusive=True)
+
+    def action_light_or_dark(self) -> None:
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
+
+    async def _open(self, wanted: OpenPath) -> None:
+        opened: Session | Path
+        try:
+            # In a thread, because a cold session has to be fetched first.
+            opened = await asyncio.to_thread(open_session, wanted.path)
+        except IsRoot:
+            opened = wanted.path
+        except (HansardError, OSError) as error:
+            tell(self, str(error), "error")
+            return
+        while wanted.instead and len(self.screen_stack) > 1:
+            self.pop_screen()
+        self.push_screen(self._screen_for(opened, wanted.at))
+
+    def _screen_for(self, opened: Session | Path, at: str | None) -> Screen[None]:
+        if isinstance(opened, Path):
+            from hansard_tui.tui.screens.sessions import SessionsScreen
+
+            return SessionsScreen(opened, self._desk)
+        from hansard_tui.tui.screens.session import SessionScreen
+
+        return SessionScreen(opened, self._desk, at)
+
+    def _use_theme(self, theme: Theme) -> None:
+        PALETTE.use(theme)
+        for screen in self.screen_stack:
+            for pane in screen.query(Pane):
+                pane.restyle_border()

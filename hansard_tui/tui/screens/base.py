@@ -1,0 +1,41 @@
+"""What the screens share."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from textual.dom import DOMNode
+from textual.message import Message
+from textual.notifications import SeverityLevel
+
+from hansard_tui.log.events import Event
+from hansard_tui.present.safe import safe
+from hansard_tui.timeline import View
+from hansard_tui.tui.feed import Pacer
+
+
+class Desk:
+    """What outlives one screen."""
+
+    def __init__(self) -> None:
+        self.pacer = Pacer()
+        self.call_to_compare: tuple[View, Event] | None = None
+
+
+class OpenPath(Message):
+    """Asks the app to open a session or a root, on top of this screen or `instead` of all."""
+
+    def __init__(self, path: Path, at: str | None = None, *, instead: bool = False) -> None:
+        super().__init__()
+        self.path, self.at, self.instead = path, at, instead
+
+
+def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> None:
+    """A toast. The text may hold anything that a log does."""
+    node.app.notify(safe(text), severity=severity, timeout=6, markup=False)
+
+
+def ask(node: DOMNode, title: str, hint: str, accept: Callable[[str], None], value: str = "") -> None:
+    """Ask for a line of text. If `accept` raises `HansardError`, the prompt shows that and stays."""
+    from hansard_tui.tui.screens.prompt import Prompt
+
+    node.app.push_screen(Prompt(title, hint, accept, value))

@@ -1,0 +1,155 @@
+"""Search, filters and bookmarks."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from hansard_tui.errors import HansardError
+from hansard_tui.forensics.selection import Filter
+from hansard_tui.log.events import DAWN, Event
+from hansard_tui.present.flags import KINDS
+from hansard_tui.present.format import preview
+from hansard_tui.present.lines import plain
+from hansard_tui.tui.screens.base import ask, tell
+from hansard_tui.tui.screens.session.stepping import Stepping
+from hansard_tui.tui.widgets.document import Document
+from hansard_tui.tui.widgets.pane import Pane
+
+if TYPE_CHECKING:
+    from hansard_tui.forensics.bookmarks import Bookmarks
+    from hansard_tui.forensics.search import Search
+
+_FILTER_HINT = (
+    "person:bao,chidi  tool:refund  method:contested  marker:not_on_wire  confidence<0.5  revision:v2  "
+    "since:14:20  until:14:30\nAll terms must hold. An empty filter shows everything."
+)
+
+
+class Finding(Stepping):
+    search: "Search | None" = None
+    _searching = False
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._load_bookmarks)
+
+    def action_search(self) -> None:
+        if self.history_is_read():
+            where = "whole events, in any letter case" if self.pane is self.transcript else "this pane"
+            ask(self, "Search", f"Plain text in {where}. Then n and N go to the next and previous.", self._start_search)
+
+    def action_next_match(self, step: int) -> None:
+        if self.search is None:
+            self.action_search()
+        elif not isinstance(pane := self.pane, Document):
+            self._searching = True
+            self.run_worker(self._find(self.search, step), group="search", exclusive=True)
+        elif not pane.find_next(step):
+            self.key_bar.flash("No further match in this pane")
+
+    def cancel_search(self) -> bool:
+        if not self._searching:
+            return False
+        self._searching = False
+        self.workers.cancel_group(self, "search")
+        self.key_bar.flash("Search cancelled")
+        return True
+
+    def clear_search(self) -> bool:
+        was_set = self.search is not None
+        self._use_search(None)
+        return was_set
+
+    def action_filter(self) -> None:
+        if self.history_is_read():
+            ask(self, "Filter", _FILTER_HINT, self._set_filter, self.selection.filter_text)
+
+    def clear_filter(self) -> bool:
+        was_set = self.selection.filtered is not None
+        self._set_filter("")
+        return was_set
+
+    def action_bookmark(self) -> None:
+        if (event := self.selection.cursor) is None:
+            return
+        if event.id not in self.bookmarks:
+            hint = "A note, or nothing. Bookmarks are kept outside the log, and appear in reports."
+            ask(self, "Bookmark", hint, lambda note: self._set_bookmark(event, note.strip()))
+        else:
+            hint = "Change the note, or clear it to remove the bookmark."
+            note = self.bookmarks[event.id]
+            ask(self, "Bookmark", hint, lambda note: self._set_bookmark(event, note.strip() or None), note)
+
+    def action_next_bookmark(self, step: int) -> None:
+        view = self.selection.session.view()
+        self.go_to_next([[event] for event in map(view.get, self.bookmarks) if event], step, "bookmark")
+
+    def _start_search(self, text: str) -> None:
+        from hansard_tui.forensics.search import Search
+
+        self._use_search(Search(text) if text else None)
+        if text:
+            self.action_next_match(1)
+
+    def _use_search(self, search: "Search | None") -> None:
+        self.search = search
+        for pane in self.query(Pane):
+            pane.pattern = search.pattern if search else None
+            pane.refresh()
+
+    async def _find(self, search: "Search", step: int) -> None:
+        selection, found = self.selection, list[Event]()
+        rows, view, start = selection.rows(), selection.view, None if selection.following else selection.cursor
+        events = chain(
+            rows.beyond(start, step, quiet_too=True), rows.beyond(None, step, quiet_too=True) if start else ()
+        )
+
+        def look() -> Iterator[None]:
+            for number, event in enumerate(events):
+                if search.matches(view, event):
+                    found.append(event)
+                    return
+                if number % 32 == 0:
+                    yield
+
+        steps, wanted = look(), preview(search.text, 30)
+        while self.desk.pacer.run_slice(steps, slices=3):
+            self.key_bar.flash(f"Searching for “{wanted}”…  Esc cancels")
+            await self.desk.pacer.breathe()
+        self._searching = False
+        self.key_bar.clear_message()
+        if not found:
+            self.key_bar.flash(f"No match for “{wanted}”", "warning")
+            return
+        self.go(found[0])
+        if not any(search.pattern.search(plain(each.spans)) for each in selection.transcript.lines(found[0])):
+            self.key_bar.flash("The match is in a part of this event that is not shown: o opens it")
+        elif start and (selection.session.position(found[0]) - selection.session.position(start)) * step <= 0:
+            self.key_bar.flash("Search wrapped round")
+
+    def _set_filter(self, text: str) -> None:
+        selection, text = self.selection, text.strip()
+        began = next((event.at for event in selection.session.events if event.at != DAWN), DAWN)
+        wanted = Filter.parse(text, markers=tuple(KINDS), zone=selection.zone, start=began) if text else None
+        selection.set_filter(text, wanted)
+        self.draw()
+
+    def _stored_bookmarks(self) -> "Bookmarks":
+        from hansard_tui.forensics.bookmarks import Bookmarks
+
+        return Bookmarks(self.feed.session.sid)
+
+    def _load_bookmarks(self) -> None:
+        try:
+            self.bookmarks = self._stored_bookmarks().notes
+        except HansardError as error:
+            tell(self, str(error), "error")
+        self.draw()
+
+    def _set_bookmark(self, event: Event, note: str | None) -> None:
+        stored = self._stored_bookmarks()
+        if note is None:
+            stored.remove(event.id)
+        else:
+            stored.set(event.id, note)
+        self.bookmarks = stored.notes
+        self.draw()

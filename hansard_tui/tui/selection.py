@@ -1,0 +1,122 @@
+"""Where the user is in a session, and how they are looking at it."""
+
+from datetime import UTC, tzinfo
+from functools import cached_property
+from itertools import islice
+
+from hansard_tui.attribution.ordering import count_through
+from hansard_tui.forensics.selection import Filter, Filtered
+from hansard_tui.log.events import ATTRIBUTED, Event, order_key
+from hansard_tui.present.transcript import Transcript
+from hansard_tui.timeline import Session, Update, View
+from hansard_tui.tui.feed import Feed
+from hansard_tui.tui.rows import Rows
+
+_FOLLOW_LOOKBACK = 4
+
+
+class Selection:
+    def __init__(self, feed: Feed) -> None:
+        self.feed = feed
+        self.cursor: Event | None = None
+        self.following = True
+        self.cut: Event | None = None  # set in step mode
+        self.raw = False
+        self.zone: tzinfo | None = UTC
+        self.filter_text = ""
+        self.filtered: Filtered | None = None
+        self._filter: Filter | None = None
+        self._arrived_since_pause = 0
+        feed.chores.append(lambda: self.filtered.sweep() if self.filtered else iter(()))
+        self.settle()
+
+    @property
+    def session(self) -> Session:
+        return self.feed.preview or self.feed.session
+
+    @property
+    def pending(self) -> bool:
+        return self.feed.preview is not None
+
+    @cached_property
+    def view(self) -> View:
+        return self.session.view(self.raw, self.cut)
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript(self.view, zone=self.zone, compact=True, pending=self.pending)
+
+    def rows(self, *, past_cut: bool = False) -> Rows:
+        events = self.filtered.events if self.filtered else self.session.events
+        return Rows(events, None if past_cut else self.cut, self.transcript.is_quiet, self.cursor)
+
+    @property
+    def unseen(self) -> int:
+        """How many events arrived since following paused, and are still below the cursor."""
+        events = self.rows(past_cut=True).events
+        return min(self._arrived_since_pause, len(events) - count_through(events, self.cursor))
+
+    def look_again(self) -> None:
+        """After any change to the session, the cut, `raw` or `zone`."""
+        for name in ("view", "transcript"):
+            self.__dict__.pop(name, None)
+
+    def go(self, event: Event, *, with_cut: bool = False) -> None:
+        """In step mode the cut comes along if asked to, or if the event lies beyond it."""
+        events = self.session.events
+        self.cursor = event = events[min(self.session.position(event), len(events) - 1)]  # not a corrected copy
+        self.following = False
+        if self.cut and (with_cut or order_key(event) > order_key(self.cut)):
+            self.set_cut(event)
+
+    def follow(self) -> None:
+        self.following, self._arrived_since_pause = True, 0
+        self.set_cut(None)
+        self.settle()
+
+    def set_cut(self, event: Event | None) -> None:
+        self.cut = event
+        if self.feed.looks_back != (event is not None):
+            self.feed.looks_back = event is not None
+            self.feed.wake()
+        self.look_again()
+
+    def set_raw(self, raw: bool) -> None:
+        self.raw = raw
+        self.feed.use_view(raw=raw)
+        self.set_filter(self.filter_text, self._filter)
+
+    def set_filter(self, text: str, wanted: Filter | None) -> None:
+        self.filter_text, self._filter = text, wanted
+        self.filtered = wanted and Filtered(self.feed.session.view(self.raw), wanted)
+        self.feed.wake()
+        self.look_again()
+
+    def note(self, update: Update) -> None:
+        self.look_again()
+        if update.restarted:
+            self.set_filter(self.filter_text, self._filter)
+            self.set_cut(self._counterpart(self.cut))
+            self.cursor = self._counterpart(self.cursor)
+        elif not self.pending:
+            self._arrived_since_pause += 0 if self.following else len(update.new)
+            if self.filtered:
+                self.filtered.note(update)
+
+    def settle(self) -> None:
+        """Put the cursor on a row that is shown. While following, on the newest verdict, which the panes explain."""
+        if self.following:
+            self.cursor = None
+            newest = list(islice(self.rows().beyond(None, -1), _FOLLOW_LOOKBACK))
+            self.cursor = next((event for event in newest if event.type in ATTRIBUTED), newest[0] if newest else None)
+        elif self.cursor is None:
+            self.cursor = self.rows().next(None, -1)
+        elif self.filtered is None or self.filtered.complete:
+            self.cursor = self.rows().nearest(self.cursor) or self.cursor
+
+    def _counterpart(self, event: Event | None) -> Event | None:
+        """The same event, or the nearest, once the session has been read anew."""
+        events = self.session.events
+        if event is None or not events:
+            return None
+        return self.session.view().get(event.id) or events[min(self.session.position(event), len(events) - 1)]
