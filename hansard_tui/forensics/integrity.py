@@ -55,10 +55,12 @@ class _SegmentCheck:
     def behind(self) -> bool:
         return self._checked < self._tail.lines_read
 
-    def advance(self) -> list[_Wanted]:
+    def advance(self, hash_too: bool) -> list[_Wanted]:
         first = self._checked + 1
         block, count = self._tail.block(first)
         self._checked += count
+        if hash_too and first == self._hashed + 1:
+            self._hash(block, count)
         marked = first == 1 and _FORMAT_MARK in block.lstrip().partition(b"\n")[0]
         if not (self.chain or marked or _REF in block):
             return []
@@ -74,12 +76,14 @@ class _SegmentCheck:
     def content_hash(self) -> str:
         """The SHA-256 of the lines read, as if the file had LF line ends and no blank lines."""
         while self._hashed < self._tail.lines_read:
-            block, count = self._tail.block(self._hashed + 1)
-            if b"\r" in block or not block.endswith(b"\n") or any(map(bytes.isspace, BytesIO(block))):
-                block = b"".join(line.removesuffix(b"\r") + b"\n" for line in block.split(b"\n") if line.strip())
-            self._content.update(block)
-            self._hashed += count
+            self._hash(*self._tail.block(self._hashed + 1))
         return self._content.hexdigest()
+
+    def _hash(self, block: bytes, count: int) -> None:
+        if b"\r" in block or not block.endswith(b"\n") or any(map(bytes.isspace, BytesIO(block))):
+            block = b"".join(line.removesuffix(b"\r") + b"\n" for line in block.split(b"\n") if line.strip())
+        self._content.update(block)
+        self._hashed += count
 
     def _wanted(self, line: bytes, number: int) -> list[_Wanted]:
         record = record_of(line)
@@ -90,7 +94,9 @@ class _SegmentCheck:
 class Integrity:
     """Judges the lines that `session` has read, each once. Only our own format can be chained."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, with_digest: bool = False) -> None:
+        """`with_digest` works the digest out along the way, which spares it a second read."""
+        self._with_digest = with_digest
         self._log = session.log
         self._start_over()
 
@@ -104,7 +110,7 @@ class Integrity:
                 if self._wanted:
                     self._check_object(self._wanted.popleft())
                 else:
-                    self._wanted += check.advance()
+                    self._wanted += check.advance(self._with_digest)
         return False
 
     def check_all(self) -> "Integrity":
@@ -140,7 +146,7 @@ class Integrity:
 
     @property
     def digest(self) -> str | None:
-        """One hash over every line of every segment; None without segments. The first use reads them all."""
+        """One hash over every line of every segment; None without segments. Its first use may read them all."""
         hashes = sorted({check.content_hash() for check in self._current()})
         return ref_of("".join(f"{content}\n" for content in hashes).encode()) if hashes else None
 

@@ -43,7 +43,7 @@ def parse_digest(text: str) -> str:
 
 def verify(session: Session, *, live: bool = False, expect: str | None = None) -> Verification:
     """`live` accepts writers that have not finished. `expect` is what `parse_digest` gave."""
-    log, integrity = session.log, Integrity(session).check_all()
+    log, integrity = session.log, Integrity(session, with_digest=True).check_all()
     if expect and not isinstance(log, FolderLog):
         raise HansardError(f"a {log.format} log has no digest to compare")
     files = log.files if isinstance(log, FolderLog) else []

@@ -135,7 +135,7 @@ def test_following_gives_what_a_fresh_check_gives(tmp_path_factory, steps, swap)
     data = path.read_bytes()
     path.write_bytes(b"")
     session = Session(FolderLog(incident))
-    following = Integrity(session)
+    following = Integrity(session, with_digest=True)
     for step in [*steps, len(data)]:
         with path.open("ab") as file:
             file.write(data[:step])
