@@ -13,6 +13,7 @@ from typing import Any
 
 from hansard_tui.archive.extract import all_readable, rows_of
 from hansard_tui.archive.index import Indexed, SearchIndex, prepare
+from hansard_tui.archive.layout import Parts, session_name
 from hansard_tui.archive.shelves import Shelf
 from hansard_tui.catalog import open_session
 from hansard_tui.errors import HansardError
@@ -81,10 +82,16 @@ def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] |
         opened = open_session(listing.path)
         opened.log.watches_clocks = False
         rows = rows_of(opened.read_all(advance))
+        if getattr(opened.log, "tier", "hot") == "hot" and listing.format == "hansard" and _is_archived(listing):
+            return _read_local(session, advance)  # `tier` took its files from under us
         # The stamp is from before the reading, so whatever came since makes it stale again.
         return listing, prepare(name, listing.stamp, all_readable(opened), rows)
     except (HansardError, OSError) as error:
         return listing, str(error)
+
+
+def _is_archived(listing: Listing) -> bool:
+    return Parts(listing.path.parent, session_name(listing.path.name)).tier != "hot"
 
 
 def _read_cold(shelf: Shelf, name: str) -> Outcome:

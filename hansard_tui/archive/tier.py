@@ -78,7 +78,7 @@ def _destination(holding: Holding, buckets: Buckets, reached: set[str]) -> Bucke
 
 def _keep_indexed(root: Path, before: list[Listing], packed: set[str]) -> None:
     """Packing changes a session's stamp and not its events, so the next search need not read it again."""
-    old = {listing.name: listing.stamp for listing in before if listing.name in packed}
+    old = {listing.name: listing.stamp for listing in before if listing.name in packed and listing.tier == "hot"}
     stamps = [(each.name, old[each.name], each.stamp) for each in list_stored(root) if each.name in old]
     if stamps and index_path(root).exists():
         with suppress(HansardError), open_index(root) as index:

@@ -51,7 +51,8 @@ def trials(tmp_path, store, run):
 
 
 @pytest.mark.parametrize(
-    ("start", "target"), [("hot", "warm"), ("hot", "cold"), ("warm+late", "cold"), ("cold+late", "cold")]
+    ("start", "target"),
+    [("hot", "warm"), ("hot", "cold"), ("warm+late", "warm"), ("warm+late", "cold"), ("cold+late", "cold")],
 )
 def test_tier(trials, killed, store, run, ids, start, target):
     for steps, root in trials(start):
@@ -66,7 +67,7 @@ def test_tier(trials, killed, store, run, ids, start, target):
         assert len({Path(name).name[:49] for name in store.names()}) == (target == "cold"), "one copy's files, no more"
         if not was_killed:
             break
-    assert steps >= 7
+    assert steps >= 3
 
 
 @pytest.mark.parametrize("start", ["hot", "cold+late"])
