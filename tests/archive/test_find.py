@@ -25,7 +25,7 @@ def test_lists_decisions_in_time_order_with_cause_revision_model_and_result(root
     assert first["result"] == {"amount": 84.2}
     assert [m["attribution"]["method"] for m in (first, second)] == ["turn_context", "temporal"]
     text = cli("find", root, "customer_id=41822")[1]
-    assert 'refund(customer_id=41822) → ok {"amount":84.2}' in text
+    assert 'refund(customer_id=41822) → ok {"amount": 84.2}' in text
     assert f"caused by amara | turn context | 0.9 · revision {first['rev'][7:15]} (v3.1) · small-0601" in text
     assert text.endswith("2 matches in 3 sessions.\n")
 
