@@ -5,6 +5,8 @@ import asyncio
 import os
 import sys
 from collections.abc import Iterable
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from hansard_tui.cli.output import Progress, add_output_options, json_text, print_json, print_lines, warn, write_json
@@ -112,9 +114,8 @@ def _one(rerun: Rerun, args: argparse.Namespace) -> int:
     job = rerun.add_call(view, call)
     if job.obstacle:
         raise HansardError(f"cannot send {call.id} again: {job.obstacle}")
-    if inferred:
-        warn(f"{event.id} names no model call; {call.id} is the latest before it in its turn")
-    lines = [words.call_line(job.subject), words.endpoint_line(rerun.endpoint), *words.edit_lines(job.subject.changes)]
+    lines = [words.call_line(job.subject), *[words.inferred_line()] * inferred, words.endpoint_line(rerun.endpoint)]
+    lines += words.edit_lines(job.subject.changes)
     if not args.restore and not args.json:
         for message in missing_messages(view, call)[:_MISSING_NAMED]:
             lines.append(line(f"Not in the request: {headline(view, message, 50)} (--restore {message.id})", "dim"))
@@ -127,9 +128,13 @@ def _one(rerun: Rerun, args: argparse.Namespace) -> int:
 def _many(rerun: Rerun, selection: Selection, args: argparse.Namespace) -> int:
     paths = session_paths(args.path, selection.since)
     with Progress("selecting") as progress:
+
+        def on_progress(done: int, share: float) -> None:
+            progress((done + share) / len(paths))
+
         for done, path in enumerate(paths):
-            progress(done / len(paths))
-            rerun.add_session(path, selection)
+            on_progress(done, 0)
+            rerun.add_session(path, selection, partial(on_progress, done))
     plan = rerun.plan
     lines = words.plan_lines(plan, rerun.endpoint, rerun.options.times)
     if args.dry_run:
@@ -170,8 +175,10 @@ def _report(rerun: Rerun, stored: Path, lines: list[Line] | None, args: argparse
         if args.json:
             _print_results(rerun, stored, summary)
         else:
-            print_lines(lines or [line(), *words.summary_lines(summary, rerun.plan)], args)
-            print_lines([line(f"Results are in {stored}", "dim")], args)
+            lines = lines or [line(), *words.summary_lines(summary, rerun.plan)]
+            lines.append(words.Verbatim([(f"Results are in {stored}", "")]))
+            for kind, group in groupby(lines, type):
+                print_lines(group, args, Painter(ascii_only=args.ascii) if kind is words.Verbatim else None)
     except BrokenPipeError:  # handled here, as `| head` must not turn a divergence into status 0
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return int(summary.outcomes[SAME] < summary.outcomes.total())

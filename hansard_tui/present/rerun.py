@@ -41,6 +41,10 @@ _BRIEF = 60
 _INDENT: list[Span] = [("  ", "")]
 
 
+class Verbatim(Line):
+    """A command or path, which wrapping would spoil for copying."""
+
+
 def _json(value: Any, limit: int = _BRIEF) -> str:
     return "(absent)" if value is UNSET else preview(dumps(value).decode(), limit)
 
@@ -62,6 +66,12 @@ def endpoint_line(endpoint: Endpoint) -> Line:
 def call_line(subject: Subject) -> Line:
     about = [stamp(subject.ts), subject.api, subject.rev and f"revision {short(subject.rev)}"]
     return _labelled("Call", [(subject.id, "strong"), (" · " + " · ".join(filter(None, about)), "dim")])
+
+
+def inferred_line() -> Line:
+    return _labelled(
+        "○", [("No call is named for this event: this is the latest before it in its turn.", "")], "inferred"
+    )
 
 
 def caveat_lines(subject: Subject) -> list[Line]:
@@ -238,7 +248,7 @@ def summary_lines(summary: Summary, plan: Plan) -> Iterator[Line]:
             yield Line([(f"{title[0].upper()}{title[1:]}", role), (f" ({total:,})", "dim")])
             for result in summary.examples[group]:
                 yield line(_difference(result), indent=2)
-                yield line(shlex.join(["hansard-tui", result.session, "--at", result.id]), "dim", indent=4)
+                yield Verbatim([(shlex.join(["hansard-tui", result.session, "--at", result.id]), "")], _INDENT * 2)
             if more := total - len(summary.examples[group]):
                 yield line(f"and {more:,} more, which --all lists", "dim", indent=2)
             if group == compare.TEXT:

@@ -100,17 +100,11 @@ def refuse_side_effects(fields: Json) -> None:
     hosted = [tool_name(tool) for tool in tools if not _caller_runs(tool)]
     hosted += [name for name in ("mcp_servers", "web_search_options") if fields.get(name) not in (None, [])]
     if hosted:
-        raise HansardError(
-            f"not sent, as the provider would run these tools itself: {', '.join(hosted)}. Take them out to send it"
-        )
+        raise HansardError(f"the provider would run these tools itself: {', '.join(hosted)}. Take them out to send it")
     if fields.get("conversation"):
-        raise HansardError(
-            "not sent, as its history is in a conversation on the provider's side, and the call would be added to it"
-        )
+        raise HansardError("its history is in a conversation on the provider's side, and the call would be added to it")
     if isinstance(fields.get("prompt"), dict):
-        raise HansardError(
-            "not sent, as its prompt is on the provider's side, and may name tools that the provider runs"
-        )
+        raise HansardError("its prompt is on the provider's side, and may name tools that the provider runs")
 
 
 def _caller_runs(tool: Json) -> bool:

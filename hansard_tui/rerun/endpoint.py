@@ -21,7 +21,7 @@ _ANTHROPIC_VERSION = "2023-06-01"
 _SHORTEST_SECRET = 8  # below this it is a placeholder such as "none", and masking it would garble replies
 
 
-def _split(base_url: str) -> SplitResult:
+def checked_url(base_url: str) -> SplitResult:
     try:
         url = urlsplit(base_url)
         usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
@@ -40,7 +40,7 @@ def _fits_header(value: object) -> bool:
 
 class Endpoint:
     def __init__(self, base_url: str, *, api: str | None = None, key_variable: str | None = None) -> None:
-        self._url = _split(base_url)
+        self._url = checked_url(base_url)
         self._host = self._url.hostname or ""
         self._api_in_url = api_for_path(self._url.path)
         if api and self._api_in_url not in (None, api):
@@ -77,7 +77,8 @@ class Endpoint:
         variable = next((name for name in candidates if name and os.environ.get(name, "").strip()), None)
         if variable and not encrypted and not self.loopback:
             raise HansardError(
-                f"{variable} would travel unencrypted to {self._host}: use https, or allow it with --key-env {variable}"
+                f"{variable} would travel unencrypted to {self._host}: "
+                "use https, or name it as the key variable (--key-env) to allow that"
             )
         return variable
 

@@ -55,14 +55,15 @@ class Job(Struct):
         return sha256(dumps([subject.sid, subject.id, subject.recorded, self.headers]) + self.body).hexdigest()
 
 
-def prepare(view: View, call: Call, edits: Edits, endpoint: Endpoint) -> Job:
+def prepare(view: View, call: Call, edits: Edits, endpoint: Endpoint | None) -> Job:
     """Never raises for a fault of the call itself: that becomes the job's obstacle."""
     subject = Subject(id=call.id, sid=view.session.sid, session=str(view.log.path), ts=call.ts, rev=call.rev)
     try:
         captured = captured_request(view, call)
         subject.api, subject.caveats = captured.request.api, captured.caveats
         subject.recorded = recorded_decision(view, call)
-        endpoint.url(subject.api)
+        if endpoint:
+            endpoint.url(subject.api)
         body = captured.body
         fields = loads(body)
         subject.changes = _apply(view, call, captured.request, fields, edits)
@@ -82,7 +83,7 @@ def _apply(view: View, call: Call, request: Request, body: Json, edits: Edits) -
     if edits.restore:
         changes += restore_messages(view, call, body, edits.restore)
     if edits.prompt:
-        text = _filled(edits.prompt, recorded_template(view, call), request.system or "")
+        text = _filled(view, call, edits.prompt, request.system or "")
         if text != (request.system or ""):
             set_prompt(body, parse_request(body, request.api), text)
             changes.append(Change("prompt", request.system or "", text))
@@ -93,11 +94,12 @@ def _apply(view: View, call: Call, request: Request, body: Json, edits: Edits) -
     return changes
 
 
-def _filled(prompt: Prompt, template: str | None, sent: str) -> str:
+def _filled(view: View, call: Call, prompt: Prompt, sent: str) -> str:
     """The new prompt as this call's harness would have sent it."""
-    if prompt.is_template is False:
-        return prompt.text
     wanted = placeholders(prompt.text)
+    if prompt.is_template is False or not (prompt.is_template or wanted):
+        return prompt.text
+    template = recorded_template(view, call)
     filling = filling_of(sent if template is None else template, sent)
     if filling is None:
         if prompt.is_template or wanted & placeholders(template or ""):

@@ -61,11 +61,13 @@ class Rerun:
         self._count(view, call, job)
         return job
 
-    def add_session(self, path: Path, selection: Selection) -> None:
+    def add_session(self, path: Path, selection: Selection, on_progress: Callable[[float], None]) -> None:
         """Keeps only the ids, so that a call that arrives after the user has agreed to the plan is not sent."""
         view = read_view(path)
         chosen = set()
-        for call in selection.calls(view):
+        calls = list(selection.calls(view))
+        for done, call in enumerate(calls):
+            on_progress(done / len(calls))
             if not made_decision(view, call):
                 self.plan.undecided += 1
                 continue
