@@ -28,6 +28,8 @@ from hansard_tui.log.events import (
     order_key,
 )
 
+_LONGEST_WINDOW_S = 1e9
+
 
 class Revised(Struct):
     """A verdict that was given, and that later input changed."""
@@ -139,7 +141,7 @@ class Session:
 
     def __init__(self, log: Log, window_s: float = DEFAULT_WINDOW_S) -> None:
         self.log = log
-        self.window = timedelta(seconds=window_s)
+        self.window = timedelta(seconds=min(window_s, _LONGEST_WINDOW_S))
         self._generation: int
         self.history_read: bool
         self._reset()

@@ -12,6 +12,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROUNDS = int(os.environ.get("HANSARD_FUZZ", "1"))  # multiplies the length of every seeded test
+INCIDENT = Path(__file__).resolve().parents[1] / "examples/incident/s_refunds"
 SHARED = Path(os.environ.get("HANSARD_SHARED") or Path(__file__).resolve().parents[2] / "shared")
 
 

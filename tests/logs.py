@@ -115,3 +115,23 @@ def refund_story():
     story.output("e_out", "Refunded.")
     story.end()
     return story
+
+
+HOSTILE = "[/x] x[i] [link=a] \x1b[31m \x1b]52;c;aGk=\x07 \x9b2J \u202eevil \u200b"
+
+
+def hostile_story():
+    """Markup and control characters in every field that is shown."""
+    story = Story()
+    story.message("m_1", HOSTILE, HOSTILE, w="w_person")
+    story.add("participant.join", user_id=HOSTILE, display_name=HOSTILE)
+    story.turn("t_1")
+    story.add("model.request", "e_call", turn_id="t_1", model=HOSTILE, rev=HOSTILE, rev_name=HOSTILE, api=HOSTILE)
+    story.action("a_1", HOSTILE, args={HOSTILE: HOSTILE})
+    story.result("a_1", HOSTILE, error=HOSTILE, output=HOSTILE)
+    story.output("e_out", HOSTILE)
+    story.end(status=HOSTILE)
+    story.correct("m_1", HOSTILE, HOSTILE, reason=HOSTILE, user_id=HOSTILE)
+    story.add(HOSTILE, HOSTILE, **{HOSTILE: HOSTILE})
+    story.add("note", HOSTILE, text=HOSTILE)
+    return story

@@ -52,6 +52,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     module = import_module(f"{__name__}.{command or 'view'}")
     parser = _parser(command)
     module.configure(parser)
+    if command is None and words and not words[0].startswith("-") and not os.access(words[0], os.F_OK):
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(words[0], COMMANDS, 1, 0.75):
+            parser.error(f"{words[0]!r} is neither a command nor a path; did you mean `{meant}`?")
     args = parser.parse_args(words)
     try:
         status: int = module.run(args)

@@ -161,5 +161,5 @@ class Filtered:
         view = self._view
         action = (view.get(view.fixed(event).target) if event.type == RESULT else None) or event
         turn_id, call = view.fixed(action).turn_id, view.call_of(action)[0]
-        around = [view.turn_start(turn_id), view.first(view.index.ends, turn_id), call, call and view.response(call)]
-        return [event, action, *view.results(action), *filter(None, around)]
+        brackets = [*view.members(view.index.starts, turn_id), *view.members(view.index.ends, turn_id)]
+        return [event, action, *view.results(action), *brackets, *filter(None, [call, call and view.response(call)])]

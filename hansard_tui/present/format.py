@@ -1,8 +1,11 @@
 """Numbers, times, ids and values, as people read them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from typing import Any
+
+import msgspec
 
 from hansard_tui.log.decode import dumps
 from hansard_tui.present.lines import Line, Span
@@ -61,11 +64,18 @@ def short(name: str) -> str:
 
 def preview(value: Any, limit: int = 80) -> str:
     """Any value on one row, cut to about `limit` characters."""
-    text = value if isinstance(value, str) else dumps(value).decode()
+    text = value if isinstance(value, str) else _spaced(dumps(value))
     head = text[: 2 * limit]
     if "\n" in head or "\t" in head:
         head = " ".join(filter(None, head.replace("\r\n", " ").replace("\n", " ").replace("\t", " ").split(" ")))
     return head if len(head) <= limit and len(text) <= 2 * limit else head[: limit - 1] + "…"
+
+
+def _spaced(data: bytes) -> str:
+    """With a space after each comma and colon, so that it can wrap."""
+    with suppress(ValueError):  # lone surrogates
+        data = msgspec.json.format(data, indent=0)
+    return data.decode()
 
 
 def table(rows: Sequence[Sequence[str | Span]], *, right: Sequence[int] = (), indent: int = 0) -> list[Line]:

@@ -72,7 +72,9 @@ def loss_lines(view: View, call: Call, links: Links) -> list[Line]:
     earlier = Links(view, previous)
     if dropped := [change.was[0] for change in changes if change.kind == DROPPED]:
         lines += [line(f"! {count(len(dropped), 'item')} dropped", "warning"), *_lost(view, dropped, earlier)]
-        if len(dropped) == len(getattr(sent(view, previous).request, "history", ())):
+        if view.log.format in ("hansard", "otlp") and len(dropped) == len(
+            getattr(sent(view, previous).request, "history", ())
+        ):
             lines.append(line("That is all it carried, so it may belong to another conversation.", "dim", indent=2))
     altered = [_altered(view, change, earlier) for change in changes if change.kind != DROPPED]
     lines += [each for group in altered[:_LOST_SHOWN] for each in group]

@@ -36,13 +36,14 @@ STATES = {
 _LABEL_CELLS = 12
 
 
-def state_span(integrity: Integrity) -> Span:
-    """A few words for a header. For a broken log they name the first fault and its line."""
+def state_spans(integrity: Integrity) -> tuple[Span, Span]:
+    """A few words for a header, and fewer. For a broken log they name the first fault and its line."""
     label, role, _ = STATES[integrity.state]
     for problem in integrity.problems[:1]:
         what = problem.text.partition(":")[0] if problem.kind == "chain_break" else "bad object"
-        label = f"chain broken: {what} at line {problem.line} of {problem.file}"
-    return label, role
+        fault = f"{what} at line {problem.line}"
+        return (f"chain broken: {fault} of {problem.file}", role), (f"✗ {fault}", role)
+    return (label, role), (label.removeprefix("chain "), role)
 
 
 def verification_facts(found: Verification) -> Iterator[tuple[str, list[Span]]]:

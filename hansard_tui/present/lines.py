@@ -59,5 +59,12 @@ def marked_changes(line: Line) -> Line:
     return replace(line, spans=spans, beside=line.beside and marked_changes(line.beside))
 
 
+def dotted(parts: list[Span]) -> list[Span]:
+    """With a dot between each two."""
+    spans = [(" · ", "dim")] * (2 * len(parts) - 1)
+    spans[::2] = parts
+    return spans
+
+
 def plain(spans: Iterable[Span]) -> str:
     return "".join([text for text, _ in spans])

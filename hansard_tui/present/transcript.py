@@ -12,16 +12,21 @@ from hansard_tui.log.events import Call, Correction, Event, Record
 from hansard_tui.log.schema import ENVELOPE
 from hansard_tui.present.flags import GLYPHS, KINDS, NOTE, Flag, change_text, own_flags
 from hansard_tui.present.format import clock, preview, short, size, span
-from hansard_tui.present.lines import Line, Span
+from hansard_tui.present.layout import cells
+from hansard_tui.present.lines import Line, Span, dotted
 from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, person_span
 from hansard_tui.timeline import View
 
 _NO_TIME = (" " * len(clock(None)) + "  ", "")
 _BAR = ("│ ", "dim")
+_BROKEN_BAR = ("┆ ", "dim")
 _IN_TURN = [_NO_TIME, _BAR]
 _UNDER = [*_IN_TURN, ("  ", "")]
+_HANGING = [*_UNDER, ("  ", "")]
+_SUCCEEDED, _FAILED = ("  ✓ ", "ok"), ("  ✗ ", "error")
 _NAME_COLUMN = 7
 _PREVIEW_CHARS = 200
+_COMPACT_RESULT_CHARS = 100
 _FOLD_CHARS, _FOLD_ROWS = 400, 5
 
 
@@ -65,7 +70,13 @@ class Transcript:
         spans = self._text(record.get("text"))
         who = f"{name if len(name) <= 24 else preview(name, 24):<{_NAME_COLUMN}} ", role
         if self._inside_turn(event) or record.get("mid_turn"):
-            return [Line([*spans, ("  mid-turn", "dim")], [time, ("┆ ", "dim"), who])]
+            return [
+                Line(
+                    [*spans, ("  mid-turn", "dim")],
+                    [time, _BROKEN_BAR, who],
+                    [_NO_TIME, _BROKEN_BAR, (" " * cells(who[0]), "")],
+                )
+            ]
         return [Line(spans, [time, who])]
 
     def _inside_turn(self, message: Event) -> bool:
@@ -110,26 +121,28 @@ class Transcript:
         levels = {flag.kind: flag.level for flag in found if flag.level != NOTE or flag.kind == "via_correction"}
         if not levels:
             return []
-        spans = [part for kind, level in levels.items() for part in ((KINDS[kind].label, level), (" · ", "dim"))]
+        spans = dotted([(KINDS[kind].label, level) for kind, level in levels.items()])
         gravest = next(iter(levels.values()))
-        return [_under((f"{GLYPHS[gravest]} ", gravest), spans[:-1])]
+        return [_under(("✎ " if gravest == NOTE else f"{GLYPHS[gravest]} ", gravest), spans)]
 
     def _result(self, event: Event, record: Record, time: Span) -> list[Line]:
         view = self.view
         fixed = view.fixed(event)
-        spans: list[Span] = [(f"{fixed.status} ", "error")] if (failed := fixed.failed) else []
+        failed, parts = fixed.failed, list[Span]()
         before = view.previous_in_turn(event, fixed.turn_id or "")
         if not (before and before.id == fixed.target) and (action := view.get(fixed.target)):
-            spans.insert(0, (f"{view.fixed(action).name} ", "tool"))  # tools ran in parallel: say whose result it is
+            parts.append((str(view.fixed(action).name), "tool"))  # tools ran in parallel: say whose result it is
+        if failed:
+            parts.append((str(fixed.status), "error"))
         if isinstance(duration := record.get("duration_ms"), int | float) and abs(duration) < 1e15:
-            spans.append((f"{span(duration / 1000)} ", "dim"))
-        for detail, role in ((record.get("error"), "error"), (record.get("output"), "dim")):
-            if detail is not None:
-                spans.append((f"· {preview(detail, _PREVIEW_CHARS)} ", role))
-                if isinstance(detail, str) and len(detail) > _PREVIEW_CHARS:
-                    spans.append((f"({size(len(detail))}) ", "dim"))
-        mark = ("✗ ", "error") if failed else ("✓ ", "ok")
-        return [Line(spans or [("ok", "dim")], [time, _BAR, ("  ", ""), mark], _HANGING)]
+            parts.append((span(duration / 1000), "dim"))
+        if (error := record.get("error")) is not None:
+            parts.append((preview(error, _PREVIEW_CHARS), "error"))
+        if (output := record.get("output")) is not None:
+            limit = _COMPACT_RESULT_CHARS if self._compact else _PREVIEW_CHARS
+            cut = isinstance(output, str) and len(output) > limit and "output_ref" not in record
+            parts.append((f"{preview(output, limit)} ({size(len(output))})" if cut else preview(output, limit), "dim"))
+        return [Line(dotted(parts) or [("ok", "dim")], [time, _BAR, _FAILED if failed else _SUCCEEDED], _HANGING)]
 
     def _request(self, event: Event, record: Record, time: Span) -> list[Line]:
         call = cast(Call, event)
@@ -168,7 +181,8 @@ class Transcript:
         return [Line([person_span(self.view.fixed(event).user_id), (verb, "dim")], [time])]
 
     def _note(self, event: Event, record: Record, time: Span) -> list[Line]:
-        return [Line([(text, "dim") for text, _ in self._text(record.get("text"))], [time, ("note ", "strong")])]
+        role = "error" if record.get("lost") else "dim"  # the recorder's own report of events that it could not write
+        return [Line([(text, role) for text, _ in self._text(record.get("text"))], [time, ("note    ", "strong")])]
 
     def _other(self, event: Event, record: Record, time: Span) -> list[Line]:
         payload = {name: value for name, value in record.items() if name not in (*ENVELOPE, "redacted")}
@@ -188,9 +202,6 @@ class Transcript:
         types.LEAVE: _presence,
         types.NOTE: _note,
     }
-
-
-_HANGING = [*_UNDER, ("  ", "")]
 
 
 def _under(glyph: Span, spans: list[Span]) -> Line:

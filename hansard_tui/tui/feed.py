@@ -75,11 +75,13 @@ class Feed:
         self.traced = False
         self.looks_back = False  # step mode is on, so the ledger must be able to answer for a cut
         self.chores: list[Callable[[], Iterator[object]]] = []  # other work that has to keep up with the session
+        self.lock = asyncio.Lock()  # the session does not grow while this is held
         self._pacer = pacer
         self._checking: Integrity | None = None
         self._changed: asyncio.Event | None = None
         self._grew_at = time.monotonic()
         self._frozen_at = 0
+        self._busy = True
         session.index.prepare()
         session.advance()
         if not session.history_read:
@@ -89,6 +91,8 @@ class Feed:
             self.preview = Session(newest).read_all()
 
     def wake(self) -> None:
+        """There is new work among the chores."""
+        self._busy = True
         if self._changed:
             self._changed.set()
 
@@ -98,18 +102,19 @@ class Feed:
 
     async def run(self, on_update: Callable[[Update], None], on_progress: Callable[[], None]) -> None:
         self._changed = changed = await changes(self.session.log.path)
-        busy = True
         while True:
-            if busy:
+            if self._busy:
                 await self._pacer.breathe()
             else:
                 await changed.wait()
             reading = changed.is_set() or self.session.log.progress < 1
             changed.clear()
-            grew = reading and self._read(on_update)
-            was_busy, busy = busy, not self.session.history_read or self._derive() or self.session.log.progress < 1
-            listed = self.session.history_read and (reading or not busy) and self._list_problems()
-            if grew or busy or was_busy or listed:
+            async with self.lock:
+                grew = reading and self._read(on_update)
+            was_busy, ready = self._busy, self.session.history_read
+            self._busy = not ready or self._derive() or self.session.log.progress < 1
+            listed = ready and (reading or not self._busy) and self._list_problems()
+            if grew or self._busy or was_busy or listed:
                 on_progress()
 
     def _read(self, on_update: Callable[[Update], None]) -> bool:

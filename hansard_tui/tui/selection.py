@@ -88,7 +88,7 @@ class Selection:
 
     def set_filter(self, text: str, wanted: Filter | None) -> None:
         self.filter_text, self._filter = text, wanted
-        self.filtered = wanted and Filtered(self.feed.session.view(self.raw), wanted)
+        self.filtered = Filtered(self.feed.session.view(self.raw), wanted) if wanted else None
         self.feed.wake()
         self.look_again()
 

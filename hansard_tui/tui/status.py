@@ -1,30 +1,36 @@
 """What the header and the transcript's border say about the session."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from hansard_tui.attribution.ordering import count_through
 from hansard_tui.forensics.ledger import Tagged, mean_confidence
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.format import clock, count, preview, span
-from hansard_tui.present.lines import Span
+from hansard_tui.present.lines import Span, dotted
 from hansard_tui.tui.selection import Selection
 
-Item = list[list[Span]]  # its forms, longest first
+# An item of the header, in forms from the longest, each keyed by how cramped the header must be to use it.
+Item = dict[int, list[Span]]
+_TIGHTEST = 7
 
 _QUIET_AFTER = timedelta(minutes=5)
 _DOUBTFUL_BELOW = 0.6
 
 
-def header_items(selection: Selection, tagged: Tagged | None) -> list[Item]:
-    """`tagged` is None until it has been counted."""
-    sid = selection.feed.session.sid
-    name: Item = [[(preview(sid, limit), "strong")] for limit in (40, 24, 12)]
+def header_wordings(selection: Selection, tagged: Tagged | None) -> list[list[list[Span]]]:
+    """From the fullest to the shortest. `tagged` is None until it has been counted."""
+    session = selection.feed.session
+    items: list[Item] = [{level: [(preview(session.sid, n), "strong")] for level, n in ((0, 40), (2, 20), (5, 12))}]
     if selection.pending:
-        done = selection.feed.session.log.progress
+        done = session.log.progress
         bar = ("█" * round(done * 12), "primary"), ("░" * (12 - round(done * 12)), "dim")
-        events = count(len(selection.feed.session.events), "event")
-        return [name, [[("reading history ", ""), *bar, (f" {done:.0%} · {events}", "dim")]]]
-    return [name, _state(selection), _sizes(selection), _confidence(selection, tagged), *_integrity(selection)]
+        items.append(
+            {0: [("reading history ", ""), *bar, (f" {done:.0%} · {count(len(session.events), 'event')}", "dim")]}
+        )
+    else:
+        items += [_state(selection), _sizes(selection), _confidence(selection, tagged), *_integrity(selection)]
+    return [[item[max(key for key in item if key <= level)] for item in items] for level in range(_TIGHTEST + 1)]
 
 
 def header_right(selection: Selection) -> list[Span]:
@@ -46,59 +52,53 @@ def transcript_status(selection: Selection, speed: float | None) -> list[Span]:
         spans.append((f" {unseen:,} new ↓ ", "badge"))
     elif selection.session.log.live and not selection.pending:
         spans.append(("following", "ok") if selection.following else ("paused · f follows", "dim"))
-    return [part for each in spans for part in ((" · ", "dim"), each)][1:]
+    return dotted(spans)
 
 
 def _state(selection: Selection) -> Item:
     events = selection.session.events
     if selection.cut:
-        return [[(" STEP ", "badge"), (f" {clock(selection.cut.ts, selection.zone)}", "")], [(" STEP ", "badge")]]
+        step = " STEP ", "badge"
+        return {0: [step, (f" {clock(selection.cut.ts, selection.zone)}", "")], 1: [step]}
     if not selection.session.log.live:
-        return [[("■ ended", "dim")]]
+        return {0: [("■ ended", "dim")]}
     if not events:
-        return [[("○ waiting", "warning")]]
+        return {0: [("○ waiting", "warning")]}
     quiet = datetime.now(UTC) - events[-1].at
     if quiet > _QUIET_AFTER and events[-1].at != DAWN:
         # A writer that never said goodbye may be idle or may have crashed: the log cannot tell.
-        return [[("○ open", "warning"), (f", quiet {span(quiet.total_seconds())}", "dim")], [("○ open", "warning")]]
-    return [[("● live", "ok")]]
+        state = "○ open", "warning"
+        return {0: [state, (f", quiet for {span(quiet.total_seconds())}", "dim")], 1: [state]}
+    return {0: [("● live", "ok")]}
 
 
 def _sizes(selection: Selection) -> Item:
     view = selection.view
     people = count(len(view.participants()), "person")
-    writers = sum(view.known(events[0]) for events in view.index.writers.values())
-    events = count_through(view.index.events, view.cut)
-    return [
-        [(f"{people} · {count(writers, 'writer')} · {count(events, 'event')}", "")],
-        [(f"{people} · {writers:,} wr · {events:,} ev", "")],
-        [(count(events, "event"), "")],
-    ]
+    writers = count(sum(view.known(events[0]) for events in view.index.writers.values()), "writer")
+    events = count(count_through(view.index.events, view.cut), "event")
+    return {0: [(f"{people} · {writers} · {events}", "")], 6: [(f"{people} · {events}", "")], 7: [(events, "")]}
 
 
 def _confidence(selection: Selection, tagged: Tagged | None) -> Item:
     if tagged is None:
-        return [[(f"counting {selection.feed.ledger.progress:.0%}" if not selection.feed.counted else "…", "dim")]]
+        return {
+            0: [("counting…" if selection.feed.counted else f"counting {selection.feed.ledger.progress:.0%}", "dim")]
+        }
     if (mean := mean_confidence(tagged)) is None:
-        return [[]]
+        return {0: []}
     value = f"{mean:.2f}", "warning" if mean < _DOUBTFUL_BELOW else "ok"
-    return [[(label, "dim"), value] for label in ("confidence ", "conf ", "conf ")]
+    return {0: [("confidence ", "dim"), value], 3: [("conf ", "dim"), value]}
 
 
-def _integrity(selection: Selection) -> list[Item]:
+def _integrity(selection: Selection) -> Iterator[Item]:
     feed = selection.feed
-    items: list[Item] = []
     others = len(feed.problems)
     if feed.integrity and feed.session.events:
-        from hansard_tui.present.integrity import STATES, state_span
+        from hansard_tui.present.integrity import state_spans
 
-        full, faults = state_span(feed.integrity), feed.integrity.problems
-        others -= len(faults)
-        if faults:
-            brief = f"✗ {full[0].partition(': ')[2].partition(' of ')[0]}"
-            items.append([[full], [(brief, full[1])]])
-        else:
-            items.append([[full], [(STATES[feed.integrity.state][0].removeprefix("chain "), full[1])]])
+        others -= len(feed.integrity.problems)
+        full, brief = state_spans(feed.integrity)
+        yield {0: [full], 4: [brief]}
     if others > 0:
-        items.append([[(f"✗ {count(others, 'log problem')}", "error")], [(f"✗ {others:,}", "error")]])
-    return items
+        yield {0: [(f"✗ {count(others, 'log problem')}", "error")], 7: [(f"✗ {others:,}", "error")]}

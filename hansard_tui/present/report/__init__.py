@@ -21,11 +21,9 @@ _FORMATS = {".md": as_markdown, ".markdown": as_markdown, ".html": as_html, ".ht
 
 def write_report(view: View, event: Event, path: Path) -> Verification:
     """Writes Markdown or HTML, as the name says, and gives what checking the log found. Raises `HansardError`."""
-    render = _FORMATS.get(path.suffix.lower())
-    if render is None:
-        raise HansardError(f"cannot tell which format to write to {path}: end the name with .md or .html")
     try:
-        _refuse_inside(view.log, path)
+        check_destination(view.log, path)
+        render = _FORMATS[path.suffix.lower()]
         checked = verify(view.session, live=view.log.live)
         _replace(path, render(build_report(Case(view, event, checked, Bookmarks(view.session.sid).notes))))
     except OSError as error:
@@ -33,7 +31,10 @@ def write_report(view: View, event: Event, path: Path) -> Verification:
     return checked
 
 
-def _refuse_inside(log: Log, path: Path) -> None:
+def check_destination(log: Log, path: Path) -> None:
+    """Raises `HansardError` if a report may not go there."""
+    if path.suffix.lower() not in _FORMATS:
+        raise HansardError(f"cannot tell which format to write to {path}: end the name with .md or .html")
     places = [log.path]
     if isinstance(log, FolderLog):
         places += [log.directory, log.directory.resolve().parent / REVISIONS]

@@ -23,10 +23,15 @@ _Result = TypeVar("_Result")
 _TWO_COLUMNS_FROM = 104
 
 _LEGEND = [
-    Line([("recorded: the agent logged this cause", "")], [("      ● ", "recorded")]),
-    Line([("inferred: worked out from timing, so it may be wrong", "")], [("      ○ ", "inferred")]),
-    Line([("✗", "error"), (" failure   ", ""), ("▲", "warning"), (" warning   ", ""), ("◆", "accent"), (" new revision or model", "")], [(" " * 6, "")]),
-]  # fmt: skip
+    Line([(meaning, "")], [(f"{glyph:>7} ", role)])
+    for glyph, role, meaning in (
+        ("●", "recorded", "A cause that the agent recorded"),
+        ("○", "inferred", "A cause inferred from timing, which may be wrong"),
+        ("✗", "error", "A failure, or damage to the log"),
+        ("▲", "warning", "A reason to doubt a cause, or to look closer"),
+        ("◆", "accent", "The first call under a new revision or model"),
+    )
+]
 
 
 class Dialog(ModalScreen[_Result]):
@@ -73,11 +78,12 @@ class Reader(Dialog[None]):
 
 def help_lines(groups: Mapping[str, Sequence[Key]], width: int) -> list[Line]:
     blocks = [[line(title, "heading"), *_key_lines(keys), line()] for title, keys in groups.items()]
-    if width < _TWO_COLUMNS_FROM or len(blocks) < 2:
-        return [*_LEGEND, line(), *[each for block in blocks for each in block]]
+    blocks.append([line("Signs", "heading"), *_LEGEND])
+    if width < _TWO_COLUMNS_FROM or len(groups) < 2:
+        return [each for block in blocks for each in block]
     left, right = ([each for block in half for each in block] for half in (blocks[:3], blocks[3:]))
     pairs = zip_longest(left, right, fillvalue=line())
-    return [*_LEGEND, line(), *[Line(ours.spans, ours.prefix, beside=theirs) for ours, theirs in pairs]]
+    return [Line(ours.spans, ours.prefix, beside=theirs) for ours, theirs in pairs]
 
 
 def _key_lines(keys: Sequence[Key]) -> Iterator[Line]:

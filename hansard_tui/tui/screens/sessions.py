@@ -137,12 +137,8 @@ class SessionsScreen(Screen[None]):
             else None
         )
         self.listings = self.listings if listings is None else listings
-        self.header.show(
-            [
-                [[(preview(str(self.root), limit), "strong")] for limit in (90, 40)],
-                [[(count(len(self.listings), "session"), "")]],
-            ]
-        )
+        total = [(count(len(self.listings), "session"), "")]
+        self.header.show([[[(preview(str(self.root), limit), "strong")], total] for limit in (120, 50)])
         self.key_bar.show(keys.hints("Enter open", "/ find", *["Esc"] * bool(self.found), "q", "?"))
         if self.found is None:
             picker.set_tabs([("sessions", "Sessions")])

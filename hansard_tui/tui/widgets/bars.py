@@ -1,6 +1,7 @@
 """The single rows above and below the panes."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from textual import events
 from textual.strip import Strip
@@ -28,26 +29,23 @@ class Bar(Widget):
 
 
 class StatusBar(Bar):
-    """Each item gives its forms, longest first. The last items are shortened first until all fit."""
+    """Shows the first of several wordings that fits."""
 
-    _items: Sequence[Sequence[list[Span]]] = ()
+    _wordings: Sequence[Sequence[list[Span]]] = ()
     _right: Sequence[Span] = ()
 
-    def show(self, items: Sequence[Sequence[list[Span]]], right: Sequence[Span] = ()) -> None:
-        if (items, right) != (self._items, self._right):
-            self._items, self._right = items, right
+    def show(self, wordings: Sequence[Sequence[list[Span]]], right: Sequence[Span] = ()) -> None:
+        """Each wording is a list of items."""
+        if (wordings, right) != (self._wordings, self._right):
+            self._wordings, self._right = wordings, right
             self.refresh()
 
     def spans(self) -> list[Span]:
-        forms = [list(item) for item in self._items]
-        room = self.size.width - cells(plain(self._right)) - 1
-        for gap in ("   ", "  ", *["  "] * sum(map(len, forms))):
-            left = [(" ", ""), *[span for item in forms if item[0] for span in (*item[0], (gap, ""))]]
-            if cells(plain(left)) - len(gap) < room:
+        room, left = self.size.width - cells(plain(self._right)) - 1, list[Span]()
+        for items, gap in product(self._wordings, ("   ", "  ")):
+            left = [(" ", ""), *[span for item in items if item for span in ((gap, ""), *item)][1:]]
+            if cells(plain(left)) < room:
                 break
-            if gap == "  " and (longest := max(reversed(forms), key=len, default=[]))[1:]:
-                del longest[0]
-        left.pop()
         return [*left, (" " * max(1, room - cells(plain(left))), ""), *self._right]
 
 

@@ -21,6 +21,7 @@ _ROWS_PER_SLICE = 1500
 class Document(Pane):
     """Rows are laid out as far as they are needed, and the rest between frames, so a 5 MB text opens at once."""
 
+    GUTTER = 2
     BINDINGS: ClassVar[list[BindingType]] = [*bindings(MOVES), Binding("enter", "choose", show=False)]
 
     class Chosen(Message):
@@ -132,7 +133,7 @@ class Document(Pane):
             pass
         self.scroll_rows(round(share * max(0, len(self._rows) - self.size.height)) - self._top)
 
-    def row_clicked(self, y: int, clicks: int) -> None:
+    def row_clicked(self, y: int) -> None:
         if self._top + y < len(self._rows) and self.is_stop(number := self._rows[self._top + y][0]):
             self.selected = number
             self.choose(number)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import ClassVar
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -24,6 +25,7 @@ class Pane(Widget, can_focus=True):
     """It scrolls by itself: a `ScrollView` must know its full height, and lays out the screen when that changes."""
 
     ALLOW_SELECT = False
+    GUTTER: ClassVar[int] = 1
     DEFAULT_CSS = "Pane { height: 1fr; background: $background; color: $foreground; }"
 
     class TabChosen(Message):
@@ -40,7 +42,7 @@ class Pane(Widget, can_focus=True):
 
     @property
     def text_width(self) -> int:
-        return max(1, self.size.width - 2)
+        return max(1, self.size.width - self.GUTTER - 1)
 
     def set_tabs(self, tabs: Sequence[tuple[str, str]]) -> None:
         """(pane id, label) for each pane that shares this one's place."""
@@ -76,7 +78,7 @@ class Pane(Widget, can_focus=True):
     def scroll_to_share(self, share: float) -> None:
         raise NotImplementedError
 
-    def row_clicked(self, y: int, clicks: int) -> None:
+    def row_clicked(self, y: int) -> None:
         raise NotImplementedError
 
     def render_lines(self, crop: Region) -> list[Strip]:
@@ -89,13 +91,15 @@ class Pane(Widget, can_focus=True):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        mark, row, selected = self.row_at(y)
+        (mark, role), row, selected = self.row_at(y)
         base = (
             PALETTE.style("selected" if self.has_focus else "selected-elsewhere", self._base)
             if selected
             else self._base
         )
-        text = PALETTE.strip([mark, *highlighted(row, self.pattern)], base, self.text_width + 1)
+        text = PALETTE.strip(
+            [(mark.ljust(self.GUTTER), role), *highlighted(row, self.pattern)], base, self.size.width - 1
+        )
         return Strip.join([text, PALETTE.strip([("┃" if y in self._thumb else " ", "faint")], self._base, 1)])
 
     def on_focus(self) -> None:
@@ -113,8 +117,13 @@ class Pane(Widget, can_focus=True):
         self.scroll_rows(-_WHEEL_ROWS)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
+        """Not on the click: by then taking the focus may have moved the panes."""
         inside = event.get_content_offset(self)
-        if inside and inside.x == self.size.width - 1:
+        if inside is None:
+            self._choose_tab(event)
+        elif inside.x < self.size.width - 1:
+            self.row_clicked(inside.y)
+        else:
             self._dragging = True
             self.capture_mouse()
             self._drag_to(event)
@@ -128,16 +137,12 @@ class Pane(Widget, can_focus=True):
             self._dragging = False
             self.release_mouse()
 
-    def on_click(self, event: events.Click) -> None:
-        inside = event.get_content_offset(self)
-        if inside and inside.x < self.size.width - 1:
-            self.row_clicked(inside.y, event.chain)
-        elif not inside and event.y == 0:
-            x = _TITLE_INSET
-            for pane_id, label in self._tabs:
-                if x <= event.x < x + cell_len(label):
-                    self.post_message(self.TabChosen(pane_id))
-                x += cell_len(label) + 2
+    def _choose_tab(self, event: events.MouseDown) -> None:
+        x = _TITLE_INSET
+        for pane_id, label in self._tabs:
+            if event.y == 0 and x <= event.x < x + cell_len(label):
+                self.post_message(self.TabChosen(pane_id))
+            x += cell_len(label) + 2
 
     def _drag_to(self, event: events.MouseEvent) -> None:
         y = event.get_content_offset_capture(self).y

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from itertools import islice
 
+from textual import events
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
@@ -20,9 +21,12 @@ _MARGIN = 2
 
 class TranscriptPane(Pane):
     class Clicked(Message):
-        def __init__(self, event: Event, clicks: int) -> None:
+        def __init__(self, event: Event) -> None:
             super().__init__()
-            self.event, self.clicks = event, clicks
+            self.event = event
+
+    class DoubleClicked(Message):
+        pass
 
     class Scrolled(Message):
         """By the mouse, away from the end."""
@@ -73,12 +77,12 @@ class TranscriptPane(Pane):
         return super().render_lines(crop)
 
     def scrolled(self) -> tuple[float, float]:
-        screen, events = self._visible(), self._rows.events
+        screen, listed = self._visible(), self._rows.events
         first, last = (screen[0][0], screen[-1][0]) if screen else (None, None)
         if first is None or last is None or not (self._rows.next(first, -1) or self._rows.next(last, 1)):
             return 0, 1
-        top, total = place_of(events, first), max(1, len(self._rows))
-        return top / total, min(0.99, (place_of(events, last) + 1 - top) / total)
+        top, total = place_of(listed, first), max(1, len(self._rows))
+        return top / total, min(0.99, (place_of(listed, last) + 1 - top) / total)
 
     def scroll_rows(self, count: int) -> None:
         self._visible()
@@ -89,10 +93,14 @@ class TranscriptPane(Pane):
         if count := len(self._rows):
             self._anchor_at(self._rows.events[round(share * (count - 1))], 0)
 
-    def row_clicked(self, y: int, clicks: int) -> None:
+    def row_clicked(self, y: int) -> None:
         screen = self._visible()
         if y < len(screen) and (event := screen[y][0]):
-            self.post_message(self.Clicked(event, clicks))
+            self.post_message(self.Clicked(event))
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2 and event.get_content_offset(self):
+            self.post_message(self.DoubleClicked())
 
     def on_resize(self) -> None:
         self._reveal = True

@@ -14,8 +14,8 @@ class SessionScreen(Investigating):
 
     def action_back(self) -> None:
         """Undo the latest thing that is still in force."""
-        undoings = (self.cancel_search, self.pause, self.unpin, self.jump_back, self.leave_pane)
-        undoings += (self.clear_search, self.leave_step_mode, self.clear_filter)
+        undoings = [self.cancel_search, self.pause, self.unpin, self.jump_back, self.leave_pane]
+        undoings += [self.clear_search, self.leave_step_mode, self.clear_filter]
         if not any(undo() for undo in undoings) and len(self.app.screen_stack) > 2:
             self.dismiss()
 

@@ -22,7 +22,7 @@ from hansard_tui.tui.feed import Feed
 from hansard_tui.tui.keys import hints
 from hansard_tui.tui.screens.base import Desk
 from hansard_tui.tui.selection import Selection
-from hansard_tui.tui.status import header_items, header_right, transcript_status
+from hansard_tui.tui.status import header_right, header_wordings, transcript_status
 from hansard_tui.tui.widgets.activity import ActivityStrip
 from hansard_tui.tui.widgets.bars import KeyBar, StatusBar
 from hansard_tui.tui.widgets.document import Document
@@ -123,7 +123,7 @@ class Drawing(Screen[None]):
         selection, feed = self.selection, self.feed
         ready = not selection.pending and feed.counted and (feed.traced or selection.cut is None)
         tagged = feed.ledger.tagged(selection.view) if ready else None
-        self.header.show(header_items(selection, tagged), header_right(selection))
+        self.header.show(header_wordings(selection, tagged), header_right(selection))
         if not selection.pending:
             self.strip.show(feed.session.events, self.trouble())
         if "markers" in self.arrangement.shown:

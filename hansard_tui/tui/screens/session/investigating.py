@@ -1,5 +1,6 @@
 """Looking closer, comparing, and handing the answer over."""
 
+import asyncio
 import re
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from hansard_tui.log.events import ATTRIBUTED, Event
 from hansard_tui.present.format import preview
 from hansard_tui.present.lines import plain
 from hansard_tui.present.safe import safe
-from hansard_tui.tui.screens.base import ask
+from hansard_tui.timeline import View
+from hansard_tui.tui.screens.base import ask, tell
 from hansard_tui.tui.screens.session.finding import Finding
 from hansard_tui.tui.widgets.document import Document
 
@@ -102,16 +104,30 @@ class Investigating(Finding):
         ask(self, "Write a report to", hint, lambda path: self._export(event, path), f"{name}.html")
 
     def _export(self, event: Event, name: str) -> None:
-        from hansard_tui.present.report import write_report
+        from hansard_tui.present.report import check_destination
 
         try:
             path = Path(name.strip()).expanduser().absolute()
-            if path.is_file():
+            if path.exists():
                 raise HansardError(f"{path} exists already; choose another name")
         except (OSError, RuntimeError) as error:
             raise HansardError(f"that is not a usable file name: {error}") from None
-        write_report(self.selection.session.view(self.selection.raw), event, path)
-        self.key_bar.flash(f"Wrote {path}", "ok")
+        check_destination(self.feed.session.log, path)
+        self.run_worker(self._write_report(event, path))
+
+    async def _write_report(self, event: Event, path: Path) -> None:
+        from hansard_tui.present.report import write_report
+
+        self.key_bar.flash("Writing the report…")
+        try:
+            # It checks the whole log, which takes a while on a large one, and must see it stand still.
+            async with self.feed.lock:
+                await asyncio.to_thread(write_report, View(self.feed.session, raw=self.selection.raw), event, path)
+        except HansardError as error:
+            tell(self, str(error), "error")
+        else:
+            tell(self, f"Wrote {path}")
+        self.key_bar.clear_message()
 
     def _compare_revisions(self, picked: tuple[str, str] | None) -> None:
         from hansard_tui.forensics.compare import compare_revisions

@@ -188,8 +188,9 @@ class Moving(Drawing):
 
     def on_transcript_pane_clicked(self, message: TranscriptPane.Clicked) -> None:
         self.go(message.event)
-        if message.clicks > 1:
-            self.action_enter()
+
+    def on_transcript_pane_double_clicked(self) -> None:
+        self.action_enter()
 
     def on_transcript_pane_scrolled(self) -> None:
         self.selection.following = False
@@ -200,6 +201,7 @@ class Moving(Drawing):
 
     def _go_to(self, text: str) -> None:
         session, text = self.feed.session, text.strip()
+        event: Event | None
         try:
             event = session.find(text)
         except HansardError:
@@ -207,9 +209,9 @@ class Moving(Drawing):
                 raise
             began = next((each.at for each in session.events if each.at != DAWN), DAWN)
             moment = parse_moment(text, zone=self.selection.zone, after=began)
-            event = session.events[
-                min(bisect_left(session.events, moment, key=attrgetter("at")), len(session.events) - 1)
-            ]
+            rows = self.selection.rows(past_cut=True)
+            earlier = bisect_left(rows.events, moment, key=attrgetter("at"))
+            event = rows.next(rows.events[earlier - 1] if earlier else None, 1) or rows.next(None, -1)
         self.go(event, with_cut=True)
 
     def _go_where_asked(self) -> None:

@@ -1,0 +1,182 @@
+"""The app on a pseudo-terminal of 160×45, beside a bare Textual app and lnav. Linux only."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime
+
+from hansard_tui.log.decode import format_time
+from tests.benchmarks.harness import OURS, Result, made_session, p95
+from tests.benchmarks.terminal import Terminal
+from tests.logs import encode
+
+_BARE_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Bare(App):
+    def compose(self):
+        yield Static("first screen")
+Bare().run()
+"""
+_FLOOD = """
+import sys, time, hansard_tui
+sessions = [hansard_tui.session(path=sys.argv[1], agent="a", session_id="s_flood") for _ in range(20)]
+start = time.monotonic()
+for number in range(int(sys.argv[2]) * 1000):
+    time.sleep(max(0, start + number / 1000 - time.monotonic()))
+    session = sessions[number % 20]
+    with session.turn(context=[session.message(user_id=f"user{number % 20}", text="check the deploy")]) as turn:
+        turn.action(kind="tool", name="deploy", args={"n": number}).result(status="ok", output="done")
+for session in sessions:
+    session.close()
+"""
+_LNAV_FORMAT = {
+    "$schema": "https://lnav.org/schemas/format-v1.schema.json",
+    "hansard": {"json": True, "timestamp-field": "ts", "body-field": "text", "line-format": [{"field": "text"}]},
+}
+_FLOOD_S = 60
+_ENDED_AND_CHECKED = "unchained"
+
+
+def _ms(seconds):
+    return f"{seconds * 1000:.0f} ms"
+
+
+class Appender:
+    """One more writer, whose messages are the newest events."""
+
+    def __init__(self, folder):
+        self.path, self._sid, self._seq = folder / "w_bench.jsonl", folder.name, 0
+
+    def say(self, text):
+        self._seq += 1
+        envelope = {"v": 3, "sid": self._sid, "w": "w_bench", "seq": self._seq, "id": f"m_bench{self._seq}"}
+        line = encode(
+            envelope | {"ts": format_time(datetime.now(UTC)), "type": "message", "user_id": "u", "text": text}
+        )
+        with self.path.open("ab") as file:
+            file.write(line)
+        return time.perf_counter()
+
+    def latencies(self, terminal, count=40):
+        times = []
+        for number in range(count):
+            terminal.drain(0.3 + number % 7 * 0.03)
+            word = f"{chr(97 + number % 26) * 9}{number}"  # unlike the row that it replaces, so it is drawn whole
+            times.append(terminal.wait_for(word, self.say(word)))
+        return times
+
+
+def _zone_key(terminal):
+    """`z` redraws every row and the header, and shows plainly even while much else is being drawn."""
+    seconds = terminal.wait_for("local", terminal.send("z"))
+    terminal.wait_for("UTC", terminal.send("z"))
+    return seconds
+
+
+def _first_screen(text, *command):
+    times = []
+    for _ in range(3):
+        with Terminal(*command) as terminal:
+            times.append(terminal.wait_for(text))
+    return min(times)
+
+
+def _million(scratch):
+    folder = made_session(scratch, 1_000_000, "all")
+    appender = Appender(folder)
+    appender.say("the-newest-row")
+    ours, bare = (
+        _first_screen("the-newest-row", OURS, folder),
+        _first_screen("first screen", sys.executable, "-c", _BARE_APP),
+    )
+    measured = f"{ours:.2f} s against {bare:.2f} s for a bare app: {ours / bare:.1f}× its time"
+    yield Result("Newest rows on screen, a million events", measured, "within 2×", ours <= 2 * bare)
+    with Terminal(OURS, folder) as terminal:
+        terminal.wait_for("the-newest-row")
+        keys = []
+        while time.perf_counter() - terminal.started < 5:
+            terminal.drain(0.15)
+            keys.append(_zone_key(terminal))
+        yield Result("A key while those load, p95", _ms(p95(keys)), "", None)
+    with Terminal(OURS, folder) as terminal:
+        read, checked = terminal.wait_for("people"), terminal.wait_for(_ENDED_AND_CHECKED)
+        measured = f"verdicts after {read:.1f} s, all counted after {checked:.1f} s; {terminal.megabytes():.0f} MB"
+        yield Result("The whole million in the app", measured, "", None)
+        append = p95(appender.latencies(terminal))
+        terminal.drain(1)
+        before = terminal.cpu_seconds()
+        terminal.drain(20)
+        idle = (terminal.cpu_seconds() - before) / 20
+    if shutil.which("lnav"):
+        formats = scratch / "lnav/formats/hansard"
+        formats.mkdir(parents=True)
+        (formats / "format.json").write_text(json.dumps(_LNAV_FORMAT))
+        appender.say("the-newest-row")
+        with Terminal("lnav", "-I", scratch / "lnav", folder) as terminal:
+            first = terminal.wait_for("the-newest-row")
+            terminal.drain(5)
+            peer = p95(appender.latencies(terminal))
+        yield Result(
+            "The same first screen in lnav", f"{first:.1f} s: {first / ours:.1f}× ours", "4×", first >= 4 * ours
+        )
+        measured = f"{_ms(append)} against lnav's {_ms(peer)}: {peer / append:.1f}×"
+        yield Result(
+            "Append to screen, p95, a million events", measured, "4×, and 100 ms", append <= min(0.1, peer / 4)
+        )
+    else:
+        yield Result("Append to screen, p95, a million events", f"{_ms(append)}; no lnav here", "100 ms", append <= 0.1)
+    appender.path.unlink()
+    yield Result("Idle, following", f"{idle:.2%} of a core", "1%", idle < 0.01)
+
+
+def _keys(scratch):
+    folder = made_session(scratch, 100_000, "mixed", "--corrections", "0.02")
+    appender = Appender(folder)
+    appender.say("a-needle")
+    with Terminal(OURS, folder) as terminal:
+        terminal.wait_for(_ENDED_AND_CHECKED)
+
+        def drawn(keys):
+            terminal.settle(0.6)
+            return p95([-terminal.send(key) + terminal.settle() for key in keys])
+
+        cursor = drawn(["k"] * 40 + ["j"] * 15 + ["\x15", "\x04", "W", "w", "E", "[", "]"] * 4)
+        terminal.send("s")
+        terminal.wait_for("confidence")
+        step = drawn(["h"] * 40 + ["l"] * 30 + ["A", "a", "[", "]"] * 4)
+        for work, seconds in (("A cursor key", cursor), ("A step either way", step)):
+            yield Result(f"{work}, p95, 100,000 events", _ms(seconds), "33 ms", seconds <= 0.033)
+        for key in "sg/":
+            terminal.send(key)
+            terminal.settle(0.3)
+        terminal.send("a-need")
+        terminal.settle(0.2)
+        search = terminal.wait_for("a-needle", terminal.send("\r"))
+        yield Result("Search whose only match is 100,000 events away", _ms(search), "200 ms", search <= 0.2)
+    appender.path.unlink()
+
+
+def _flood(scratch):
+    (scratch / "s_flood").mkdir()
+    with Terminal(OURS, scratch / "s_flood") as terminal:
+        terminal.wait_for("Waiting")
+        writers, keys = subprocess.Popen([sys.executable, "-c", _FLOOD, scratch, str(_FLOOD_S)]), []
+        while writers.poll() is None:
+            terminal.drain(0.23)
+            keys.append(_zone_key(terminal))
+        total = f"{_FLOOD_S * 5000 + 40:,} events"
+        terminal.send("zz")
+        behind = terminal.wait_for(total, time.perf_counter())
+    measured = f"all {total} shown {behind:.1f} s after the last; keys {_ms(p95(keys))} at p95"
+    yield Result("5,000 events a second from 20 writers, for a minute", measured, "none lost, 50 ms", p95(keys) <= 0.05)
+
+
+def run(scratch):
+    seconds = _first_screen("caused by", OURS, "demo")
+    yield Result("`demo`, to the first verdict", f"{seconds:.1f} s", "3 s", seconds <= 3)
+    yield from _keys(scratch)
+    yield from _million(scratch)
+    yield from _flood(scratch)

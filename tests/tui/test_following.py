@@ -1,0 +1,170 @@
+import asyncio
+import shutil
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from hansard_tui import demo
+from hansard_tui.tui.feed import Feed
+from tests.conftest import INCIDENT
+from tests.log.test_folder import long_story
+from tests.logs import Story, hostile_story, refund_story
+from tests.tui.driving import driving
+
+
+async def test_an_empty_folder_fills_as_writers_arrive_and_ends(tmp_path):
+    (tmp_path / "s_test").mkdir()
+    async with driving(tmp_path / "s_test", (80, 24)) as app:
+        await app.sees("Waiting for events")
+        story = refund_story()
+        story.write(tmp_path)
+        await app.sees("caused by amara | recorded by the agent | 1.0", "1 person", "0.95")
+        story.close().write(tmp_path)
+        await app.sees("ended")
+
+
+async def test_moving_up_pauses_and_the_cursor_holds_its_event_and_its_row(tmp_path):
+    story = long_story(30)
+    async with driving(story.write(tmp_path)) as app:
+        await app.press("k k k k k")
+        cursor, row = app.cursor, app.place_of("▌")
+        story.message("m_new", "bao", "below")
+        story.message("m_late", "chidi", "above", t=story.now - 0.95)
+        story.write(tmp_path)
+        await app.sees("new ↓", "above")
+        assert (app.cursor, app.place_of("▌")) == (cursor, row)
+        await app.press("G")
+        await app.sees("below", "following")
+
+
+async def test_a_changed_verdict_is_announced(tmp_path):
+    story = refund_story()
+    async with driving(story.write(tmp_path)) as app:
+        story.correct("m_1", "user_id", "bao")
+        story.write(tmp_path)
+        await app.sees("Verdict revised", "was: caused by amara", "now: caused by bao", "2 revised")
+        await app.press("r")
+        await app.sees("RAW", "● caused by amara")
+
+
+async def test_the_newest_rows_show_as_pending_and_keys_work_while_the_history_loads(tmp_path, monkeypatch):
+    go_on, run = asyncio.Event(), Feed.run
+
+    async def held(*args):
+        await go_on.wait()
+        await run(*args)
+
+    monkeypatch.setattr(Feed, "run", held)
+    async with driving(long_story(2000).write(tmp_path), ready=False) as app:
+        await app.sees("reading history", "verdict pending")
+        assert "caused by" not in app.text
+        await app.press("k k")
+        cursor = app.cursor
+        go_on.set()
+        await app.sees("10,000 events", "caused by user4", "confidence 0.90")
+        assert app.cursor == cursor == "m_1999"
+
+
+async def test_a_truncated_file_is_shown_and_counted_once(tmp_path):
+    folder = refund_story().write(tmp_path)
+    async with driving(folder) as app:
+        (folder / "w_agent.jsonl").write_bytes(b"")
+        await app.sees("1 event ", "1 log problem")
+        await app.press("3 enter")
+        await app.sees("w_agent.jsonl: truncated while being watched")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 45)])
+async def test_the_header_names_the_first_edited_line(tmp_path, size):
+    folder = shutil.copytree(INCIDENT.parent, tmp_path / "root") / "s_refunds"
+    path = max(folder.glob("*.jsonl"), key=lambda path: path.stat().st_size)
+    data = path.read_bytes()
+    path.write_bytes(data.replace(b'"amount":480', b'"amount":24'))
+    line = data[: data.index(b'"amount":480')].count(b"\n") + 1
+    async with driving(folder, size) as app:
+        await app.until(lambda: f"at line {line}" in app.text.splitlines()[0])
+
+
+async def test_a_logs_text_stays_text_in_every_pane_and_toast(tmp_path):
+    story = hostile_story()
+    async with driving(story.write(tmp_path), at="a_1") as app:
+        story.correct("m_1", "user_id", "[/y]")
+        story.write(tmp_path)
+        await app.sees("Verdict revised")
+        for keys in ("1", "2", "3 enter", "4", "5", "1 o", "escape y"):
+            await app.press(keys)
+            await app.sees("[/x] x[i] [link=a]")
+            assert not set("\x1b\x07\x9b\u202e\u200b") & set(app.text + app.app.clipboard)
+
+
+async def test_the_demo_shows_all_four_panes(tmp_path):
+    (tmp_path / demo.SID).mkdir()
+    async with driving(tmp_path / demo.SID) as app:
+        await asyncio.to_thread(demo.play, tmp_path, threading.Event(), 60)
+        app.app.clear_notifications()
+        await app.sees("ended", "67 events", "chain intact", "Transcript", "Cause chain", "2 not on wire", "$50$500")
+
+
+async def test_a_root_lists_sessions_as_they_start_and_finds_by_customer(tmp_path):
+    root = tmp_path / "root"
+    root.mkdir()
+    async with driving(root) as app:
+        refund_story().write(root)
+        await app.sees("1 session", "Refund order 12")
+        shutil.copytree(INCIDENT.parent, root, dirs_exist_ok=True)
+        await app.sees("2 sessions", "s_refunds")
+        await app.answer("slash", "customer_id=41822 tool=refund")
+        await app.sees("amount=480")
+        await app.press("enter")
+        await app.sees("Cause chain")
+        assert app.cursor.startswith("a_06")
+        await app.press("escape escape")
+        await app.sees("first message")
+
+
+async def test_another_tools_log_opens_and_grows(tmp_path):
+    lines = (INCIDENT.parents[1] / "sources/claude-code.jsonl").read_bytes().splitlines(keepends=True)
+    (path := tmp_path / "transcript.jsonl").write_bytes(lines[0])
+    async with driving(path) as app:
+        with path.open("ab") as file:
+            file.write(b"".join(lines[1:]))
+        await app.sees("caused by", "unchained")
+
+
+WRITER = """
+import sys, hansard
+with hansard.session(path=sys.argv[1], agent="a", session_id="s_real") as session:
+    asked = session.message(user_id=sys.argv[2], text="go")
+    with session.turn(context=[asked]) as turn:
+        turn.action(kind="tool", name="tool_of_" + sys.argv[2], caused_by=[asked]).result(status="ok")
+"""
+
+
+@pytest.mark.external
+async def test_it_follows_hansards_own_recorder_in_several_processes(tmp_path):
+    (tmp_path / "s_real").mkdir()
+    async with driving(tmp_path / "s_real") as app:
+        writers = [
+            subprocess.Popen([sys.executable, "-c", WRITER, tmp_path, name]) for name in ("amara", "bao", "chidi")
+        ]
+        await app.sees("3 people · 3 writers · 21 events", "tool_of_bao", "caused by chidi | recorded by the agent")
+        assert [writer.wait() for writer in writers] == [0, 0, 0]
+
+
+@pytest.mark.external
+@pytest.mark.parametrize(("name", "confidence"), [("with-context-hints", "0.94"), ("without-context-hints", "0.33")])
+async def test_the_captured_sessions(shared, name, confidence):
+    async with driving(shared / "conformance/captured" / name / "s_x") as app:
+        await app.sees(f"confidence {confidence}", "Not recorded.", "capture(client)")
+
+
+async def test_a_large_result_opens_whole_at_its_match(tmp_path):
+    story = Story()
+    story.turn("t_1"), story.result(story.action("a_1"), output="hay " * 50_000 + "needle")
+    async with driving(story.write(tmp_path)) as app:
+        await app.answer("slash", "needle")
+        await app.sees("o opens it")
+        await app.press("o")
+        await app.sees("needle")

@@ -1,0 +1,129 @@
+import time
+
+import pytest
+
+from tests.conftest import INCIDENT
+from tests.tui.driving import driving
+
+SIZES = pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["small", "large"])
+
+
+@SIZES
+async def test_the_wrong_refund_is_solved_and_reported_in_a_dozen_keys(size, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with driving(INCIDENT, size) as app:
+        await app.press("w w w enter")
+        await app.sees("refund(order_id=8472, amount=480)", "one of chidi or bao", "not on wire")
+        await app.press("v")
+        await app.sees("13 items dropped", "Hold all refunds")
+        await app.press("d")
+        await app.sees("$50$500")
+        await app.press("x enter")
+        await app.sees("Wrote ")
+    [report] = tmp_path.glob("incident-refund-*.html")
+    assert "Hold all refunds" in report.read_text()
+
+
+@SIZES
+async def test_enter_jumps_along_the_chain_and_escape_returns(size):
+    async with driving(INCIDENT, size, at="a_06") as app:
+        await app.press("enter enter")
+        assert app.cursor.startswith("m_03")
+        await app.sees("May have caused, as inferred")
+        await app.press("escape")
+        assert app.cursor.startswith("a_06")
+
+
+async def test_markers_open_and_jump():
+    async with driving(INCIDENT) as app:
+        await app.press("3 enter j enter")
+        assert app.selection.cursor.failed
+
+
+async def test_step_mode_shows_only_what_was_known():
+    async with driving(INCIDENT, at="a_03") as app:
+        await app.press("s")
+        await app.sees("STEP", "○ caused by amara", "changes later", "confidence 0.82")
+        assert "timed out" not in app.text and "not on wire" not in app.text and "chidi or bao" not in app.text
+        await app.press("right")
+        await app.sees("timed out", "1 failed")
+        await app.press("left")
+        await app.until(lambda: "1 failed" not in app.text)
+        await app.press("right_square_bracket a")
+        assert app.selection.cut.id.startswith("a_05")
+        await app.press("greater_than_sign " * 6 + "space")
+        await app.until(lambda: app.selection.cut.type == "correction")
+        await app.press("s")
+        await app.sees("ended")
+
+
+async def test_getting_around():
+    async with driving(INCIDENT, (80, 24)) as app:
+        for keys, expected in [("e", "r_"), ("A", "a_03"), ("left_square_bracket", "t_02"), ("g a", "a_01")]:
+            await app.press(keys)
+            assert app.cursor.startswith(expected), keys
+        await app.answer("colon", "14:23:04")
+        assert app.cursor.startswith("a_06")
+        await app.answer("slash", "TEAPOT")
+        await app.until(lambda: app.cursor.startswith("m_01"))
+        await app.answer("colon", "nonsense")
+        await app.sees("no event in s_refunds")
+
+
+async def test_a_filter_narrows_and_escape_clears_it():
+    async with driving(INCIDENT) as app:
+        await app.answer("F", "colour:red")
+        await app.sees("is not a filter")
+        await app.press("escape")
+        await app.answer("F", "tool:refund person:chidi")
+        await app.sees("amount=480", "rf_2208", "6 of 67", "Worth knowing")
+        assert "lookup_order(" not in app.text
+        await app.press("escape")
+        await app.sees("escalate(")
+
+
+async def test_a_bookmark_survives_a_restart():
+    async with driving(INCIDENT, at="a_02") as app:
+        await app.answer("m", "the good one")
+    async with driving(INCIDENT) as app:
+        await app.press("u")
+        await app.sees("★ the good one")
+        await app.answer("m", "")
+        await app.until(lambda: "★" not in app.text)
+
+
+async def test_any_two_revisions_or_calls_compare():
+    async with driving(INCIDENT, at="a_02") as app:
+        await app.press("D")
+        await app.sees("v1 · 6 calls · from 2025-11-04")
+        await app.press("j enter enter")
+        await app.sees("$500$50", "0.4 → 0.2")
+        await app.press("escape c a a a a c plus")
+        await app.sees("Inputs", "41822", " │ ")
+
+
+async def test_the_mouse():
+    async with driving(INCIDENT, (80, 24)) as app:
+        await app.click("I am sorry")
+        assert not app.selection.following
+        await app.click("✗")
+        assert app.selection.cursor.failed
+        await app.click("4 Prompt diff")
+        await app.sees("first revision")
+        await app.click("? help")
+        await app.sees("Next warning")
+
+
+async def test_palette_theme_zone_and_copy(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "XYZ-2")
+        time.tzset()
+        async with driving(INCIDENT, at="a_06") as app:
+            await app.press("ctrl+p l o c a l")
+            await app.until(lambda: "Local time or UTC" in app.text and "Next warning" not in app.text)
+            await app.press("enter")
+            await app.sees("local XYZ", "16:23:04.310")
+            await app.press("t y")
+            assert not app.app.current_theme.dark
+            assert "amount=480" in app.app.clipboard and app.cursor in app.app.clipboard
+    time.tzset()
