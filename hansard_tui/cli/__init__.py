@@ -57,13 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         for meant in get_close_matches(words[0], COMMANDS, 1, 0.75):
             parser.error(f"{words[0]!r} is neither a command nor a path; did you mean `{meant}`?")
-    args = parser.parse_args(words)
+    args = parser.parse_intermixed_args(words)
     try:
         status: int = module.run(args)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except KeyboardInterrupt:
         return 130
     except (HansardError, OSError) as error:

@@ -28,10 +28,17 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ascii", action="store_true", help="draw with ASCII characters only")
 
 
-def write(text: str, encoding: str | None = None) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode(encoding or sys.stdout.encoding, "backslashreplace"))
-    sys.stdout.buffer.flush()
+def write(text: str | bytes, encoding: str | None = None) -> bool:
+    """False if the reader has gone. That is no error, and must not change the exit status: `verify | head`."""
+    data = text if isinstance(text, bytes) else text.encode(encoding or sys.stdout.encoding, "backslashreplace")
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return False
+    return True
 
 
 def json_text(value: Any, indent: int = 2) -> str:
@@ -42,9 +49,9 @@ def json_text(value: Any, indent: int = 2) -> str:
     return escape_in_json(data.decode())
 
 
-def write_json(text: str) -> None:
+def write_json(text: str) -> bool:
     """JSON is UTF-8 whatever the locale says."""
-    write(text, "utf-8")
+    return write(text, "utf-8")
 
 
 def print_json(value: Any) -> None:
@@ -63,9 +70,8 @@ def painter_for(args: argparse.Namespace) -> "Painter":
     )
 
 
-def print_lines(lines: Iterable[Line], args: argparse.Namespace, painter: "Painter | None" = None) -> None:
-    for text in (painter or painter_for(args)).paint(lines):
-        write(text)
+def print_lines(lines: Iterable[Line], args: argparse.Namespace, painter: "Painter | None" = None) -> bool:
+    return all(map(write, (painter or painter_for(args)).paint(lines)))
 
 
 def warn(message: str) -> None:

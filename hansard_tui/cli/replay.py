@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from hansard_tui.cli.opening import add_session_argument, load, warn_of_damage
 from hansard_tui.cli.output import add_output_options, json_text, painter_for, print_lines, warn, write_json
@@ -13,7 +13,7 @@ from hansard_tui.present.lines import Line, line
 from hansard_tui.present.summary import title_line
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.present.words import attribution_json, revision_notice
-from hansard_tui.timeline import Session, Update, View
+from hansard_tui.timeline import Revised, Session, Update, View
 
 _JSON_BATCH = 1000
 
@@ -35,8 +35,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.json:
         _print_document(view, _selected(view, session.events, args))
     else:
-        print_lines(_title(view), args)
-        print_lines(_lines(view, _selected(view, session.events, args)), args)
+        print_lines(chain(_title(view), _lines(view, _selected(view, session.events, args))), args)
     if args.user is not None and args.user not in view.participants():
         warn(f"{args.user!r} sent no message in this session; its people are {', '.join(view.participants())}")
     warn_of_damage(session)
@@ -85,40 +84,45 @@ def _print_document(view: View, events: Iterable[Event]) -> None:
         "participants": view.participants(),
         "view": "raw" if view.raw else "corrected",
     }
-    write_json(json_text({"hansard_replay_version": 1, "session": header}).removesuffix("\n}") + ',\n"events": [')
+    text = json_text({"hansard_replay_version": 1, "session": header}).removesuffix("\n}") + ',\n"events": ['
     remaining, separator = iter(events), ""
     while batch := [_record(view, event) for event in islice(remaining, _JSON_BATCH)]:
-        write_json(separator + json_text(batch)[1:-1].rstrip())
-        separator = ","
-    write_json("\n]}\n")
+        if not write_json(text + separator + json_text(batch)[1:-1].rstrip()):
+            return
+        text, separator = "", ","
+    write_json(text + "\n]}\n")
 
 
-def _follow(session: Session, args: argparse.Namespace) -> None:
+def _updates(session: Session) -> Iterator[Update]:
     from threading import Event as Signal
 
     from hansard_tui.log.watch import wakeups
 
-    painter = painter_for(args)
+    yield Update(session.events)
+    for _ in wakeups(session.log.path, Signal()):
+        yield session.advance()
+        while session.log.progress < 1:
+            yield session.advance()
 
-    def show(update: Update) -> None:
+
+def _follow(session: Session, args: argparse.Namespace) -> None:
+    painter, title = painter_for(args), _title(session.view(raw=args.raw))
+    for update in _updates(session):
         view = session.view(raw=args.raw)
         events = _selected(view, update.new, args)
-        revised = set(_selected(view, [change.event for change in update.revised], args)) if not args.raw else set()
-        changes = [change for change in update.revised if change.event in revised]
+        changes = [] if args.raw else [each for each in update.revised if _concerns(each, args.user)]
         if update.restarted:
-            warn(f"{session.log.problems(settled=False)[0]}; the transcript starts again")
+            warn("a file of this log was rewritten or removed, so the transcript starts again")
         if args.json:
-            objects = [_record(view, event) for event in events]
-            objects += [{"revised": c.event.id, "attribution": attribution_json(view, c.event)} for c in changes]
-            write_json("".join(json_text(item, indent=0) + "\n" for item in objects))
+            revised = [{"revised": c.event.id, "attribution": attribution_json(view, c.event)} for c in changes]
+            objects = chain((_record(view, event) for event in events), revised)
+            is_read = all(write_json(json_text(each, indent=0) + "\n") for each in objects)
+        else:
+            notices = [line(f"▲ {revision_notice(view, change)}", "warning") for change in changes if change.of_cause]
+            is_read, title = print_lines(chain(title, _lines(view, events), notices), args, painter), []
+        if not is_read:
             return
-        notices = [line(f"▲ {revision_notice(view, change)}", "warning") for change in changes if change.of_cause]
-        print_lines([*_lines(view, events), *notices], args, painter)
 
-    if not args.json:
-        print_lines(_title(session.view(raw=args.raw)), args)
-    show(Update(session.events))
-    for _ in wakeups(session.log.path, Signal()):
-        show(session.advance())
-        while session.log.progress < 1:
-            show(session.advance())
+
+def _concerns(change: Revised, user_id: str | None) -> bool:
+    return user_id is None or user_id in change.old.cause.people + change.new.cause.people

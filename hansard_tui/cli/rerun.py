@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import os
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -171,16 +170,13 @@ def _send(rerun: Rerun, jobs: Iterable[Job]) -> Path:
 
 def _report(rerun: Rerun, stored: Path, lines: list[Line] | None, args: argparse.Namespace) -> int:
     summary = Summary(read_results(stored), kept=0 if args.json else None if args.all else _LISTED_OF_A_KIND)
-    try:
-        if args.json:
-            _print_results(rerun, stored, summary)
-        else:
-            lines = lines or [line(), *words.summary_lines(summary, rerun.plan)]
-            lines.append(words.Verbatim([(f"Results are in {stored}", "")]))
-            for kind, group in groupby(lines, type):
-                print_lines(group, args, Painter(ascii_only=args.ascii) if kind is words.Verbatim else None)
-    except BrokenPipeError:  # handled here, as `| head` must not turn a divergence into status 0
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if args.json:
+        _print_results(rerun, stored, summary)
+    else:
+        lines = lines or [line(), *words.summary_lines(summary, rerun.plan)]
+        lines.append(words.Verbatim([(f"Results are in {stored}", "")]))
+        for kind, group in groupby(lines, type):
+            print_lines(group, args, Painter(ascii_only=args.ascii) if kind is words.Verbatim else None)
     return int(summary.outcomes[SAME] < summary.outcomes.total())
 
 

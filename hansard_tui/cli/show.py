@@ -59,7 +59,7 @@ def _print_body(view: View, event: Event, as_json: bool) -> None:
     elif sys.stdout.isatty():
         write(safe(body.decode(errors="backslashreplace")).removesuffix("\n") + "\n")
     else:
-        sys.stdout.buffer.write(body)
+        write(body)
 
 
 def _is_json(body: bytes) -> bool:

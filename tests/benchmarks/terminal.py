@@ -9,6 +9,7 @@ import struct
 import subprocess
 import termios
 import time
+from contextlib import suppress
 from pathlib import Path
 
 _ESCAPES = re.compile(rb"\x1b\[[0-9;?<>=$ ]*[A-Za-z]|\x1b[()][B0]")
@@ -73,4 +74,6 @@ class Terminal:
         return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
 
     def _read(self, timeout):
-        return os.read(self._master, 1 << 16) if select.select([self._master], [], [], timeout)[0] else b""
+        with suppress(OSError):  # the program has ended
+            return os.read(self._master, 1 << 16) if select.select([self._master], [], [], timeout)[0] else b""
+        return b""

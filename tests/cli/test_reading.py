@@ -101,12 +101,14 @@ def test_no_command_but_the_app_imports_textual():
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "False\n"
 
 
-def test_a_closed_pipe_ends_quietly():
+@pytest.mark.parametrize(("command", "status"), [("replay", 0), ("replay --follow", 0), ("verify", 1)])
+def test_a_closed_pipe_ends_quietly_and_hides_no_problem(tmp_path, command, status):
+    words = [*PROGRAM, *command.split(), refund_story().write(tmp_path)]
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*PROGRAM, "replay", INCIDENT], stdout=writer, stderr=subprocess.PIPE)
+    done = subprocess.run(words, stdout=writer, stderr=subprocess.PIPE, timeout=60)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert (done.returncode, done.stderr) == (status, b"")
 
 
 def test_follow_prints_appends_and_announces_a_changed_verdict(tmp_path):

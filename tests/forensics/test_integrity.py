@@ -10,7 +10,7 @@ from hansard_tui.forensics.integrity import Integrity
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.objects import object_path, pack
 from hansard_tui.log.revision import revision_refs
-from hansard_tui.present.integrity import state_span
+from hansard_tui.present.integrity import state_spans
 from hansard_tui.record.session import Session as Recorder
 from hansard_tui.timeline import Session
 from tests.forensics.incident import EXAMPLES, copy_incident, read, rewrite, segment
@@ -70,7 +70,7 @@ def test_names_and_identical_copies_do_not_change_the_digest(incident):
 def test_the_header_names_the_edited_line(incident):
     path = segment(incident, 4)
     rewrite(path, lambda lines: [line.replace(b"$100", b"$900") for line in lines])
-    assert state_span(checked(incident)) == (f"chain broken: edited at line 3 of {path.name}", "error")
+    assert state_spans(checked(incident))[0] == (f"chain broken: edited at line 3 of {path.name}", "error")
 
 
 def test_a_log_without_links_is_unchained_and_its_digest_still_covers_every_line(incident):

@@ -84,7 +84,7 @@ class RerunScreen(ModalScreen[None]):
             tell(self, str(error), "error")
             self.dismiss()
             return
-        self.query_one(StatusBar).show([[[("Send again", "heading")]], [[(subject, "")]]])
+        self.query_one(StatusBar).show([[[("Send again", "heading")], [(subject, "")]]])
         self._picker.set_tabs([("what-if", "What if")])
         self._document.set_tabs([("result", "Result")])
         self._key_bar.show(_KEYS)

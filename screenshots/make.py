@@ -1,0 +1,100 @@
+"""Draws every picture in this folder from the real app, on the fictional demo incident.
+
+Needs the `dev` extra, and the Fira Code font (Debian: fonts-firacode).
+"""
+
+import asyncio
+import io
+import json
+import os
+import shutil
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from unittest.mock import patch
+
+import resvg_py
+from PIL import Image
+
+from hansard_tui.catalog import open_session
+from hansard_tui.tui.app import Investigator
+
+HERE = Path(__file__).parent
+INCIDENT = HERE.parent / "examples/incident/s_refunds"
+LARGE, MEDIUM, SMALL = (160, 45), (140, 36), (80, 24)
+STILLS = {
+    "overview": (LARGE, "w w w"),
+    "small": (SMALL, "w w w enter"),
+    "evidence": (MEDIUM, "w w w v"),
+    "diff": (MEDIUM, "w w w d plus t"),
+    "step": (MEDIUM, "e s right right"),
+}
+# Keys, and how many milliseconds their result stays.
+TOUR = [
+    ("w", 900),
+    ("w", 900),
+    ("w", 3200),
+    ("v", 3200),
+    ("d", 3200),
+    ("escape s left left", 1500),
+    ("right right", 2500),
+]
+
+
+def picture(app, zoom):
+    svg = app.export_screenshot(simplify=True)
+    return Image.open(io.BytesIO(bytes(resvg_py.svg_to_bytes(svg_string=svg, zoom=zoom))))
+
+
+async def still(name, size, keys):
+    app = Investigator(open_session(INCIDENT))
+    async with app.run_test(size=size) as pilot:
+        await pilot.pause(0.6)
+        await pilot.press(*keys.split())
+        await pilot.pause(0.6)
+        picture(app, 1).save(HERE / f"{name}.png", optimize=True)
+
+
+async def tour(scratch):
+    """Writes the incident's lines into an empty folder as the app watches, then investigates it."""
+    folder = (
+        shutil.copytree(INCIDENT.parent, scratch / "root", ignore=shutil.ignore_patterns("*.jsonl")) / INCIDENT.name
+    )
+    lines = [(path.name, line) for path in INCIDENT.glob("*.jsonl") for line in path.read_bytes().splitlines(True)]
+    lines.sort(key=lambda item: json.loads(item[1])["ts"])
+    app, frames = Investigator(open_session(folder)), []
+    with patch("hansard_tui.tui.status.datetime") as clock:
+        async with app.run_test(size=MEDIUM) as pilot:
+            for name, line in lines:
+                event = json.loads(line)
+                clock.now.return_value = datetime.fromisoformat(event["ts"]).astimezone(UTC)
+                with (folder / name).open("ab") as file:
+                    file.write(line)
+                if event["type"] in ("agent.action", "agent.output"):
+                    await pilot.pause(0.8)
+                    frames.append((picture(app, 0.8), 700))
+            await pilot.pause(0.8)
+            for keys, milliseconds in TOUR:
+                await pilot.press(*keys.split())
+                await pilot.pause(0.6)
+                frames.append((picture(app, 0.8), milliseconds))
+    # The first frame is what shows where animation is off.
+    frames.insert(0, (frames[-len(TOUR) + 2][0], 1800))
+    images = [
+        image.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE) for image, _ in frames
+    ]
+    images[0].save(
+        HERE / "tour.gif", save_all=True, append_images=images[1:], duration=[ms for _, ms in frames], loop=0
+    )
+
+
+async def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_DATA_HOME"] = scratch
+        for name, (size, keys) in STILLS.items():
+            await still(name, size, keys)
+        await tour(Path(scratch))
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
