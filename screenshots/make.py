@@ -63,7 +63,7 @@ async def tour(scratch):
     lines = [(path.name, line) for path in INCIDENT.glob("*.jsonl") for line in path.read_bytes().splitlines(True)]
     lines.sort(key=lambda item: json.loads(item[1])["ts"])
     app, frames = Investigator(open_session(folder)), []
-    with patch("hansard_tui.tui.status.datetime") as clock:
+    with patch("hansard_tui.tui.status.datetime", wraps=datetime) as clock:
         async with app.run_test(size=MEDIUM) as pilot:
             for name, line in lines:
                 event = json.loads(line)

@@ -29,7 +29,7 @@ def test_what_is_left_to_others(tmp_path, data):
 @pytest.mark.parametrize(
     ("data", "name"),
     [
-        (gzip.compress(b"{}"), "gzip"),
+        (gzip.compress(b"{}", mtime=0), "gzip"),
         (PROTOBUF, "protobuf"),
         (b"\0\0\1\x24" + PROTOBUF, "protobuf"),
         (as_lines(busy_claude()).decode().encode("utf-16"), "UTF-16"),
