@@ -1,7 +1,9 @@
 """Reading and attributing from Python, with the names that programs written for `hansard` use."""
 
+import gc
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -128,6 +130,19 @@ class Attribution(Struct, frozen=True):
     evidence: str
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Building many objects that all stay alive sets off one futile garbage collection after another."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def read_session(directory: str | Path, *, on_truncated: Callable[[str], None] | None = None) -> list[Event]:
     """A session's events as they were logged, in session order, from any tier or format.
 
@@ -141,7 +156,7 @@ def read_session(directory: str | Path, *, on_truncated: Callable[[str], None] |
         if on_truncated:
             on_truncated(str(problem))
         else:
-            warnings.warn(ascii(str(problem))[1:-1], stacklevel=2)
+            warnings.warn(ascii(str(problem))[1:-1], stacklevel=3)
     return [_public(event.record(), event) for event in timeline.events]
 
 
@@ -160,6 +175,7 @@ def event_from_json(data: Mapping[str, Any]) -> Event:
     return _public(slim.record())
 
 
+@_without_collection()
 def attribute(
     events: Iterable[Event | Mapping[str, Any]],
     *,

@@ -8,13 +8,18 @@ from operator import attrgetter
 from hansard_tui.log.events import Event, order_key
 
 _SHORT_LIST = 32
+_NONE = range(0)
+_at = attrgetter("at")
 
 
 def place_of(events: Sequence[Event], event: Event) -> int:
     """Where an event is, or would go, in a list that is in session order."""
     if len(events) <= _SHORT_LIST and event in events:
         return events.index(event)
-    return bisect_left(events, order_key(event), key=order_key)
+    place = bisect_left(events, event.at, key=_at)  # far cheaper than whole keys, and nearly always enough
+    if place == len(events) or events[place] is event or events[place].at != event.at:
+        return place
+    return bisect_left(events, order_key(event), place, key=order_key)
 
 
 def count_through(events: Sequence[Event], last: Event | None) -> int:
@@ -91,4 +96,8 @@ class ByTime:
 
     def between(self, after: datetime, before: datetime) -> range:
         """The places of events strictly between two times."""
-        return range(bisect_right(self.times, after), bisect_left(self.times, before))
+        times = self.times
+        first = bisect_right(times, after)
+        if first == len(times) or times[first] >= before:  # as it mostly is
+            return _NONE
+        return range(first, bisect_left(times, before, first))

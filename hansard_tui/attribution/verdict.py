@@ -44,7 +44,8 @@ class Cause(Struct, frozen=True, gc=False):
 
     @property
     def people(self) -> list[str]:
-        return list(dict.fromkeys([message.user_id or "" for message in self.messages]))
+        messages = self.messages
+        return [messages[0].user_id or ""] if len(messages) == 1 else list({m.user_id or "": 0 for m in messages})
 
     def agrees_with(self, other: "Cause") -> bool:
         return (self.method, self.confidence, {*self.candidates}) == (

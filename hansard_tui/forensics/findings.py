@@ -44,8 +44,9 @@ def own_findings(view: View, event: Event, cause: Cause | None = None) -> list[F
     start = view.turn_start(view.fixed(event).turn_id)
     found = _not_on_wire(view, event, cause) if REQUEST in view.index.by_type else []
     if start and start.ts:
+        people = cause.people
         for message in waiting_since_previous_turn(view, start):
-            if message.user_id not in cause.people:
+            if message.user_id not in people:
                 found.append(Finding("passed_over", message, (start.ts - (message.ts or start.ts)).total_seconds()))
         if not cause.recorded:
             for message in cause.messages:
@@ -58,7 +59,7 @@ def own_findings(view: View, event: Event, cause: Cause | None = None) -> list[F
 
 
 def waiting_since_previous_turn(view: View, start: Event) -> list[Event]:
-    """The messages that arrived since the turn before began, and still waited when this one did; corrected."""
+    """Each person's last message that came since the turn before began, and waited when this one did; corrected."""
     remembered: tuple[Event, list[Event]] | None = view.memo.get("waiting")
     if remembered and remembered[0] is start:
         return remembered[1]
@@ -68,7 +69,7 @@ def waiting_since_previous_turn(view: View, start: Event) -> list[Event]:
         place -= 1
     first = bisect_left(messages.times, starts.times[place]) if place >= 0 else 0
     arrived = messages.events[first : bisect_left(messages.times, began)]
-    waiting = [view.fixed(message) for message in view.waiting(arrived, view.fixed(start).turn_id)]
+    waiting = list({m.user_id: m for m in map(view.fixed, view.waiting(arrived, view.fixed(start).turn_id))}.values())
     view.memo["waiting"] = start, waiting
     return waiting
 

@@ -8,6 +8,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from hansard_tui.attribution.verdict import CONTESTED, EXPLICIT, TEMPORAL, TURN_CONTEXT
+from hansard_tui.log.events import ACTION, OUTPUT
 from hansard_tui.timeline import View
 
 
@@ -35,7 +36,11 @@ class Summary(Struct):
 
 def summarise(view: View) -> Summary:
     events = view.index.events
-    causes = list(map(view.cause, view.attributed()))
+    attributed = [*view.of_type(ACTION), *view.of_type(OUTPUT)]
+    outcomes = Counter(map(attrgetter("method", "confidence"), map(view.cause, attributed)))
+    methods: Counter[str] = Counter()
+    for (method, _), number in outcomes.items():
+        methods[method] += number
     timed = (event.ts for event in events if event.ts)
     first = next(timed, None)
     return Summary(
@@ -44,6 +49,6 @@ def summarise(view: View) -> Summary:
         event_counts={kind: len(of_kind) for kind, of_kind in view.index.by_type.items()},
         first=first,
         last=first and events[-1].at,
-        method_counts=Counter(map(attrgetter("method"), causes)),
-        average_confidence=fsum(map(attrgetter("confidence"), causes)) / max(1, len(causes)),
+        method_counts=methods,
+        average_confidence=fsum(confidence for _, confidence in outcomes.elements()) / max(1, len(attributed)),
     )

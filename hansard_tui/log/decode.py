@@ -1,6 +1,7 @@
 """JSON in and out, for text that we did not write."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any
@@ -10,34 +11,43 @@ import msgspec
 MAX_LINE_BYTES = 64 * 1024 * 1024
 MAX_NESTING = 500
 
+_LONG = 16 * 1024
 _decode = msgspec.json.Decoder().decode
+_decode_shallow = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _encode = msgspec.json.Encoder().encode
 _NOT_BRACKETS = bytes(set(range(256)) - set(b'[]{}"'))
 _DEPTH_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 
 
 def too_deep(data: bytes) -> bool:
+    if len(data) > _LONG:
+        # Most of a long line is usually one string, which the decoder passes over far faster than we can.
+        with suppress(ValueError, RecursionError):
+            values = _decode_shallow(data).values()
+            # A repeated key hides its earlier value, so the short cut holds only if the values cover the line.
+            if len(data) - sum(map(len, values)) <= 2 * MAX_NESTING:
+                data = b"[%b]" % b"".join([value for value in values if memoryview(value)[0] in b"[{"])
     if data.count(b"[") + data.count(b"{") <= MAX_NESTING:
         return False
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_BRACKETS)
-    brackets = b"".join(marks.split(b'"')[::2])
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     return any(map(MAX_NESTING.__lt__, accumulate(map(_DEPTH_STEP.__getitem__, brackets))))
 
 
 def loads(data: bytes) -> Any:
     """Decode JSON, lone surrogates and NaN included. Raises ValueError with a reason fit to show."""
-    if len(data) > MAX_NESTING and too_deep(data):
+    if len(data) > 2 * MAX_NESTING and too_deep(data):
         raise ValueError(f"nested more than {MAX_NESTING} levels deep")
     try:
         return _decode(data)
-    except ValueError:
+    except (ValueError, RecursionError):
         import json
 
         try:
             return json.loads(data.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise ValueError("not UTF-8 text") from None
-        except ValueError:
+        except (ValueError, RecursionError):
             raise ValueError("not valid JSON") from None
 
 

@@ -56,7 +56,7 @@ class _Skipped(Struct, gc=False):
     """Checks that a value is an object, without building it."""
 
 
-class Row(Struct, gc=False):
+class Row(Struct, gc=False, kw_only=True):
     """One line, decoded just far enough to check it and make an `Event`."""
 
     v: Literal[3]
@@ -65,31 +65,32 @@ class Row(Struct, gc=False):
     seq: int
     id: str
     ts: Annotated[datetime, Meta(tz=True)] | None
-    type: str
     mono: float | None = None
+    type: str
+    # The decoder tries fields in this order, so it follows the commonest lines.
+    action_id: str | None = None
     turn_id: str | None = None
-    user_id: str | None = None
-    text: str | None = None
     kind: str | None = None
     name: str | None = None
+    args: _Skipped | None = None
     status: str | None = None
-    action_id: str | None = None
-    call_id: str | None = None
-    target_id: str | None = None
-    caused_by: tuple[str, ...] | None = None
+    error: str | None = None
+    duration_ms: float | None = None
+    user_id: str | None = None
+    text: str | None = None
+    client_ts: str | None = None
     context_message_ids: tuple[str, ...] | None = None
-    field: str | None = None
-    value: Any = None
+    caused_by: tuple[str, ...] | None = None
+    call_id: str | None = None
     model: str | None = None
     rev: str | None = None
-    error: str | None = None
+    entities: _Skipped | None = None
+    target_id: str | None = None
+    field: str | None = None
+    value: Any = None
     reason: str | None = None
     display_name: str | None = None
-    client_ts: str | None = None
-    duration_ms: float | None = None
-    args: _Skipped | None = None
     meta: _Skipped | None = None
-    entities: _Skipped | None = None
 
 
 decode_row = msgspec.json.Decoder(Row).decode
@@ -161,5 +162,5 @@ def row_of(record: Record) -> Row:
     own: Record = {name: record.get(name) for name in names if name in Row.__struct_fields__}
     mono = record.get("mono")
     own["mono"] = mono if isinstance(mono, int | float) and abs(mono) < 1e18 else None
-    envelope = record["sid"], record["w"], record["seq"], record["id"], parse_time(record.get("ts")), record["type"]
-    return Row(3, *envelope, **own)
+    envelope = {name: record[name] for name in ("sid", "w", "seq", "id", "type")}
+    return Row(v=3, ts=parse_time(record.get("ts")), **envelope, **own)

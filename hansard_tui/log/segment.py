@@ -48,10 +48,9 @@ def _needs_care(line: bytes) -> bool:
     if len(line) > 2 * MAX_NESTING and too_deep(line):
         return True
     try:
-        line.decode()
+        return not (line.isascii() or line.decode())
     except UnicodeDecodeError:
         return True
-    return False
 
 
 class Segment:
@@ -73,7 +72,7 @@ class Segment:
             lines, self.error = self.tail.read(limit), None
         except OSError as error:
             lines, self.error, self.tail.size = [], f"cannot be read: {error.strerror}", self.tail.offset
-        plain = max(map(len, lines), default=0) <= 2 * MAX_NESTING and all(map(bytes.isascii, lines))
+        plain = max(map(len, lines), default=0) <= 2 * MAX_NESTING and b"".join(lines).isascii()
         if plain or not any(map(_needs_care, lines)):
             with suppress(ValueError, RecursionError):
                 return first, list(map(decode_row, lines))
@@ -108,12 +107,14 @@ class Segment:
         self.damage.flag(number, text, at)
 
     def record(self, event: Event) -> Record:
-        with suppress(ValueError, OSError):
-            record = loads(self.tail.line(event.line))
+        try:
+            record: Record = loads(self.tail.line(event.line))
             if event.line in self._mended_lines:
                 mend(record)
-            if isinstance(record, dict) and record.get("id") == event.id:
+            if record["id"] == event.id:
                 return record
+        except (ValueError, OSError, LookupError, TypeError):
+            pass
         envelope = {"w": event.w, "seq": event.seq, "id": event.id, "ts": format_time(event.at), "type": event.type}
         return envelope | {"text": "(this line is no longer in its file)"}
 

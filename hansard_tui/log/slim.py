@@ -24,11 +24,11 @@ from hansard_tui.log.events import (
 from hansard_tui.log.schema import Row
 
 
-def slim(row: Row, at: datetime, w: str, origin: Origin, line: int) -> Event | None:
+def slim(row: Row, at: datetime, w: str, origin: Origin, line: int, last_id: str = "") -> Event | None:
     """None if the row lacks a field that its type requires.
 
     This runs once for every line, so the commonest types come first and arguments are positional. Strings that
-    repeat are interned, which is most of what a million events would otherwise weigh.
+    repeat are shared, or they would be much of a session's weight: `last_id` is that of the writer's previous event.
     """
     kind, turn = row.type, row.turn_id
     if turn is not None:
@@ -36,20 +36,21 @@ def slim(row: Row, at: datetime, w: str, origin: Origin, line: int) -> Event | N
     if kind == ACTION:
         if turn is None or row.name is None or row.kind is None:
             return None
-        name, causes = intern(row.name), row.caused_by
+        name, causes = intern(row.name), row.caused_by and tuple(map(intern, row.caused_by))
         return Event(ACTION, row.id, row.ts, at, w, row.seq, origin, line, turn, None, name, None, causes, row.call_id)
     if kind == RESULT:
         if row.action_id is None or row.status is None:
             return None
-        status, target = intern(row.status), row.action_id
+        status, target = intern(row.status), last_id if row.action_id == last_id else row.action_id
         return Event(RESULT, row.id, row.ts, at, w, row.seq, origin, line, turn, None, None, status, None, target)
     if kind == MESSAGE:
         if row.user_id is None or row.text is None:
             return None
-        return Event(MESSAGE, row.id, row.ts, at, w, row.seq, origin, line, None, intern(row.user_id))
+        return Event(MESSAGE, intern(row.id), row.ts, at, w, row.seq, origin, line, None, intern(row.user_id))
     event = Event(intern(kind), row.id, row.ts, at, w, row.seq, origin, line, turn)
     if kind == TURN_START:
-        event.causes = row.context_message_ids
+        event.causes = row.context_message_ids and tuple(map(intern, row.context_message_ids))
+        event.id = intern(row.id)
         return None if turn is None else event
     if kind == OUTPUT:
         event.causes, event.target = row.caused_by, row.call_id

@@ -38,7 +38,7 @@ class Writer:
         """Take rows from `start` while they are this writer's, and return where that stopped."""
         w, sid, latest, taken = self.w, self.sid, self.latest, list[Event]()
         seq = self.events[-1].seq if self.events else 0
-        line = first_line + start - 1
+        line, last_id = first_line + start - 1, ""
         for row in islice(rows, start, None):
             line += 1
             if row is None:
@@ -49,9 +49,9 @@ class Writer:
             ts = row.ts
             if row.seq == seq + 1 and ts is not None and latest <= ts <= limit:
                 # Sharing one int object for `line` and `seq` saves a tenth of an event's size.
-                event = slim(row, ts, w, segment, row.seq if line == row.seq else line)
+                event = slim(row, ts, w, segment, row.seq if line == row.seq else line, last_id)
                 if event is not None:
-                    seq, latest = row.seq, ts
+                    seq, latest, last_id = row.seq, ts, event.id
                     taken.append(event)
                     continue
             self._keep(taken, latest)

@@ -38,6 +38,7 @@ class Transcript:
 
     def __init__(self, view: View, *, zone: tzinfo | None = UTC, compact: bool = False, pending: bool = False) -> None:
         self.view, self._zone, self._compact, self._pending = view, zone, compact, pending
+        self._cause_lines: dict[tuple[object, ...], Line] = {}
 
     def is_quiet(self, event: Event) -> bool:
         """Bookkeeping, which gets a row only when someone asks for that very event."""
@@ -50,7 +51,8 @@ class Transcript:
     def lines(self, event: Event) -> list[Line]:
         time = clock(event.ts, self._zone) + "  ", "dim"
         view = self.view
-        lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, view.record(event), time)
+        record = {} if event.type == types.TURN_END else view.record(event)
+        lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, record, time)
         if event.id in view.index.corrections and (fixes := view.corrections(event)):
             lines[0].spans.append((f"  ✎ {', '.join(dict.fromkeys(fix.field for fix in fixes))} corrected", "accent"))
         return lines
@@ -109,7 +111,11 @@ class Transcript:
         if self._pending:
             return [Line([("verdict pending", "dim")], [*_UNDER, ("… ", "dim")])]
         verdict = self.view.verdict(event)
-        lines = [_under(cause_glyph(verdict.cause), cause_spans(verdict.cause))]
+        cause = verdict.cause
+        wording = cause.method, cause.confidence, cause.markers, *cause.people
+        if wording not in self._cause_lines:
+            self._cause_lines[wording] = _under(cause_glyph(cause), cause_spans(cause))
+        lines = [self._cause_lines[wording]]
         found = own_flags(self.view, event, verdict)
         if found and self._compact:
             lines += self._labels(found)
