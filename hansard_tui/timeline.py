@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from datetime import timedelta
 from functools import cached_property
+from itertools import islice
 from typing import Any, cast
 
 from msgspec import Struct
@@ -73,7 +74,7 @@ class View(Judge):
     def attributed(self) -> list[Event]:
         """Every action and output, in session order."""
         events = self.index.events
-        return [event for event in events[: count_through(events, self.cut)] if event.type in ATTRIBUTED]
+        return [event for event in islice(events, count_through(events, self.cut)) if event.type in ATTRIBUTED]
 
     def participants(self) -> list[str]:
         index = self.index

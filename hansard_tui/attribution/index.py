@@ -1,7 +1,7 @@
 """The events of a session, and the lookups that the rules need.
 
 The index only grows. It files a corrected event under its old and its new values alike, and holds events from after
-any point that one may look from, so a lookup gives candidates that `Facts` then narrows to one view. Each lookup is
+any point that one may look from, so a lookup gives candidates that `Facts` then narrows to one view. Most lookups are
 built when first used and kept up from then on, so a command pays only for those that it needs.
 """
 
@@ -32,8 +32,10 @@ class Index:
         self.events: list[Event] = []
         self.by_type = Groups("type")
         self.corrections = Groups("target", CORRECTION)
+        self.messages = Groups("id", MESSAGE)
+        self.starts = Groups("turn_id", TURN_START)
         self.twins: dict[str, list[Event]] = {}  # ids that several events claim; filled with `by_id`
-        self._groups = [self.corrections]
+        self._groups = [self.corrections, self.messages, self.starts]
         self._followers: list[Callable[[Sequence[Event], Groups], None]] = []
         self._refiled_ids: set[str] = set()
 
@@ -107,20 +109,12 @@ class Index:
         return self._keep(Groups("turn_id"))
 
     @cached_property
-    def starts(self) -> Groups:
-        return self._keep(Groups("turn_id", TURN_START))
-
-    @cached_property
     def ends(self) -> Groups:
         return self._keep(Groups("turn_id", TURN_END))
 
     @cached_property
     def turn_calls(self) -> Groups:
         return self._keep(Groups("turn_id", REQUEST))
-
-    @cached_property
-    def messages(self) -> Groups:
-        return self._keep(Groups("id", MESSAGE))
 
     @cached_property
     def speakers(self) -> Groups:

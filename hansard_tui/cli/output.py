@@ -28,9 +28,13 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ascii", action="store_true", help="draw with ASCII characters only")
 
 
-def write(text: str | bytes, encoding: str | None = None) -> bool:
+def encoded(text: str) -> bytes:
+    return text.encode(sys.stdout.encoding, "backslashreplace")
+
+
+def write(text: str | bytes) -> bool:
     """False if the reader has gone. That is no error, and must not change the exit status: `verify | head`."""
-    data = text if isinstance(text, bytes) else text.encode(encoding or sys.stdout.encoding, "backslashreplace")
+    data = text if isinstance(text, bytes) else encoded(text)
     try:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
@@ -51,7 +55,7 @@ def json_text(value: Any, indent: int = 2) -> str:
 
 def write_json(text: str) -> bool:
     """JSON is UTF-8 whatever the locale says."""
-    return write(text, "utf-8")
+    return write(text.encode())
 
 
 def print_json(value: Any) -> None:

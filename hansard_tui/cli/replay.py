@@ -1,12 +1,22 @@
 """`replay`: the transcript, with the cause of each action."""
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 
 from hansard_tui.cli.opening import add_session_argument, load, warn_of_damage
-from hansard_tui.cli.output import add_output_options, json_text, painter_for, print_lines, warn, write_json
+from hansard_tui.cli.output import (
+    add_output_options,
+    encoded,
+    json_text,
+    painter_for,
+    print_lines,
+    warn,
+    write,
+    write_json,
+)
+from hansard_tui.cli.sharing import rendered
 from hansard_tui.log.events import ATTRIBUTED, TURN_END, Event, Record
 from hansard_tui.present.format import stamp
 from hansard_tui.present.lines import Line, line
@@ -14,8 +24,6 @@ from hansard_tui.present.summary import title_line
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.present.words import attribution_json, revision_notice
 from hansard_tui.timeline import Revised, Session, Update, View
-
-_JSON_BATCH = 1000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,16 +41,16 @@ def run(args: argparse.Namespace) -> int:
         with suppress(KeyboardInterrupt):
             _follow(session, args)
     elif args.json:
-        _print_document(view, _selected(view, session.events, args))
+        _print_document(view, args)
     else:
-        print_lines(chain(_title(view), _lines(view, _selected(view, session.events, args))), args)
+        _print_transcript(view, args)
     if args.user is not None and args.user not in view.participants():
         warn(f"{args.user!r} sent no message in this session; its people are {', '.join(view.participants())}")
     warn_of_damage(session)
     return 0
 
 
-def _selected(view: View, events: list[Event], args: argparse.Namespace) -> Iterable[Event]:
+def _selected(view: View, events: Sequence[Event], args: argparse.Namespace) -> Iterable[Event]:
     if args.user is None:
         return events
     from hansard_tui.forensics.selection import Filter
@@ -76,7 +84,18 @@ def _record(view: View, event: Event) -> Record:
     return record
 
 
-def _print_document(view: View, events: Iterable[Event]) -> None:
+def _print_transcript(view: View, args: argparse.Namespace) -> None:
+    painter, events = painter_for(args), view.index.events
+
+    def render(batch: Sequence[Event]) -> bytes:
+        return encoded("".join(painter.paint(_lines(view, _selected(view, batch, args)))))
+
+    painter.introduce(view.participants())
+    if print_lines(_title(view), args):
+        all(map(write, rendered(events, render)))
+
+
+def _print_document(view: View, args: argparse.Namespace) -> None:
     """Written in batches, so that a large session is never held twice."""
     header = {
         "sid": view.log.sid,
@@ -84,13 +103,13 @@ def _print_document(view: View, events: Iterable[Event]) -> None:
         "participants": view.participants(),
         "view": "raw" if view.raw else "corrected",
     }
-    text = json_text({"hansard_replay_version": 1, "session": header}).removesuffix("\n}") + ',\n"events": ['
-    remaining, separator = iter(events), ""
-    while batch := [_record(view, event) for event in islice(remaining, _JSON_BATCH)]:
-        if not write_json(text + separator + json_text(batch)[1:-1].rstrip()):
-            return
-        text, separator = "", ","
-    write_json(text + "\n]}\n")
+
+    def render(batch: Sequence[Event]) -> bytes:
+        return json_text([_record(view, event) for event in _selected(view, batch, args)])[1:-1].rstrip().encode()
+
+    opening = json_text({"hansard_replay_version": 1, "session": header}).removesuffix("\n}") + ',\n"events": ['
+    pieces = filter(None, rendered(view.index.events, render))
+    all(map(write, chain([opening.encode(), next(pieces, b"")], (b"," + piece for piece in pieces), [b"\n]}\n"])))
 
 
 def _updates(session: Session) -> Iterator[Update]:

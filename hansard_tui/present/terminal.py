@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from hansard_tui.present.layout import cells, rows
-from hansard_tui.present.lines import CHANGE_MARKS, Line, People, Span, marked_changes, plain
+from hansard_tui.present.lines import CHANGE_MARKS, Line, People, Span, marked_changes, person, plain
 from hansard_tui.present.safe import safe, safe_line
 
 _ANSI = {
@@ -58,6 +58,11 @@ class Painter:
     def __init__(self, *, width: int | None = None, colour: bool = False, ascii_only: bool = False) -> None:
         self._width, self._colour, self._ascii_only = width, colour, ascii_only
         self._people = People(_PEOPLE)
+
+    def introduce(self, user_ids: Iterable[str]) -> None:
+        """Give people their colours now, so that copies of this painter agree on them."""
+        for user_id in user_ids:
+            self._people.get(person(user_id))
 
     def paint(self, lines: Iterable[Line]) -> Iterator[str]:
         """Text in large pieces, each ending with a line end. Folds are shown closed."""
