@@ -11,9 +11,14 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+import msgspec
+
+from hansard_tui.archive import chunks
 from hansard_tui.archive.extract import all_readable, rows_of
-from hansard_tui.archive.index import Indexed, SearchIndex, prepare
-from hansard_tui.archive.layout import Parts, session_name
+from hansard_tui.archive.growth import grow
+from hansard_tui.archive.index import Indexed, SearchIndex
+from hansard_tui.archive.layout import Parts
+from hansard_tui.archive.marks import marks_of
 from hansard_tui.archive.shelves import Shelf
 from hansard_tui.catalog import open_session
 from hansard_tui.errors import HansardError
@@ -36,7 +41,14 @@ def catch_up(
         tick((done + share) / len(stale))
 
     try:
-        with closing(_outcomes(shelf, stale, advance, processes)) as outcomes:
+        whole = []
+        for name in stale:
+            if _is_folder(shelf.listings[name]) and grow(index, name, shelf.listings[name]):
+                done += 1
+                advance()
+            else:
+                whole.append(name)
+        with closing(_outcomes(shelf, whole, advance, processes)) as outcomes:
             for listing, outcome in outcomes:
                 done += 1
                 if isinstance(outcome, str):
@@ -82,23 +94,25 @@ def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] |
         opened = open_session(listing.path)
         opened.log.watches_clocks = False
         rows = rows_of(opened.read_all(advance))
-        if getattr(opened.log, "tier", "hot") == "hot" and listing.format == "hansard" and _is_archived(listing):
+        marked = marks_of(opened) if _is_folder(listing) and len(rows) > chunks.CHUNK_ROWS else None
+        if getattr(opened.log, "tier", "hot") == "hot" and _is_folder(listing) and Parts.of(listing.path).tier != "hot":
             return _read_local(session, advance)  # `tier` took its files from under us
+        marks, offsets = (msgspec.msgpack.encode(marked[0]), marked[1]) if marked else (None, [])
         # The stamp is from before the reading, so whatever came since makes it stale again.
-        return listing, prepare(name, listing.stamp, all_readable(opened), rows)
+        return listing, Indexed(name, listing.stamp, all_readable(opened), chunks.chunked(rows, offsets), marks)
     except (HansardError, OSError) as error:
         return listing, str(error)
 
 
-def _is_archived(listing: Listing) -> bool:
-    return Parts(listing.path.parent, session_name(listing.path.name)).tier != "hot"
+def _is_folder(listing: Listing) -> bool:
+    return listing.tier == "hot" and listing.format == "hansard"
 
 
 def _read_cold(shelf: Shelf, name: str) -> Outcome:
     listing = shelf.listings[name]
     try:
         rows, sound = shelf.cold_rows(name)
-        return listing, prepare(name, listing.stamp, sound, rows)
+        return listing, Indexed(name, listing.stamp, sound, chunks.chunked(rows))
     except (HansardError, OSError) as error:
         return listing, str(error)
 

@@ -15,27 +15,29 @@ import zstandard
 from msgspec import Struct
 from platformdirs import user_cache_path
 
-from hansard_tui.archive.rows import IndexRow
+from hansard_tui.archive.chunks import Chunk
 from hansard_tui.archive.settings import APP
-from hansard_tui.archive.terms import Query, tokens_of
+from hansard_tui.archive.terms import Query
 from hansard_tui.errors import HansardError
 
 # Part of the file's name. Raise it when the tables change, or what is taken from a session does.
 VERSION = 1
-CHUNK_ROWS = 1024
 _WAIT_S = 60
 _SCHEMA = """
 PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS sessions (id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp TEXT, sound INTEGER);
-CREATE TABLE IF NOT EXISTS chunks (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER, first REAL, last REAL, rows BLOB
+CREATE TABLE IF NOT EXISTS sessions (
+    id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp TEXT, sound INTEGER, marks BLOB
 );
-CREATE INDEX IF NOT EXISTS chunks_by_session ON chunks (session, id, first, last);
+CREATE TABLE IF NOT EXISTS chunks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER, number INTEGER, first REAL, last REAL,
+    links BLOB, offsets BLOB, rows BLOB
+);
+CREATE INDEX IF NOT EXISTS chunks_by_session ON chunks (session, number, first, last);
 CREATE VIRTUAL TABLE IF NOT EXISTS tokens USING fts5 (
     text, tokenize = "ascii tokenchars '_'", detail = none, columnsize = 0
 );
 """
-_decode_rows = msgspec.msgpack.Decoder(list[IndexRow]).decode
+_OF_SESSION = "FROM chunks WHERE session = (SELECT id FROM sessions WHERE name = ?)"
 
 
 class Damaged(HansardError):
@@ -48,19 +50,8 @@ class Indexed(Struct):
     name: str
     stamp: str
     sound: bool
-    chunks: list[tuple[float, float, bytes, str]]
-
-
-def prepare(name: str, stamp: str, sound: bool, rows: list[IndexRow]) -> Indexed:
-    people = {row.user_id for row in rows if row.user_id is not None}
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    chunks = []
-    for start in range(0, len(rows), CHUNK_ROWS):
-        some = rows[start : start + CHUNK_ROWS]
-        times = [row.time for row in some]
-        blob = compressor.compress(msgspec.msgpack.encode(some))
-        chunks.append((min(times).timestamp(), max(times).timestamp(), blob, tokens_of(some, people)))
-    return Indexed(name, stamp, sound, chunks)
+    chunks: list[Chunk]
+    marks: bytes | None = None  # how far it was read, if it can be brought up to date in place
 
 
 def index_path(place: Path | str) -> Path:
@@ -112,58 +103,94 @@ class SearchIndex:
         return {os.fsdecode(name): (stamp, bool(sound)) for name, stamp, sound in found}
 
     def put(self, sessions: Iterable[Indexed]) -> None:
-        with self._writing():
+        with self.writing():
             for session in sessions:
                 self._delete(session.name)
-                values = os.fsencode(session.name), session.stamp, session.sound
-                number = self._db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?)", values).lastrowid
-                for *chunk, tokens in session.chunks:
-                    row = self._db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)", (number, *chunk)).lastrowid
-                    self._db.execute("INSERT INTO tokens (rowid, text) VALUES (?, ?)", (row, tokens))
+                values = os.fsencode(session.name), session.stamp, session.sound, session.marks
+                added = self._db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?)", values)
+                self._insert(added.lastrowid, session.chunks)
+
+    def amend(self, name: str, stamp: str, marks: bytes, chunks: list[Chunk]) -> None:
+        """Add or replace some chunks. Call it within the `writing` in which the others were read."""
+        (session,) = self._db.execute("SELECT id FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
+        self._db.execute("UPDATE sessions SET stamp = ?, marks = ? WHERE id = ?", (stamp, marks, session))
+        for chunk in chunks:
+            self._delete_chunks("session = ? AND number = ?", session, chunk.number)
+        self._insert(session, chunks)
 
     def restamp(self, changes: Iterable[tuple[str, str, str]]) -> None:
         """Each is a name, the stamp that it has to have, and its new one."""
-        with self._writing():
+        with self.writing():
             values = [(new, os.fsencode(name), old) for name, old, new in changes]
             self._db.executemany("UPDATE sessions SET stamp = ? WHERE name = ? AND stamp = ?", values)
 
     def erase(self, names: Iterable[str]) -> None:
         """Leaves no trace in the file. The full-text table keeps deleted words until it is merged."""
-        with self._writing():
+        with self.writing():
             if sum(map(self._delete, names)):
                 self._db.execute("INSERT INTO tokens (tokens) VALUES ('optimize')")
 
     def candidates(self, query: Query) -> list[tuple[str, float, list[int]]]:
         """The sessions that may match, newest first: each with its latest time and the chunks to look at."""
-        sql = """SELECT name, max(last), group_concat(chunks.id) FROM chunks JOIN sessions ON sessions.id = session
+        sql = """SELECT name, max(last), group_concat(number) FROM chunks JOIN sessions ON sessions.id = session
                  WHERE last >= :since AND first <= :until"""
+        values: dict[str, object] = {"since": query.since.timestamp(), "until": query.until.timestamp()}
         if query.tokens:
             sql += " AND chunks.id IN (SELECT rowid FROM tokens WHERE tokens MATCH :tokens)"
-        # Tokens hold only letters, digits and `_`, so quoting them is enough.
-        tokens = " AND ".join("(" + " OR ".join(f'"{token}"' for token in group) + ")" for group in query.tokens)
-        values = {"since": query.since.timestamp(), "until": query.until.timestamp(), "tokens": tokens}
+            values["tokens"] = " AND ".join(map(_any_of, query.tokens))
+        # A person who is named anywhere in a session may turn out to be a cause anywhere else in it.
+        for number, group in enumerate(query.session_tokens):
+            sql += f""" AND session IN (SELECT session FROM chunks
+                        WHERE id IN (SELECT rowid FROM tokens WHERE tokens MATCH :group{number}))"""
+            values[f"group{number}"] = _any_of(group)
         found = self._db.execute(f"{sql} GROUP BY session ORDER BY 2 DESC", values)
         return [(os.fsdecode(name), last, sorted(map(int, chunks.split(",")))) for name, last, chunks in found]
 
-    def chunks(self, name: str) -> dict[int, bytes]:
-        """A session's chunks, in order, for `unpacked`."""
-        sql = "SELECT id, rows FROM chunks WHERE session = (SELECT id FROM sessions WHERE name = ?) ORDER BY id"
-        return dict(self._db.execute(sql, (os.fsencode(name),)))
+    def chunk(self, name: str, number: int) -> tuple[bytes, bytes]:
+        """Its rows and their offsets."""
+        sql = f"SELECT rows, offsets {_OF_SESSION} AND number = ?"
+        rows, offsets = self._db.execute(sql, (os.fsencode(name), number)).fetchone()
+        return rows, offsets
 
-    def _delete(self, name: str) -> bool:
-        found = self._db.execute("SELECT id FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
-        if found:
-            self._db.execute("DELETE FROM tokens WHERE rowid IN (SELECT id FROM chunks WHERE session = ?)", found)
-            self._db.execute("DELETE FROM chunks WHERE session = ?", found)
-            self._db.execute("DELETE FROM sessions WHERE id = ?", found)
-        return found is not None
+    def links(self, name: str) -> list[bytes]:
+        found = self._db.execute(f"SELECT links {_OF_SESSION} ORDER BY number", (os.fsencode(name),))
+        return [links for (links,) in found]
+
+    def marks(self, name: str) -> bytes | None:
+        found = self._db.execute("SELECT marks FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
+        return found[0] if found else None
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
+        """No other process changes the index meanwhile."""
+        self._db.execute("BEGIN")
+        with self._db:
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
 
+    def _insert(self, session: int | None, chunks: list[Chunk]) -> None:
+        for chunk in chunks:
+            values = session, chunk.number, chunk.first, chunk.last, chunk.links, chunk.offsets, chunk.rows
+            added = self._db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)
+            self._db.execute("INSERT INTO tokens (rowid, text) VALUES (?, ?)", (added.lastrowid, chunk.tokens))
 
-def unpacked(chunk: bytes) -> list[IndexRow]:
-    return _decode_rows(zstandard.decompress(chunk))
+    def _delete(self, name: str) -> bool:
+        found = self._db.execute("SELECT id FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
+        if found:
+            self._delete_chunks("session = ?", *found)
+            self._db.execute("DELETE FROM sessions WHERE id = ?", found)
+        return found is not None
+
+    def _delete_chunks(self, where: str, *values: int) -> None:
+        self._db.execute(f"DELETE FROM tokens WHERE rowid IN (SELECT id FROM chunks WHERE {where})", values)
+        self._db.execute(f"DELETE FROM chunks WHERE {where}", values)
+
+
+def _any_of(tokens: list[str]) -> str:
+    """Tokens hold only letters, digits and `_`, so quoting them is enough."""
+    return "(" + " OR ".join(f'"{token}"' for token in tokens) + ")"

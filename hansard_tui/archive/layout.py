@@ -80,6 +80,13 @@ class Parts(Struct, frozen=True):
     root: Path
     name: str
 
+    @classmethod
+    def of(cls, path: Path) -> "Parts":
+        """From `ROOT/SID`, a warm file or a stub."""
+        if path.name in ("", ".."):
+            path = path.resolve()
+        return cls(path.parent, session_name(path.name))
+
     @property
     def hot(self) -> Path:
         return self.root / self.name

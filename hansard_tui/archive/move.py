@@ -8,8 +8,9 @@ import msgspec
 
 from hansard_tui.archive.assemble import Assembly
 from hansard_tui.archive.bucket import Bucket, new_key, slug_of
+from hansard_tui.archive.chunks import chunked
 from hansard_tui.archive.extract import rows_of
-from hansard_tui.archive.index import open_index, prepare
+from hansard_tui.archive.index import Indexed, open_index
 from hansard_tui.archive.layout import STUB_VERSION, Copy, files_under, publish
 from hansard_tui.archive.pack import VERSION, Manifest, describe, pack
 from hansard_tui.archive.survey import Holding, fingerprint, revision_files
@@ -74,7 +75,7 @@ def _upload(
     workspace.settle(copy, keep=True)
     # This machine can then search the session even while the store is down.
     with suppress(HansardError), open_index(workspace.root) as index:
-        index.put([prepare(manifest.name, copy.key, manifest.sound, rows)])
+        index.put([Indexed(manifest.name, copy.key, manifest.sound, chunked(rows))])
     if holding.copy:
         workspace.settle(holding.copy, keep=False)
 

@@ -88,7 +88,7 @@ class _Texts:
 
 
 def judge_of(rows: list[IndexRow]) -> Callable[[IndexRow], Cause | None]:
-    """Runs today's rules over all the rows of a session, in order. Only an action or output has a cause."""
+    """Runs today's rules over rows of one session, in order. Only an action or output has a cause."""
     origin = _Texts()
     events = [
         Event(
@@ -101,4 +101,5 @@ def judge_of(rows: list[IndexRow]) -> Callable[[IndexRow], Cause | None]:
     index = Index()
     index.add(events)
     judge = Judge(index, timedelta(seconds=DEFAULT_WINDOW_S), raw=True)
-    return lambda row: judge.cause(events[row.position]) if row.type in ATTRIBUTED else None
+    by_position = {event.seq: event for event in events}
+    return lambda row: judge.cause(by_position[row.position]) if row.type in ATTRIBUTED else None

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from hansard_tui.archive.index import Damaged, SearchIndex, open_index, unpacked
-from hansard_tui.archive.rows import IndexRow, judge_of
+from hansard_tui.archive.index import Damaged, SearchIndex, open_index
+from hansard_tui.archive.indexed import IndexedSession
+from hansard_tui.archive.rows import IndexRow
 from hansard_tui.archive.settings import Settings
 from hansard_tui.archive.shelves import RootShelf, Shelf, StoreShelf
 from hansard_tui.archive.stored import store_url
@@ -115,7 +116,8 @@ class _Search:
                 self.found.unsearched |= failures
                 self.found.indexed += len(stale) - len(failures)
                 known = index.sessions()
-            matches = self._ask(index, wanted)
+            with index.reading():
+                matches = self._ask(index, wanted)
             self.found.damaged += [wanted[name].name for name in wanted if name in known and not known[name][1]]
             return matches
 
@@ -126,12 +128,9 @@ class _Search:
             self._tick(number / len(candidates))
             if self._limit and self._trim(matches) and latest < matches[0].row.time.timestamp():
                 break
-            chunks = index.chunks(name)
-            # If another process has just indexed it anew, the chunks have other ids, and any may hold a match.
-            read = {id_: unpacked(chunks[id_]) for id_ in (likely if likely[0] in chunks else chunks)}
-            if hits := [row for rows in read.values() for row in rows if self._query.accepts(row)]:
-                cause_of = judge_of([row for id_ in chunks for row in read.get(id_) or unpacked(chunks[id_])])
-                judged = (Match(wanted[name], row, cause_of(row)) for row in hits)
+            session = IndexedSession(index, name)
+            if hits := [row for chunk in likely for row in session.rows(chunk) if self._query.accepts(row)]:
+                judged = (Match(wanted[name], *each) for each in zip(hits, session.causes(hits), strict=True))
                 matches += [match for match in judged if self._query.involves_people(match.row, match.cause)]
         return matches
 

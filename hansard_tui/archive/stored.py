@@ -56,13 +56,9 @@ def _listing(root: Path, name: str, entry: os.DirEntry[str]) -> Listing | None:
 
 def open_stored(path: Path) -> Log | None:
     """`ROOT/SID`, a warm file, a stub or `URL/SID`, with any late segments. None if it is not archived."""
-    url = store_url(path)
-    if url is None:
-        if path.name in ("", ".."):
-            path = path.resolve()
-        parts = Parts(path.parent, session_name(path.name))
-        if parts.tier == "hot":
-            return None
+    url, parts = store_url(path), Parts.of(path)
+    if url is None and parts.tier == "hot":
+        return None
     from hansard_tui.archive.opened import open_in_bucket, open_in_root
 
     return open_in_bucket(url) if url else open_in_root(parts)

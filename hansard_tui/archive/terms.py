@@ -1,7 +1,7 @@
 """The words after `find ROOT`. `Query.accepts` decides what matches; its tokens only narrow where to look."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from zlib import crc32
 
@@ -26,11 +26,11 @@ def _digits(rev: str) -> str:
     return rev.removeprefix("sha256:")
 
 
-def tokens_of(rows: Sequence[IndexRow], people: Iterable[str]) -> str:
-    """What the full-text table holds for some rows. `people` are the session's: any may turn out to be a cause."""
+def tokens_of(rows: Sequence[IndexRow]) -> str:
+    """What the full-text table holds for some rows."""
     findable = [row for row in rows if row.findable]
     pairs = {pair for row in findable for pair in row.entities or ()}
-    pairs.update(f"user={person}" for person in people)
+    pairs.update(f"user={person}" for person in {row.user_id for row in rows} if person is not None)
     for tool, rev, *names in {(r.tool, r.rev, r.rev_name, r.model, r.model_asked) for r in findable}:
         values = (tool, rev and _digits(rev)[:_REV_PREFIX], *names)
         keys = ("tool", "rev", "rev", "model", "model")
@@ -50,6 +50,7 @@ class Query:
         self.since, self.until = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
         self.people: list[str] = []
         self.tokens: list[list[str]] = []  # a match has one token of each inner list
+        self.session_tokens: list[list[str]] = []  # and its session has, of these
         self._pairs: list[tuple[str, str]] = []
         self._phrases: list[re.Pattern[str]] = []
         for term in map(spellable, terms):
@@ -74,8 +75,9 @@ class Query:
         tags = [_tag(f"{name}={value}") for name in _spellings(key)]
         if key == "user":
             self.people.append(value)
-        else:
-            self._pairs.append((key, value))
+            self.session_tokens.append(tags)
+            return
+        self._pairs.append((key, value))
         if key == "rev":
             if len(_digits(value)) < _REV_PREFIX:
                 return

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hansard_tui.archive import catchup, index
+from hansard_tui.archive import catchup, chunks
 from hansard_tui.archive.index import index_path
 from hansard_tui.archive.search import Cancelled, find
 from hansard_tui.present.find import match_line
@@ -167,7 +167,7 @@ def test_a_lost_index_is_rebuilt(root, ids, harm):
 
 @pytest.mark.parametrize("limit", [1, 3, 6, 7])
 def test_limit_keeps_the_newest(root, run, ids, monkeypatch, limit):
-    monkeypatch.setattr(index, "CHUNK_ROWS", 4)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 4)
     for number, days in enumerate([5, 1, 9, 3, 7, 2]):
         refund_session(root, f"s_{number % 3}", days)
     found = run("find", root, "tool=refund", "--limit", limit)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hansard_tui.archive import index
+from hansard_tui.archive import chunks
 from hansard_tui.archive.extract import rows_of
 from hansard_tui.archive.search import find
 from hansard_tui.archive.terms import Query
@@ -66,7 +66,7 @@ def test_causes_from_the_index_are_those_of_the_session(tmp_path_factory, segmen
     root = tmp_path_factory.mktemp("root")
     for number, segment in enumerate(segments):
         write_events(root / "s_a", segment, w=f"w_{number}")
-    with patch.object(index, "CHUNK_ROWS", 5):
+    with patch.object(chunks, "CHUNK_ROWS", 5):
         assert_causes_agree(root, "s_a")
 
 
@@ -77,7 +77,7 @@ def test_the_index_finds_what_a_scan_finds(tmp_path_factory, words):
     pairs = ([action(f"a_{n}", name=w, args={"x_id": w}), result(f"a_{n}", output=w * 2)] for n, w in enumerate(words))
     write_events(root / "s_a", [each for pair in pairs for each in pair])
     rows = rows_of(open_session(root / "s_a").read_all())
-    with patch.object(index, "CHUNK_ROWS", 2):
+    with patch.object(chunks, "CHUNK_ROWS", 2):
         for number, word in enumerate(words):
             for term in (f"x_id={word}", f"tool={word}"):
                 assert f"a_{number}" in [match.id for match in find(root, [term]).matches]
