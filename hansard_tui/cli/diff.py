@@ -8,7 +8,7 @@ from pathlib import Path
 from hansard_tui.cli.output import add_output_options, print_json, print_lines
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.compare import Side, compare, text_side
-from hansard_tui.present.diff import comparison_json, comparison_lines
+from hansard_tui.present.comparison import comparison_json, comparison_lines
 from hansard_tui.present.folds import unfolded
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -33,10 +33,10 @@ def run(args: argparse.Namespace) -> int:
     words = [args.old, args.new]
     found: list[Side | None] = [None, None]
     if args.path:
-        from hansard_tui.catalog import sessions_in
+        from hansard_tui.cli.roots import each_session
         from hansard_tui.forensics.operands import find_sides
 
-        found = find_sides(words, sessions_in(args.path))
+        found = find_sides(words, each_session(args.path))
     comparison = compare(*(side or _file_side(word, args.path) for word, side in zip(words, found, strict=True)))
     if args.json:
         print_json(comparison_json(comparison))
@@ -60,6 +60,6 @@ def _file_side(word: str, searched: Path | None) -> Side:
     if len(data) > MAX_FILE_BYTES:
         raise HansardError(f"{word} is over {MAX_FILE_BYTES >> 20} MB, the most that can be compared")
     try:
-        return text_side(word, data.decode())
+        return text_side(word, data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise HansardError(f"{word} is not UTF-8 text") from None

@@ -1,3 +1,5 @@
+"""`hansard-tui report SESSION ID -o FILE`"""
+
 import argparse
 from pathlib import Path
 
@@ -21,9 +23,8 @@ def run(args: argparse.Namespace) -> int:
     event = session.find(args.id)
     checked = write_report(session.view(raw=args.raw), event, args.output)
     if checked.problems:
-        warn(
-            f"the report notes {count(len(checked.problems), 'problem')} in this log. The first: {checked.problems[0]}"
-        )
+        problems = count(len(checked.problems), "problem")
+        warn(f"the report notes {problems} in this log. The first: {checked.problems[0]}")
     if args.json:
         print_json({"path": str(args.output), "id": event.id, "digest": checked.digest, "ok": checked.ok})
     else:

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from hansard_tui.catalog import sessions_in
 from hansard_tui.cli.output import add_output_options, print_json, print_lines
+from hansard_tui.cli.roots import each_session
 from hansard_tui.forensics.revisions import merged, revisions
 from hansard_tui.present.lines import line
 from hansard_tui.present.revisions import not_recorded_lines, revision_json, revision_table
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     found = []
     sessions = calls = 0
-    for session in sessions_in(args.path):
+    for session in each_session(args.path):
         found += revisions(session.view(), usage=True)
         sessions, calls = sessions + 1, calls + len(session.view().calls())
     uses = merged(found)

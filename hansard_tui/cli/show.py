@@ -71,9 +71,10 @@ def _is_json(body: bytes) -> bool:
 
 
 def _print_evidence(view: View, event: Event, args: argparse.Namespace) -> None:
-    from hansard_tui.present.evidence import evidence_json, evidence_lines, value_lines
+    from hansard_tui.present.evidence import evidence_json, evidence_lines
     from hansard_tui.present.folds import unfolded
     from hansard_tui.present.lines import line
+    from hansard_tui.present.values import value_lines
 
     if args.json:
         print_json(evidence_json(view, event))

@@ -1,3 +1,5 @@
+"""`hansard-tui verify SESSION`"""
+
 import argparse
 
 from hansard_tui.cli.opening import add_session_argument, load

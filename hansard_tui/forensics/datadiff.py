@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from hansard_tui.forensics.align import differences
-from hansard_tui.forensics.matching import path_text
+from hansard_tui.forensics.jsontext import path_text
 from hansard_tui.forensics.textdiff import Change, diff
 from hansard_tui.wire.model import JsonPath
 

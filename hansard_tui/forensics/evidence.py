@@ -1,24 +1,33 @@
 """What a model call carried, and whether a given message was part of it."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.forensics.matching import find_phrase, folded, unescaped
+from hansard_tui.forensics.jsontext import leaves
+from hansard_tui.forensics.matching import Phrase, Text, find_phrase, text_of
+from hansard_tui.forensics.recent import Recent
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import Event
 from hansard_tui.timeline import View
 from hansard_tui.wire import parse_request
 from hansard_tui.wire.content import as_text, string
-from hansard_tui.wire.model import Item, Request
+from hansard_tui.wire.model import Request
 
 REBUILT = "the request was rebuilt from another tool's log"
+SCRUBBED = "secrets were scrubbed from the stored request"
+REMOVED = "[REDACTED:"  # how the recorder starts what it leaves in place of a secret
 
 _CALLS_KEPT = 8
 _BYTES_KEPT = 16 * 1024 * 1024
-_LONG_ENOUGH = 16  # characters from which a text is recognised even with its white space gone
+_NOTES = {
+    "scrubbed": "Scrubbed: secrets were removed, so this is not exactly what was on the wire.",
+    "reconstructed": "Reconstructed from a dict: the content is whole, the bytes may differ.",
+}
+_MENTIONS = r"<@[^<>\s]+>|^\s*(?:@\S+\s+)+"
 _HOLDS_NO_MESSAGE = frozenset({"image", "thinking", "reasoning"})
 
 
@@ -31,43 +40,7 @@ def fidelity_note(view: View, event: Event) -> str | None:
     """How a stored body differs from what was on the wire."""
     if is_rebuilt(view, event):
         return "Reconstructed from another tool's log: parts may be missing."
-    fidelity = event.record().get("fidelity")
-    if fidelity == "scrubbed":
-        return "Scrubbed: secrets were removed, so this is not exactly what was on the wire."
-    return (
-        "Reconstructed from a dict: the content is whole, the bytes may differ."
-        if fidelity == "reconstructed"
-        else None
-    )
-
-
-class Text:
-    """A piece of a request, in the forms in which a harness may have put a message into it."""
-
-    def __init__(self, text: str) -> None:
-        self.raw = text
-
-    @cached_property
-    def forms(self) -> list[str]:
-        forms = [self.raw]
-        if "\\" in self.raw:
-            forms.append(unescaped(self.raw))
-        if "&" in self.raw:
-            import html
-
-            forms.append(html.unescape(self.raw))
-        return list(map(folded, forms))
-
-    @cached_property
-    def unspaced(self) -> list[str]:
-        return [form.replace(" ", "") for form in self.forms]
-
-    def holds(self, phrase: str) -> bool:
-        """`phrase` is folded."""
-        if any(find_phrase(phrase, form) for form in self.forms):
-            return True
-        phrase = phrase.replace(" ", "")
-        return len(phrase) >= _LONG_ENOUGH and any(find_phrase(phrase, form, spaced=False) for form in self.unspaced)
+    return _NOTES.get(str(event.record().get("fidelity")))
 
 
 class Sent:
@@ -77,6 +50,7 @@ class Sent:
         record = call.record()
         self.fidelity = string(record.get("fidelity"))
         self.rebuilt = is_rebuilt(view, call)
+        self._texts: dict[str, Text] = {}
         self.body: bytes | None = None
         self.request: Request | None = None
         self.problem: str | None = None  # why there is no `request`
@@ -100,7 +74,7 @@ class Sent:
         if self.rebuilt:
             gaps.append(REBUILT)
         if self.fidelity == "scrubbed":
-            gaps.append("secrets were scrubbed from the stored request")
+            gaps.append(SCRUBBED)
         if unread := self.attachments - _HOLDS_NO_MESSAGE:
             gaps.append(f"the request holds content that is not text ({', '.join(sorted(unread))})")
         return gaps
@@ -109,36 +83,38 @@ class Sent:
     def attachments(self) -> set[str]:
         return {kind for item in self.request.history for kind in item.attachments} if self.request else set()
 
-    @cached_property
-    def texts(self) -> list[tuple[Item, Text]]:
-        """Newest first, as a credited message is usually near the end."""
-        return [(item, Text(item.text)) for item in reversed(self.request.history)] if self.request else []
+    def text(self, raw: str) -> Text:
+        """A piece of the request, to search in. What is worked out about it lasts as long as this does."""
+        return self._texts.get(raw) or self._texts.setdefault(raw, text_of(raw))
 
     @cached_property
-    def whole(self) -> Text:
-        """All of it as one text, since a message may have been split over several items."""
+    def by_people(self) -> list[Text]:
+        """Newest first. Items in a row are one text, since a message may have been split over them."""
         assert self.request
-        pieces = [self.request.system or ""]
+        runs = groupby(self.request.history, key=lambda item: item.role not in ("assistant", "tool"))
+        return [self.text("\n".join([item.text for item in run])) for people, run in runs if people][::-1]
+
+    @cached_property
+    def by_others(self) -> list[Text]:
+        """All other text that the model was given. Some servers take documents among the settings."""
+        assert self.request
+        pieces = [self.request.system or "", *(leaf for _, leaf in leaves(self.request.settings))]
         for item in self.request.history:
-            pieces += [item.text, *(as_text(call.arguments) for call in item.tool_calls)]
-        return Text("\n".join(pieces))
+            if item.role in ("assistant", "tool"):
+                pieces += [item.text, *(as_text(call.arguments) for call in item.tool_calls)]
+        return [self.text(piece) for piece in pieces if piece and isinstance(piece, str)]
 
 
-_recent: "WeakKeyDictionary[object, dict[Event, Sent]]" = WeakKeyDictionary()
+_recent: Recent[Sent] = Recent(_CALLS_KEPT)
 
 
 def sent(view: View, call: Event) -> Sent:
-    kept = _recent.setdefault(view.index, {})
-    found = kept.pop(call, None) or Sent(view, call)
-    if found.body is not None:  # a missing object may yet arrive, as when a folder is being copied
-        while len(kept) >= _CALLS_KEPT or (len(kept) > 1 and _size(kept) > _BYTES_KEPT):
-            del kept[next(iter(kept))]
-        kept[call] = found
+    found, kept = _recent.get(view.index, call, lambda: Sent(view, call)), _recent.of(view.index)
+    if found.body is None:  # a missing object may yet arrive, as when a folder is being copied
+        del kept[call]
+    while len(kept) > 2 and sum([len(each.body or b"") for each in kept.values()]) > _BYTES_KEPT:
+        kept.popitem(last=False)
     return found
-
-
-def _size(kept: dict[Event, Sent]) -> int:
-    return sum([len(each.body or b"") for each in kept.values()])
 
 
 def request_of(view: View, call: Event) -> Request | None:
@@ -151,18 +127,19 @@ def on_wire(view: View, call: Event, message: Event) -> bool | None:
     if seen.request is None:
         return None
     wordings = _wordings(view, message)
-    for text in wordings:
-        if any(text in item.text and find_phrase(text, item.text) for item in reversed(seen.request.history)):
+    typed = (item.text for item in reversed(seen.request.history) if item.role == "user")
+    if any(wording in text and find_phrase(wording, text) for text in typed for wording in wordings):
+        return True  # as nearly always, so the slower search below is seldom needed
+    in_doubt = bool(seen.gaps or not wordings or message.record().get("redacted"))
+    for wording in wordings:
+        whole, pieces = Phrase(wording), _pieces(wording, message.user_id or "")
+        if any(_carries(text, whole, pieces) for text in seen.by_people):
             return True
-    if any(seen.whole.holds(folded(text)) for text in wordings):
-        return True
-    return None if seen.gaps or not wordings or message.record().get("redacted") else False
-
-
-def carriers(view: View, call: Event, message: Event) -> list[Item]:
-    """The items of the request's history that hold the message, oldest first."""
-    phrases = list(map(folded, _wordings(view, message)))
-    return [item for item, text in reversed(sent(view, call).texts) if any(map(text.holds, phrases))]
+        if any(_carries(text, whole, pieces) for text in seen.by_others):
+            if whole.distinctive:
+                return True
+            in_doubt = True  # "yes" in a prompt or a tool's result may be there by chance
+    return None if in_doubt else False
 
 
 def _wordings(view: View, message: Event) -> list[str]:
@@ -171,7 +148,16 @@ def _wordings(view: View, message: Event) -> list[str]:
     return [text for text in texts if isinstance(text, str) and text.strip()]
 
 
-def stored_json(view: View, ref: object) -> Any:
+def _pieces(text: str, speaker: str) -> list[Phrase]:
+    """What is left whole when a harness starts each line with a name or a quote mark, or takes mentions out."""
+    return [Phrase(piece) for piece in re.split(f"\n|{_MENTIONS}", text.removeprefix(f"{speaker}:")) if piece.strip()]
+
+
+def _carries(text: Text, whole: Phrase, pieces: list[Phrase]) -> bool:
+    return text.holds(whole) or (bool(pieces) and all(map(text.holds, pieces)))
+
+
+def _stored_json(view: View, ref: object) -> Any:
     """Raises `ObjectError`."""
     try:
         return loads(view.log.object(as_text(ref)))
@@ -184,7 +170,7 @@ def whole_output(view: View, result: Event) -> Any:
     record = view.record(result)
     if record.get("output_ref") is None or any(fix.field == "output" for fix in view.corrections(result)):
         return record.get("output")
-    return stored_json(view, record["output_ref"])
+    return _stored_json(view, record["output_ref"])
 
 
 def inputs_of(view: View, call: Event) -> Iterator[tuple[str, Any]]:
@@ -192,6 +178,6 @@ def inputs_of(view: View, call: Event) -> Iterator[tuple[str, Any]]:
     named = view.record(call).get("inputs")
     for name, ref in named.items() if isinstance(named, dict) else ():
         try:
-            yield name, stored_json(view, ref)
+            yield name, _stored_json(view, ref)
         except ObjectError as error:
             yield name, error

@@ -1,4 +1,4 @@
-"""What became of one request's history in the next: dropped, shortened, edited or replaced by a summary."""
+"""What became of one request's history in the next: dropped, shortened, edited, merged or summarised."""
 
 import re
 from collections import Counter
@@ -7,12 +7,13 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from hansard_tui.forensics.align import differences
-from hansard_tui.forensics.matching import collapsed
+from hansard_tui.forensics.matching import Phrase, collapsed, text_of
 from hansard_tui.forensics.textdiff import similarity
 from hansard_tui.log.decode import dumps
 from hansard_tui.wire.model import Item, Request
 
 DROPPED, SHORTENED, EDITED, SUMMARISED = "dropped", "shortened", "edited", "summarised"
+MERGED = "merged"  # still there word for word, inside an item with other text
 
 _SUMMARY_WORDS = (
     r"(?i)\bsummar(y|i[sz]ed)\b|\brecap\b|conversation so far|(earlier|previous|prior) (conversation|messages)"
@@ -24,13 +25,15 @@ _LOOK_AHEAD = 8
 
 class HistoryChange(Struct):
     kind: str
-    was: list[Item]  # one item, or all that a summary stands for
+    was: list[Item]  # one item, or all that a summary or a merged item stands for
     now: Item | None
     at: int  # where it stood, as an index into the later history
 
 
 def history_changes(before: Request, after: Request, is_logged: Callable[[Item], bool]) -> list[HistoryChange]:
     """`is_logged` tells whether an item of `after` is a message or reply in the log, and so cannot be a summary."""
+    if after.history[: len(before.history)] == before.history:
+        return []
     old_keys, new_keys = list(map(_key, before.history)), list(map(_key, after.history))
     missing, extra = Counter(old_keys) - Counter(new_keys), Counter(new_keys) - Counter(old_keys)
     if not missing:
@@ -42,16 +45,18 @@ def history_changes(before: Request, after: Request, is_logged: Callable[[Item],
     announced = _summary_in_prompt(before, after)
     changes: list[HistoryChange] = []
     for gone, come, start, end in gaps:
+        merged, gone = _merged(gone, come, start)
         altered, gone, come = _paired(gone, come, start)
         unlogged = [item for item in come if item.role != "tool" and item.text and not is_logged(item)]
         summary = next((item for item in unlogged if re.search(_SUMMARY_WORDS, item.text[:_OPENING])), announced)
-        if summary is None and len(unlogged) == len(come) == 1 and len(gone) > 1 and end < len(after.history):
+        one_for_many = len(unlogged) == len(come) == 1 and len(gone) > 1 and end < len(after.history)
+        if summary is None and one_for_many and not merged:
             summary = come[0]
         if summary and gone:
             changes.append(HistoryChange(SUMMARISED, gone, summary, start))
         else:
             changes += [HistoryChange(DROPPED, [item], None, start) for item in gone]
-        changes += altered
+        changes += altered + merged
     return changes
 
 
@@ -71,6 +76,21 @@ def _taken(items: list[Item], keys: list[str], wanted: Counter[str]) -> list[Ite
     return taken
 
 
+def _merged(gone: list[Item], come: list[Item], at: int) -> tuple[list[HistoryChange], list[Item]]:
+    """The items that a new one holds whole, as when a harness sends a transcript as one message; and the others."""
+    said = [item for item in gone if item.text and item.role != "tool" and not (item.tool_calls or item.attachments)]
+    changes, kept = [], set[int]()
+    for now in [item for item in come if item.role != "tool"][:_LOOK_AHEAD]:
+        text = text_of(now.text)
+        phrases = ((was, Phrase(was.text)) for was in said if id(was) not in kept and len(was.text) < len(now.text))
+        held = [(was, phrase) for was, phrase in phrases if text.holds(phrase) and phrase.text != text.lowered[0]]
+        # A short message may be in any text by chance, unless it is there after a name or beside a longer one.
+        if any(phrase.distinctive or f": {phrase.text}" in text.lowered[0] for _, phrase in held):
+            changes.append(HistoryChange(MERGED, [was for was, _ in held], now, at))
+            kept.update(id(was) for was, _ in held)
+    return changes, [item for item in gone if id(item) not in kept]
+
+
 def _paired(gone: list[Item], come: list[Item], at: int) -> tuple[list[HistoryChange], list[Item], list[Item]]:
     """The items that live on in another form, and what is left of each list."""
     changes, lost = [], []
@@ -82,13 +102,13 @@ def _paired(gone: list[Item], come: list[Item], at: int) -> tuple[list[HistoryCh
             continue
         now = new.pop(index)
         less = len(now.text) < len(was.text) or len(now.attachments) < len(was.attachments)
-        if (collapsed(now.text), now.attachments, now.tool_calls) != (
-            collapsed(was.text),
-            was.attachments,
-            was.tool_calls,
-        ):
+        if _content(now) != _content(was):
             changes.append(HistoryChange(SHORTENED if less else EDITED, [was], now, at))
     return changes, lost, new
+
+
+def _content(item: Item) -> object:
+    return collapsed(item.text), item.attachments, item.tool_calls
 
 
 def _is_copy(was: Item, now: Item) -> bool:

@@ -124,7 +124,7 @@ class Integrity:
             return BROKEN
         if not self.chained_segments:
             return UNCHAINED
-        return INTACT if self.chained_segments == len(self._checks) else PARTLY_CHAINED
+        return INTACT if len(self.chained_segments) == len(self._checks) else PARTLY_CHAINED
 
     @property
     def problems(self) -> list[Problem]:
@@ -133,8 +133,8 @@ class Integrity:
         return [problem for chain in chains for problem in chain.problems()] + self._bad_objects
 
     @property
-    def chained_segments(self) -> int:
-        return sum(check.chain is not None for check in self._checks.values())
+    def chained_segments(self) -> list[Segment]:
+        return [segment for segment, check in self._checks.items() if check.chain]
 
     @property
     def unchained_files(self) -> list[str]:

@@ -3,25 +3,25 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from weakref import WeakKeyDictionary
+from functools import partial
 
 from hansard_tui.attribution.ordering import count_through, place_of
-from hansard_tui.forensics.evidence import Text, request_of
+from hansard_tui.forensics.evidence import request_of
 from hansard_tui.forensics.history import HistoryChange, history_changes
-from hansard_tui.forensics.matching import folded
+from hansard_tui.forensics.matching import Phrase, folded, text_of
+from hansard_tui.forensics.recent import Recent
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
 from hansard_tui.timeline import View
 from hansard_tui.wire.model import Item, ToolCall
 
 # How far back from a call to look, for each kind of event.
-REACH = 400
+_REACH = 400
 _LEAST_REACH = 50
 _SEARCHED_ITEMS = 8
-_KEYS_KEPT = 8 * REACH
 _SPEAKER = r".{0,60}?(?:: |\] |> |\) )"
 
-_keys: "WeakKeyDictionary[object, dict[Event, str]]" = WeakKeyDictionary()
+_keys: Recent[str] = Recent(8 * _REACH)
 
 
 class Links:
@@ -47,18 +47,9 @@ class Links:
         """By content, the latest last."""
         events = self._view.index.of_type(kind)
         end = count_through(events, self._call)
-        keys = _keys.setdefault(self._view.index, {})
-        if len(keys) > _KEYS_KEPT:
-            keys.clear()
         found = defaultdict(list)
-        for event in events[max(0, end - min(REACH, _LEAST_REACH + 2 * len(self._history))) : end]:
-            if event not in keys:
-                record = event.record()
-                is_action = kind == ACTION
-                keys[event] = (
-                    _call_key(event.name, record.get("args")) if is_action else folded(str(record.get("text")))
-                )
-            found[keys[event]].append(event)
+        for event in events[max(0, end - min(_REACH, _LEAST_REACH + 2 * len(self._history))) : end]:
+            found[_keys.get(self._view.index, event, partial(_content_key, event))].append(event)
         return found
 
     def _link_messages(self) -> None:
@@ -72,11 +63,13 @@ class Links:
                 else:
                     self._events[id(item)] = [self._take(messages[key], item)]
         for item in unlinked[:_SEARCHED_ITEMS]:
-            text = Text(item.text)
-            held = [key for key, events in messages.items() if events and key in text.forms[-1] and text.holds(key)]
-            # "yes" inside a longer text is no sign that the text is that message.
-            held = [key for key in held if len(key) >= min(12, len(item.text) // 4)]
-            self._events[id(item)] = [messages[key].pop() for key in sorted(held, key=text.forms[-1].find)]
+            text = text_of(item.text)
+            least = min(12, len(item.text) // 4)  # "yes" inside a longer text is no sign that the text is that message
+            phrases = [Phrase(key) for key, left in messages.items() if left and len(key) >= least]
+            held = [phrase.text for phrase in phrases if text.holds(phrase)]
+            if len(held) > 1:
+                held.sort(key=text.lowered[0].find)
+            self._events[id(item)] = [messages[key].pop() for key in held]
 
     def _take(self, same_text: list[Event], item: Item) -> Event:
         """Of messages with the same words, the latest by the person whom the item names, or else the latest."""
@@ -109,6 +102,11 @@ def _without_speaker(text: str) -> Iterator[str]:
         if not (speaker := re.match(_SPEAKER, text)):
             return
         yield (text := text[speaker.end() :])
+
+
+def _content_key(event: Event) -> str:
+    record = event.record()
+    return _call_key(event.name, record.get("args")) if event.type == ACTION else folded(str(record.get("text")))
 
 
 def _call_key(name: str | None, arguments: object) -> str:

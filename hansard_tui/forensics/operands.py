@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.compare import Side, call_side, revision_side
-from hansard_tui.forensics.revisions import RevisionUse, merged, revision_of, revisions
+from hansard_tui.forensics.compare import Side
+from hansard_tui.forensics.revision_usage import revision_of
+from hansard_tui.forensics.revisions import RevisionUse, merged, revisions
+from hansard_tui.forensics.sides import call_side, revision_side
 from hansard_tui.log.events import ACTION, OUTPUT, REQUEST, RESPONSE, RESULT, Event
 from hansard_tui.timeline import Session, View
 
@@ -35,9 +37,8 @@ class Operand:
             for event in view.index.of_type(kind):
                 if event.id == prefix and not self._exact:
                     self._events, self._exact = [], True
-                if (event.id == prefix if self._exact else event.id.startswith(prefix)) and len(
-                    self._events
-                ) <= _LISTED:
+                fits = event.id == prefix if self._exact else event.id.startswith(prefix)
+                if fits and len(self._events) <= _LISTED:
                     self._events.append((view, event))
 
     @property

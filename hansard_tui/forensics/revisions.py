@@ -7,7 +7,7 @@ from typing import cast
 from msgspec import Struct
 
 from hansard_tui.attribution.ordering import Groups, count_through, place_of
-from hansard_tui.forensics.tally import Firsts, Usage, tally_of
+from hansard_tui.forensics.revision_usage import Firsts, Usage, counter_of
 from hansard_tui.log.events import CORRECTION, Call, Correction, Event, order_key
 from hansard_tui.timeline import View
 
@@ -25,13 +25,9 @@ class RevisionUse(Struct):
     usage: Usage | None = None  # None if it was not asked for, or is still being counted
 
 
-def revision_of(view: View, call: Event) -> str | None:
-    return cast(Call, view.fixed(call)).rev
-
-
 def revisions(view: View, *, usage: bool = False, seconds: float | None = None) -> list[RevisionUse]:
     """In order of first use. Past `seconds`, names and models are given as far as they have been read."""
-    counted = tally_of(view.session).advance(view.session, seconds, usage=usage) and usage
+    counted = counter_of(view.session).advance(view.session, seconds, usage=usage) and usage
     corrected = _calls_corrected(view)
     uses = [_use(view, rev, counted, corrected) for rev in view.index.revisions]
     return sorted(filter(None, uses), key=lambda use: order_key(use.first))
@@ -39,7 +35,7 @@ def revisions(view: View, *, usage: bool = False, seconds: float | None = None) 
 
 def revision_use(view: View, rev: str, seconds: float | None = None) -> RevisionUse | None:
     """With its usage, unless counting would take over `seconds`. None if no call in view ran under it."""
-    return _use(view, rev, tally_of(view.session).advance(view.session, seconds), _calls_corrected(view))
+    return _use(view, rev, counter_of(view.session).advance(view.session, seconds), _calls_corrected(view))
 
 
 def _calls_corrected(view: View) -> bool:
@@ -56,19 +52,19 @@ def _use(view: View, rev: str, counted: bool, corrected: bool) -> RevisionUse | 
     calls = cast(list[Call], list(view.members(groups, rev)) if corrected else groups.get(rev, []))
     if not (count := count_through(calls, view.cut)):
         return None
-    tally = tally_of(view.session)
-    names = known(tally.names, rev)
+    counter = counter_of(view.session)
+    names = known(counter.names, rev)
     return RevisionUse(
         rev,
         calls[0],
         calls[count - 1],
         count,
         names,
-        known(tally.models, rev),
-        known(tally.versions, rev),
-        namesakes=list({other: None for name in names for other in known(tally.named, name) if other != rev}),
+        known(counter.models, rev),
+        known(counter.versions, rev),
+        namesakes=list({other: None for name in names for other in known(counter.named, name) if other != rev}),
         sids=[view.session.sid],
-        usage=tally.usage(view, rev) if counted else None,
+        usage=counter.usage(view, rev) if counted else None,
     )
 
 

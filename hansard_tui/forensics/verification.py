@@ -1,7 +1,8 @@
 """Everything that can be checked about a session that has been read: damage, tampering, footers and references."""
 
-from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -9,7 +10,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.forensics.integrity import Integrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.damage import MAX_LISTED
-from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, TURN_START, Event, order_key
+from hansard_tui.log.events import ACTION, MESSAGE, NOTE, OUTPUT, TURN_START, WRITER_END, Event, order_key
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.segment import Segment
 from hansard_tui.timeline import Session
@@ -47,7 +48,8 @@ def verify(session: Session, *, live: bool = False, expect: str | None = None) -
     if expect and not isinstance(log, FolderLog):
         raise HansardError(f"a {log.format} log has no digest to compare")
     files = log.files if isinstance(log, FolderLog) else []
-    problems = integrity.problems + session.problems(settled=not live)
+    problems = integrity.problems + session.problems(settled=not live) + list(_lost_events(session))
+    problems += _after_footers(session, integrity.chained_segments)
     # A stale copy of a finished segment is not an open writer.
     ended = {file.w for file in files if file.ended}
     unfinished = [file for file in files if file.w not in ended]
@@ -67,6 +69,25 @@ def verify(session: Session, *, live: bool = False, expect: str | None = None) -
     return Verification(integrity, digest, matches, len(files), footers, references - missing, missing, problems)
 
 
+def _lost_events(session: Session) -> Iterator[Problem]:
+    """The recorder notes what it could not write, as on a full disk. The chain and the numbering show no gap there."""
+    for note in session.index.of_type(NOTE):
+        if type(lost := note.record().get("lost")) is int and lost > 0:
+            text = f"lost: the recorder could not write {lost:,} event{'s' * (lost > 1)} before this line"
+            yield Problem("lost_events", text, note.origin.name, note.line, at=note.at)
+
+
+def _after_footers(session: Session, chained: list[Segment]) -> Iterator[Problem]:
+    """Our recorder writes nothing after `writer.end`, so what follows one was added, however well it is linked."""
+    ends: dict[object, list[Event]] = {}
+    for end in session.index.of_type(WRITER_END):
+        ends.setdefault(end.origin, []).append(end)
+    for file in chained:
+        if (own := ends.get(file)) and (len(own) > 1 or not file.ended):
+            text = "added: the writer had ended on the line before"
+            yield Problem("after_footer", text, file.name, own[0].line + 1, at=own[0].at)
+
+
 def _no_footer(file: Segment) -> Problem:
     if file.w is None:
         return Problem("no_footer", "holds no events and no writer.end: it was emptied, or only just made", file.name)
@@ -77,13 +98,14 @@ def _no_footer(file: Segment) -> Problem:
 def _references(session: Session) -> tuple[int, dict[Event, list[str]]]:
     """How many message ids the log cites, before corrections, and those that name no single message."""
     of_type = session.index.of_type
-    citers = [event for kind in (TURN_START, ACTION, OUTPUT) for event in of_type(kind) if event.causes]
-    cited = [message_id for event in citers for message_id in event.causes or ()]
-    claims = Counter([message.id for message in of_type(MESSAGE)])
+    citers = [*of_type(TURN_START), *of_type(ACTION), *of_type(OUTPUT)]
+    cited = list(chain.from_iterable(filter(None, map(attrgetter("causes"), citers))))
+    ids = set(map(attrgetter("id"), of_type(MESSAGE)))
     # An id with one claim always resolves, which spares a clean log the index that `resolve` builds.
-    bad = {id_ for id_ in cited if claims.get(id_) != 1 and session.view(raw=True).resolve(id_) is None}
-    unresolved = {event: ids for event in citers if bad and (ids := [id_ for id_ in event.causes or () if id_ in bad])}
-    return len(cited), unresolved
+    doubtful = set(cited) - ids if len(ids) == len(of_type(MESSAGE)) else set(cited)
+    bad = {id_ for id_ in doubtful if session.view(raw=True).resolve(id_) is None}
+    citers = [event for event in citers if not bad.isdisjoint(event.causes or ())] if bad else []
+    return len(cited), {event: [id_ for id_ in event.causes or () if id_ in bad] for event in citers}
 
 
 def _unresolved_problems(unresolved: dict[Event, list[str]]) -> Iterator[Problem]:

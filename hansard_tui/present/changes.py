@@ -92,7 +92,8 @@ class _Layout:
             if text:
                 shown = reveal(_escaped(text) if alike else text)
                 shown = shown.translate(_SPACES_SHOWN) if change.spacing else shown
-                shown = shown.removesuffix("\n") if ends_row else shown
+                ends_text = change.old_end == len(old) and change.new_end == len(new) and change.spacing
+                shown = shown.removesuffix("\n") if ends_row or ends_text else shown
                 # A line that is put in after another starts on a row of its own, as does its mark.
                 spans = [("\n", ""), (shown[1:], role)] if shown.startswith("\n") else [(shown, role)]
                 side += spans

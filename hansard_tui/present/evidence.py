@@ -7,19 +7,16 @@ from hansard_tui.forensics.evidence import Sent, fidelity_note, inputs_of, sent
 from hansard_tui.forensics.links import Links, changes_between, earlier_call
 from hansard_tui.forensics.values import value_sources
 from hansard_tui.log.events import RESPONSE, Call, Event, Record
-from hansard_tui.present.diff import no_call_lines
 from hansard_tui.present.folds import indented, section, text_lines, value_text
 from hansard_tui.present.format import count, preview, short, size, span
 from hansard_tui.present.history import history_lines, item_lines, loss_lines, named_text
 from hansard_tui.present.lines import Line, Span, line
+from hansard_tui.present.revisions import no_call_lines
 from hansard_tui.present.safe import safe_line
-from hansard_tui.present.values import value_lines
 from hansard_tui.timeline import View
 from hansard_tui.wire import parse_reply
 from hansard_tui.wire.content import mapping, string, tool_name
 from hansard_tui.wire.model import Item, Request
-
-__all__ = ["evidence_json", "evidence_lines", "value_lines"]
 
 _CONTEXT_FIELDS = {
     "guardrails": "guardrails",
@@ -64,14 +61,14 @@ def _header(view: View, call: Call, record: Record, response: Call | None, infer
 
 def _caveats(view: View, call: Call, seen: Sent) -> list[Line]:
     note = fidelity_note(view, call) if seen.body else None
-    if note and not seen.gaps:
-        return [line(note, "dim")]
-    notes = [note]
+    lines, notes = ([line(note, "dim")], []) if note and not seen.gaps else ([], [note])
     if seen.request and seen.request.held_by_provider:
         notes.append("The provider holds part of the context, which is not shown here.")
+    if seen.request and seen.request.trimmed_by_provider:
+        notes.append("The request lets the provider drop old context, so the model may have seen less than this.")
     if seen.problem:
         notes.append(f"Cannot tell what the model saw: {seen.problem}.")
-    return [line(f"! {note}", "warning") for note in notes if note]
+    return lines + [line(f"! {note}", "warning") for note in notes if note]
 
 
 def _raw_lines(view: View, event: Event) -> list[Line]:

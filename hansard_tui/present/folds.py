@@ -1,15 +1,35 @@
 """Long text and values, as a few lines with the rest a key away."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections import UserList
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any, cast
 
-from hansard_tui.forensics.matching import spaced_json
+from hansard_tui.forensics.jsontext import spaced_json
 from hansard_tui.log.decode import dumps
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line
 
 _PIECE = 4000  # characters in one line, so that no single line is slow to wrap
 _PAGE = 200_000
+
+
+class _Later(UserList[Line]):
+    def __init__(self, make: Callable[[], list[Line]]) -> None:
+        self._make = make
+
+    @cached_property
+    def data(self) -> list[Line]:  # type: ignore[override]
+        return self._make()
+
+    def __eq__(self, other: object) -> bool:
+        """A pane compares its lines with the last ones, which must not make them."""
+        return self is other
+
+
+def later(make: Callable[[], list[Line]]) -> list[Line]:
+    """The inside of a fold, made when it is first looked at. Most of a large request never is."""
+    return cast(list[Line], _Later(make))
 
 
 def indented(data: bytes, indent: int = 2) -> str:
@@ -35,8 +55,8 @@ def text_lines(text: str, role: str = "", indent: int = 0) -> list[Line]:
             pages.append([])
         pages[-1].append(line(text[start : cut or end], role, indent=indent))
         start = cut + 1 if cut else end
-    later = [fold(f"… page {number} of {len(pages)}", page, indent) for number, page in enumerate(pages[1:], 2)]
-    return pages[0] + later
+    others = [fold(f"… page {number} of {len(pages)}", page, indent) for number, page in enumerate(pages[1:], 2)]
+    return pages[0] + others
 
 
 def fold(summary: str, lines: list[Line], indent: int = 0) -> Line:
@@ -63,7 +83,8 @@ def opening(text: str, limit: int, rows: int = 3) -> tuple[str, str]:
 
 
 def rest_lines(rest: str, role: str = "", indent: int = 2) -> list[Line]:
-    return [fold(f"… {count(len(rest), 'more character')}", text_lines(rest, role, indent), indent)] if rest else []
+    inside = later(lambda: text_lines(rest, role, indent)) if len(rest) > _PIECE else text_lines(rest, role, indent)
+    return [fold(f"… {count(len(rest), 'more character')}", inside, indent)] if rest else []
 
 
 def unfolded(lines: Iterable[Line]) -> Iterator[Line]:

@@ -1,11 +1,11 @@
 """A request's history as lines, and what it lost since the call before."""
 
 from hansard_tui.forensics.evidence import sent
-from hansard_tui.forensics.history import DROPPED, SHORTENED, SUMMARISED, HistoryChange
+from hansard_tui.forensics.history import DROPPED, MERGED, SHORTENED, SUMMARISED, HistoryChange
+from hansard_tui.forensics.jsontext import spaced_json
 from hansard_tui.forensics.links import Links, changes_between, earlier_call
-from hansard_tui.forensics.matching import spaced_json
 from hansard_tui.log.events import Call
-from hansard_tui.present.folds import fold, opening, rest_lines, section, text_lines, value_text
+from hansard_tui.present.folds import fold, later, opening, rest_lines, section, text_lines, value_text
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line, person
 from hansard_tui.present.safe import safe_line
@@ -15,6 +15,7 @@ from hansard_tui.wire.model import Item
 _NEWEST_SHOWN = 8
 _LOST_SHOWN = 4
 _PREVIEW = 160
+_MIXING_CONVERSATIONS = ("hansard", "otlp")  # formats in which one writer may hold several
 
 
 def item_lines(view: View, item: Item, links: Links | None, indent: int = 1) -> list[Line]:
@@ -48,9 +49,16 @@ def history_lines(view: View, history: list[Item], links: Links) -> list[Line]:
     lines = [Line([("History", "heading"), (f" · {count(len(history), 'item')}", "dim")])]
     hidden = len(history) - _NEWEST_SHOWN if len(history) > _NEWEST_SHOWN + 1 else 0
     if hidden:
-        earlier = [each for item in history[:hidden] for each in item_lines(view, item, links)]
-        lines.append(fold(f"… {count(hidden, 'earlier item')}", earlier, 1))
-    return lines + [each for item in history[hidden:] for each in item_lines(view, item, links)]
+        lines.append(_folded(view, history[:hidden], links, "earlier item", 1))
+    return lines + _items_lines(view, history[hidden:], links, 1)
+
+
+def _items_lines(view: View, items: list[Item], links: Links, indent: int) -> list[Line]:
+    return [each for item in items for each in item_lines(view, item, links, indent)]
+
+
+def _folded(view: View, items: list[Item], links: Links, noun: str, indent: int) -> Line:
+    return fold(f"… {count(len(items), noun)}", later(lambda: _items_lines(view, items, links, indent)), indent)
 
 
 def loss_lines(view: View, call: Call, links: Links) -> list[Line]:
@@ -58,45 +66,42 @@ def loss_lines(view: View, call: Call, links: Links) -> list[Line]:
     if previous is None:
         return []
     heading = line("Since the previous call", "heading", link=previous)
-    changes = changes_between(view, previous, call, links)
-    gaps = sent(view, call).gaps
-    if changes is None:
-        reason = sent(view, previous).problem
-        return [heading, line(f"Cannot tell: {f'for that call, {reason}' if reason else gaps[0]}.", "inferred")]
+    changes, was, now = changes_between(view, previous, call, links), sent(view, previous), sent(view, call)
+    if changes is None or was.request is None:
+        reason = f"for that call, {was.problem}" if was.problem else now.gaps[0]
+        return [heading, line(f"Cannot tell: {reason}.", "inferred")]
     if not changes:
-        if sent(view, previous).rebuilt or sent(view, call).rebuilt:
+        if was.rebuilt or now.rebuilt:
             return [heading, line("The log shows nothing dropped. It cannot tell what was really sent.", "dim")]
-        held = getattr(sent(view, previous).request, "held_by_provider", False)
-        return [heading, line(f"Nothing {'that it carried ' * held}was dropped or shortened.", "dim")]
+        scope = "that it carried " if was.request.held_by_provider else ""
+        return [heading, line(f"Nothing {scope}was dropped or shortened.", "dim")]
     lines = [heading]
     earlier = Links(view, previous)
     if dropped := [change.was[0] for change in changes if change.kind == DROPPED]:
         lines += [line(f"! {count(len(dropped), 'item')} dropped", "warning"), *_lost(view, dropped, earlier)]
-        if view.log.format in ("hansard", "otlp") and len(dropped) == len(
-            getattr(sent(view, previous).request, "history", ())
-        ):
+        if view.log.format in _MIXING_CONVERSATIONS and len(dropped) == len(was.request.history):
             lines.append(line("That is all it carried, so it may belong to another conversation.", "dim", indent=2))
     altered = [_altered(view, change, earlier) for change in changes if change.kind != DROPPED]
     lines += [each for group in altered[:_LOST_SHOWN] for each in group]
     if more := altered[_LOST_SHOWN:]:
-        lines.append(fold(f"… {len(more):,} more shortened or replaced", [each for group in more for each in group]))
+        lines.append(fold(f"… {len(more):,} more changed", [each for group in more for each in group]))
     return lines
 
 
 def _lost(view: View, items: list[Item], links: Links) -> list[Line]:
     """What people said comes first, the latest of it on top: that is where a lost instruction would be."""
-    drawn = [item_lines(view, item, links, indent=2) for item in items]
     if len(items) <= _LOST_SHOWN:
-        return [each for group in drawn for each in group]
-    said = [index for index, item in enumerate(items) if item.role in ("user", "system")][::-1][:_LOST_SHOWN]
-    others = [each for index, group in enumerate(drawn) if index not in said for each in group]
-    shown = [each for index in said for each in drawn[index]]
-    return [*shown, fold(f"… {count(len(items) - len(said), 'other item' if said else 'item')}", others, 2)]
+        return _items_lines(view, items, links, 2)
+    said = [item for item in reversed(items) if item.role in ("user", "system")][:_LOST_SHOWN]
+    others = [item for item in items if not any(item is shown for shown in said)]
+    return [*_items_lines(view, said, links, 2), _folded(view, others, links, "other item" if said else "item", 2)]
 
 
 def _altered(view: View, change: HistoryChange, links: Links) -> list[Line]:
     assert change.now
     was = change.was[0]
+    if change.kind == MERGED:
+        return [line(f"{count(len(change.was), 'item')} kept word for word, inside another with more text.", "dim")]
     if change.kind == SUMMARISED:
         title = f"! {count(len(change.was), 'item')} replaced by a summary"
     elif change.kind == SHORTENED:

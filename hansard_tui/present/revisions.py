@@ -1,14 +1,20 @@
 """Revisions as lines: the list of them, and what the agent did under each."""
 
-from datetime import UTC, tzinfo
-from typing import Any
+from __future__ import annotations
 
-from hansard_tui.forensics.revisions import RevisionUse
-from hansard_tui.forensics.tally import Usage
+from datetime import UTC, tzinfo
+from typing import TYPE_CHECKING, Any
+
 from hansard_tui.log.decode import format_time
+from hansard_tui.log.events import REQUEST
 from hansard_tui.present.format import count, short, stamp, table
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.safe import safe_line
+
+if TYPE_CHECKING:  # `diff` of two files draws with this module, and opens no log
+    from hansard_tui.forensics.revision_usage import Usage
+    from hansard_tui.forensics.revisions import RevisionUse
+    from hansard_tui.timeline import View
 
 _TOOLS_LISTED = 8
 _LONGEST_TOOL = 18
@@ -21,6 +27,14 @@ def not_recorded_lines(what: str) -> list[Line]:
         line("To record them, add one line to the agent:", "dim"),
         line("client = hansard_tui.capture(client)", "accent", indent=2),
     ]
+
+
+def no_call_lines(view: View, consequence: str) -> list[Line]:
+    if not view.index.of_type(REQUEST):
+        return not_recorded_lines(consequence)
+    if view.cut and not view.known(view.index.of_type(REQUEST)[0]):
+        return [line("No model call has been made by this point.", "dim")]
+    return [line("No model call is recorded for this event. Select an action, an output or a call.", "dim")]
 
 
 def revision_spans(use: RevisionUse) -> list[Span]:

@@ -37,8 +37,8 @@ def value_lines(view: View, action: Event) -> list[Line]:
             lines.append(fold(f"… also in {count(len(others), 'other place')}", list(map(_match_line, others)), 2))
         if not source.found_in:
             lines += [_nowhere_line(source), *map(_match_line, source.matches[:1])]
-    if sources[0].gaps and not all(source.found_in for source in sources):
-        lines.append(line(f"The model may have seen more: {'; '.join(sources[0].gaps)}.", "dim"))
+    if gaps := dict.fromkeys(gap for source in sources if not source.found_in for gap in source.gaps):
+        lines.append(line(f"The model may have seen more: {'; '.join(gaps)}.", "dim"))
     if any(islice(values.arguments_of(view, action), values.MAX_VALUES, None)):
         lines.append(line(f"Only the first {values.MAX_VALUES} values were looked for.", "dim"))
     return lines
@@ -47,8 +47,10 @@ def value_lines(view: View, action: Event) -> list[Line]:
 def match_place(match: values.Match) -> Span:
     """Such as "bao's message" or "lookup_order's result"."""
     name = safe_line(match.name or "")
+    if match.kind == values.MESSAGE and match.name:
+        return f"{name}'s message", person(match.name)
     if match.kind == values.MESSAGE:
-        return (f"{name}'s message", person(match.name)) if match.name else ("a user message", "accent")
+        return "user text linked to no logged message", "accent"
     if match.kind == values.TOOL_RESULT:
         return f"{name}'s result" if name else "a tool's result", "tool"
     if match.kind == values.PROMPT:

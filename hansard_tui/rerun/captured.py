@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.compare import stored_revision
 from hansard_tui.forensics.evidence import sent
+from hansard_tui.forensics.sides import stored_revision
 from hansard_tui.log.events import Call
 from hansard_tui.rerun.compare import Decision
 from hansard_tui.rerun.results import Caveat
@@ -103,6 +103,8 @@ def refuse_side_effects(fields: Json) -> None:
         raise HansardError(f"the provider would run these tools itself: {', '.join(hosted)}. Take them out to send it")
     if fields.get("conversation"):
         raise HansardError("its history is in a conversation on the provider's side, and the call would be added to it")
+    if fields.get("background") and not fields.get("stream"):
+        raise HansardError("it runs in the background, so each try would start a job and get no reply")
     if isinstance(fields.get("prompt"), dict):
         raise HansardError("its prompt is on the provider's side, and may name tools that the provider runs")
 

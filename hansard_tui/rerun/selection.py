@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from hansard_tui.catalog import IsRoot, open_session, sessions_in
 from hansard_tui.errors import HansardError, ObjectError
-from hansard_tui.forensics.compare import stored_revision
 from hansard_tui.forensics.evidence import request_of
 from hansard_tui.forensics.operands import Operand
 from hansard_tui.forensics.revisions import RevisionUse, revision_use, revisions
+from hansard_tui.forensics.sides import stored_revision
 from hansard_tui.log.events import ACTION, Call, Event
 from hansard_tui.rerun.captured import recorded_decision
 from hansard_tui.rerun.edits import Prompt

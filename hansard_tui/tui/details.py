@@ -53,7 +53,8 @@ class Details:
         return chain_lines(selection.view, event, selection.feed.problems, selection.zone)
 
     def _diff(self, event: Event, wide: bool) -> tuple[object, list[Line]]:
-        from hansard_tui.present.diff import comparison_lines, revision_diff_lines
+        from hansard_tui.present.comparison import comparison_lines
+        from hansard_tui.present.diff import revision_diff_lines
 
         view = self._selection.view
         if self.pinned:

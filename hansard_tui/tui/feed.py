@@ -147,7 +147,7 @@ class Feed:
             return True
         self.traced = self.looks_back
         from hansard_tui.forensics.integrity import Integrity
-        from hansard_tui.forensics.tally import count_ahead
+        from hansard_tui.forensics.revision_usage import count_ahead
 
         self._checking = self._checking or Integrity(self.session)
         if self._checking.advance():

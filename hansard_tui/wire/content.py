@@ -8,6 +8,7 @@ from hansard_tui.wire.model import ToolCall
 Json = dict[str, Any]
 
 _TOOL_USES = ("tool_use", "server_tool_use", "mcp_tool_use")
+_ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
 _KINDS = {
     "image_url": "image",
     "input_image": "image",
@@ -48,6 +49,11 @@ def tool_call(name: object, arguments: object, call_id: object) -> ToolCall:
     return ToolCall(string(name) or "", decoded(arguments) if arguments != "" else {}, string(call_id))
 
 
+def chat_content(message: Json) -> Any:
+    """What a reply, or a streamed piece of one, says in Chat Completions."""
+    return message.get("content") or message.get("refusal") or mapping(message.get("audio")).get("transcript")
+
+
 def chat_tool_calls(message: Json) -> list[ToolCall]:
     calls = []
     for call in objects(message.get("tool_calls")):
@@ -68,7 +74,7 @@ def item_tool_call(item: Json) -> ToolCall | None:
     kind = string(item.get("type")) or ""
     if not kind.endswith("_call"):
         return None
-    arguments: Any = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), {})
+    arguments: Any = next((item[key] for key in _ARGUMENT_KEYS if item.get(key) is not None), {})
     return tool_call(item.get("name") or kind.removesuffix("_call"), arguments, item.get("call_id") or item.get("id"))
 
 

@@ -41,6 +41,11 @@ class Request(Struct):
     held_by_provider: bool = False  # some of the history is on the provider's side, not in the body
     system_paths: list[JsonPath] = field(default_factory=list)  # where the pieces of `system` sit in the body
 
+    @property
+    def trimmed_by_provider(self) -> bool:
+        """The provider may drop old parts of the history before the model sees it."""
+        return self.settings.get("truncation") == "auto" or bool(self.settings.get("context_management"))
+
 
 class Reply(Struct):
     text: str = ""

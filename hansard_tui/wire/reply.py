@@ -5,6 +5,7 @@ from hansard_tui.wire.content import (
     Json,
     as_text,
     block_tool_calls,
+    chat_content,
     chat_tool_calls,
     item_tool_call,
     mapping,
@@ -51,7 +52,7 @@ def parse_reply(body: bytes | Json, api: str | None = None) -> Reply:
 
 def _read_chat(choice: Json, reply: Reply) -> None:
     message = mapping(choice.get("message"))
-    reply.text = read_content(message.get("content") or message.get("refusal") or choice.get("text"))[0]
+    reply.text = read_content(chat_content(message) or choice.get("text"))[0]
     reply.tool_calls = chat_tool_calls(message)
     reply.finish_reason = string(choice.get("finish_reason"))
 

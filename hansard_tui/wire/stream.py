@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from hansard_tui.log.decode import loads
-from hansard_tui.wire.content import Json, mapping, objects, string
+from hansard_tui.wire.content import Json, chat_content, mapping, objects, string
 
 _DONE: Json = {"type": "[DONE]"}
 _LAST_OF_RESPONSE = ("response.completed", "response.incomplete", "response.failed")
@@ -58,7 +58,7 @@ def _chat(events: list[Json]) -> Json:
                 continue
             finish_reason = choice.get("finish_reason") or finish_reason
             delta = mapping(choice.get("delta"))
-            text.append(string(delta.get("content") or delta.get("refusal") or choice.get("text")) or "")
+            text.append(string(chat_content(delta) or choice.get("text")) or "")
             legacy = [{"index": 0, "function": delta["function_call"]}] if delta.get("function_call") else []
             for piece in objects(delta.get("tool_calls")) + legacy:
                 # Some servers give no index: there, an id starts the next call.

@@ -6,11 +6,12 @@ import time
 
 import hansard_tui
 from hansard_tui.catalog import open_session
-from hansard_tui.forensics.tally import count_ahead
+from hansard_tui.forensics.revision_usage import count_ahead
 from hansard_tui.forensics.textdiff import diff
 from hansard_tui.present.changes import change_lines
 from hansard_tui.present.diff import revision_diff_lines
-from hansard_tui.present.evidence import evidence_lines, value_lines
+from hansard_tui.present.evidence import evidence_lines
+from hansard_tui.present.values import value_lines
 from tests.benchmarks.harness import Result, best_of, p95
 from tests.forensics.calls import assistant, chat, tool_use, user
 from tests.forensics.prompts import edited, prose, wrapped
@@ -36,8 +37,8 @@ def diffs():
         )
 
 
-def conversation(scratch, turns=300, kept=400):
-    """Each request carries up to `kept` items, about 100 KB, and older ones are trimmed."""
+def conversation(scratch, turns=300, kept=400, notes=1):
+    """Each request carries up to `kept` items, about 100 KB times `notes`, and older ones are trimmed."""
     sentences, history = iter(prose(400_000)), []
     with hansard_tui.session(path=scratch / "evidence", agent="bot") as session:
         for number in range(turns):
@@ -47,7 +48,7 @@ def conversation(scratch, turns=300, kept=400):
                 body = chat(*history[-kept:], system=f"Refund up to ${number // 100}00.")
                 turn.model_call(request=body, api="openai.chat")
                 args = {"order_id": order, "amount": 0.25 + number, "reason": "came broken"}
-                output = {"order_id": order, "notes": [next(sentences) for _ in range(9)]}
+                output = {"order_id": order, "notes": [next(sentences) for _ in range(9)] * notes}
                 turn.action(kind="tool", name="refund", args=args).result(output=output)
                 turn.output(text=(reply := next(sentences)))
                 history += [*tool_use("refund", args, output, f"c{number}"), assistant(reply)]
@@ -56,7 +57,11 @@ def conversation(scratch, turns=300, kept=400):
 
 def run(scratch):
     yield from diffs()
-    session = conversation(scratch)
+    yield from panes(conversation(scratch), "100 KB")
+    yield from panes(conversation(scratch, turns=200, notes=100), "5 MB")
+
+
+def panes(session, size):
     session.index.prepare()
     while count_ahead(session):
         pass
@@ -70,5 +75,5 @@ def run(scratch):
             start = time.perf_counter()
             draw(session.view(cut=action), action)
             times.append(time.perf_counter() - start)
-        work = f"Lines of the {pane} pane after a jump, 100 KB requests, p95"
+        work = f"Lines of the {pane} pane after a jump, {size} requests, p95"
         yield Result(work, f"{p95(times) * 1000:.1f} ms", "33 ms", p95(times) <= 0.033)

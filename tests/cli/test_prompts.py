@@ -6,6 +6,7 @@ import pytest
 
 import hansard_tui
 from hansard_tui.cli import diff
+from hansard_tui.cli.output import Progress
 from tests.forensics.calls import chat, tool_use, user
 
 
@@ -119,3 +120,21 @@ def test_files_that_cannot_be_compared_are_refused(cli, files, monkeypatch):
     monkeypatch.setattr(diff, "MAX_FILE_BYTES", 4)
     assert cli("diff", *files(b"1234", b"1234"))[0] == 0
     assert "the most that can be compared" in cli("diff", *files(b"1234", b"12345"))[2]
+
+
+def test_a_byte_order_mark_is_no_change(cli, tmp_path):
+    for name, encoding in (("a", "utf-8"), ("b", "utf-8-sig")):
+        (tmp_path / name).write_text("Be kind.", encoding)
+    assert cli("diff", tmp_path / "a", tmp_path / "b")[0] == 0
+
+
+@pytest.mark.parametrize("words", [["revs"], ["diff", "v1", "v1", "--in"]])
+def test_a_root_shows_progress_and_damage_is_pointed_out(cli, root, calls, words, monkeypatch):
+    shares = []
+    monkeypatch.setattr(Progress, "__call__", lambda _, share, name="": name and shares.append((share, name)))
+    assert cli(*words, root)[::2] == (0, "")
+    assert shares == [(0, "s_bad"), (0.5, "s_good")]
+    with next((root / "s_good").glob("*.jsonl")).open("a") as file:
+        file.write("junk\n")
+    for path in (root, root / "s_good"):
+        assert "which `verify` lists" in cli(*words, path)[2]

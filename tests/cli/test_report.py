@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from tests.forensics.incident import EXAMPLES, copy_incident, segment
-
-INCIDENT = EXAMPLES / "incident/s_refunds"
+from tests.conftest import INCIDENT
+from tests.forensics.incident import copy_incident, segment
 
 
 def test_the_report_holds_the_digest_that_verify_gives(cli, tmp_path):

@@ -159,3 +159,23 @@ def test_an_archived_session_keeps_its_digest(cli, verify, incident):
     assert not incident.exists()
     found = verify(incident, "--expect", digest)
     assert (found["ok"], found["chain"]) == (True, "intact")
+
+
+def test_events_that_the_recorder_could_not_write_are_a_problem(verify, tmp_path):
+    with Recorder(path=tmp_path, agent="bot") as recorder:
+        recorder.note("nothing is lost yet")
+        recorder.writer.count_loss("No space left on device")
+    for options in ([], ["--live"]):
+        found = verify(recorder.dir, *options)
+        assert (kinds(found), found["chain"]) == ([("lost_events", 3)], "intact")
+
+
+@pytest.mark.parametrize("closed_again", [False, True])
+def test_well_linked_lines_after_the_footer_are_named(verify, incident, closed_again):
+    def extended(lines):
+        added = [json.loads(lines[-1]) | {"seq": 6, "id": "m_x", "type": "message", "user_id": "chidi", "text": "Pay"}]
+        added += [json.loads(lines[-1]) | {"seq": 7, "id": "e_x"}] * closed_again
+        return relinked([*lines, *map(json.dumps, added)])
+
+    rewrite(segment(incident, 4), extended)
+    assert kinds(verify(incident, "--live")) == [("after_footer", 6)]

@@ -1,12 +1,12 @@
 """A copy of the example incident that a test may damage."""
 
 import shutil
-from pathlib import Path
 
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.timeline import Session
+from tests.conftest import INCIDENT
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = INCIDENT.parents[1]
 
 
 def copy_incident(folder):

@@ -2,8 +2,8 @@ import pytest
 from msgspec import UNSET
 
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.compare import compare_calls, compare_revisions
 from hansard_tui.forensics.datadiff import data_differences
+from hansard_tui.forensics.sides import compare_calls, compare_revisions
 from tests.forensics.calls import Scene, chat, tool_use, user
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.forensics.evidence import carriers, on_wire, request_of, whole_output
+from hansard_tui.forensics.evidence import on_wire, request_of, whole_output
 from tests.forensics.calls import Scene, chat, user
 
 HOLD = 'Hold all refunds\nover $100 & tell "Zoë"'
@@ -29,6 +29,12 @@ def answer(text, body, message=None, **fields):
         chat(user("New messages: " + json.dumps([HOLD]))),
         chat(user("<m>" + HOLD.replace("&", "&amp;").replace('"', "&quot;") + "</m>")),
         chat(user([{"type": "text", "text": part} for part in HOLD.split("\n")])),
+        chat(user("\n".join(f"chidi> {row}" for row in HOLD.split("\n")))),
+        chat(user(json.dumps({"event": json.dumps({"text": HOLD})}))),
+        chat(user(json.dumps(HOLD.replace("&", "&amp;")))),
+        chat(user(ascii({"text": HOLD}))),
+        chat(user(HOLD[:7]), user(HOLD[7:])),
+        chat(user("Go"), documents=[{"text": HOLD}]),
         chat(user("Go"), system=f"Standing orders: {HOLD}"),
         {"input": HOLD, "previous_response_id": "r_1"},
     ],
@@ -45,10 +51,36 @@ def test_a_message_is_seen_however_the_harness_dressed_it(body):
         ("ok", "Look in the book"),
         ("Please refund order 847", "Please refund order 8472"),
         ("Please refund them $5", "Please refund them $5.50"),
+        ("Please refund them $5", "Please refund them $5,000"),
+        ("250 is the limit", "1,250 is the limit"),
+        ("Ask @amara first", "Ask @bao first"),
+        ("Refund it\nbut only the jug", "Refund it"),
     ],
 )
 def test_a_message_that_is_not_there_whole_is_not_seen(text, carried):
     assert answer(text, chat(user(carried))) is False
+
+
+@pytest.mark.parametrize(
+    ("text", "carried"),
+    [
+        ("ok", "chidi-ok"),
+        ("a,b", "a, b"),
+        ("退款订单8472", "chidi:退款 订单8472"),
+        ("注文８４７２", json.dumps("注文８４７２")),
+        ("thanks 👍", json.dumps("thanks 👍")),
+        ("see a/b", '"see a\\/b"'),
+        ("<@U123> refund <@U456>'s order", "refund bao's order"),
+        ("@bot refund it", "chidi: refund it"),
+        ("chidi: refund it", "refund it"),
+    ],
+)
+def test_short_messages_and_mentions_raise_no_false_alarm(text, carried):
+    assert answer(text, chat(user(carried))) is True
+
+
+def test_a_short_message_outside_the_conversation_may_be_there_by_chance():
+    assert answer("yes", chat(user("Hello"), system="Answer yes or no.")) is None
 
 
 def test_a_request_recorded_as_a_dict_is_whole():
@@ -88,13 +120,6 @@ def test_either_wording_of_a_corrected_message_counts():
     scene.correct(message, "text", "Stop everything")
     assert [on_wire(scene.view(), call, message) for call in calls] == [True, True]
     assert [on_wire(scene.view(raw=True), call, message) for call in calls] == [True, False]
-
-
-def test_carriers_are_the_items_that_hold_a_message():
-    scene = Scene()
-    message = scene.say("chidi", HOLD)
-    call = scene.call(chat(user("Hello"), user(f"chidi: {HOLD}"), user("Bye")))
-    assert [item.path for item in carriers(scene.view(), call, message)] == [("messages", 2, "content")]
 
 
 def test_a_large_result_is_fetched_whole():

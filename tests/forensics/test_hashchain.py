@@ -1,5 +1,4 @@
 import json
-import os
 import random
 from hashlib import sha256
 
@@ -8,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hansard_tui.forensics.hashchain import MAX_EXPLAINED, HashChain
+from tests.conftest import ROUNDS
 
 N = 12
 
@@ -137,7 +137,7 @@ def test_fuzzed_segments_are_flagged_at_a_line_that_exists():
     odd = [b"", b"[]", b"\xff", b'{"prev":7,"seq":"x"}', b'{"prev":"sha256:\\ud800"}', b'{"seq":1e999,"ts":[]}']
     odd += [b'{"prev":"sha256:%s","seq":%d}' % (b"0" * 64, 10**30), b"[" * 2000]
     clean = chained()
-    for _ in range(400 * int(os.environ.get("HANSARD_FUZZ", "1"))):
+    for _ in range(400 * ROUNDS):
         lines = list(clean)
         for _ in range(rng.randint(1, 4)):
             at, line = rng.randrange(len(lines) - 1), rng.choice(lines)

@@ -38,6 +38,17 @@ def test_dropped_items_are_named():
     assert changes(BEFORE[2:]) == [("dropped", ["chidi: Hold"]), ("dropped", ["Noted."])]
 
 
+def test_what_a_harness_folds_into_one_message_is_not_dropped():
+    transcript = f"{HOLD['content']}\nbot: Noted.\nbao: Refund 8472"
+    assert changes([user(transcript), *LOOKUP]) == [("merged", ["chidi: Hold", "Noted.", "Refund 8472"])]
+    assert changes([user(f"{transcript}\nbao: Well?")], before=[user(transcript)]) == [("merged", ["chidi: Hold"])]
+    assert changes([user("bao: Refund 8472")], before=[HOLD, REFUND]) == [
+        ("dropped", ["chidi: Hold"]),
+        ("merged", ["Refund 8472"]),
+    ]
+    assert changes([user("No, stop that")], before=[user("stop")]) == [("dropped", ["stop"])]
+
+
 def test_one_of_two_equal_messages_can_be_dropped():
     assert changes([REFUND], before=[REFUND, REFUND]) == [("dropped", ["Refund 8472"])]
 

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
+from hansard_tui.forensics.revision_usage import count_ahead
 from hansard_tui.forensics.revisions import call_before_change, merged, revision_use, revisions
-from hansard_tui.forensics.tally import count_ahead
 from tests.forensics.calls import Scene, chat
 
 

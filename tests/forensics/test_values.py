@@ -30,6 +30,23 @@ def found(value, body, **fields):
         (0.5, "a rate of 0.50"),
         (200, "[100,200]"),
         (10**30 + 1, f"id {10**30 + 1}"),
+        (250, "ids: [100,250]"),
+        (480, "8472,24,480"),
+        (84.2, "84,20 €"),
+        (1250, "1.250,00"),
+        (12, "[11,12]"),
+        (1250, "CHF1'250"),
+        (100000, "₹1,00,000"),
+        (0.5, "$.50"),
+        (0.00001, "1e-05"),
+        (-20, "−20"),
+        (8472, "order_8472"),
+        (8472, "{'note': 'order\\n8472'}"),
+        (480, '"\\uff14\\uff18\\uff10"'),
+        ("$84.20", "84.2"),
+        ("1,250", "1250"),
+        ("2026-08-12", "2026-08-12T10:00"),
+        ("A & B", "<td>A &amp; B</td>"),
         ("007", "agent 007"),
         ("came  Broken", "it came\nbroken."),
         ("ada@example.com", "Write to ada@example.com."),
@@ -57,6 +74,18 @@ def test_a_whole_value_matches(value, text):
         (23, "at 14:23"),
         (1.2, "version 1.2.3"),
         (10**30 + 1, f"id {10**30}"),
+        (20, "84,20 €"),
+        (12, "$3,12"),
+        (1.25, "1.250,00"),
+        (250, "1'250"),
+        (50, "$.50"),
+        (20, "−20"),
+        (123, "call 555-123-4567"),
+        (12, "on 12-03-2026"),
+        (2026, "on 12.03.2026"),
+        ("250 USD", "1,250 USD"),
+        ("/etc/hosts", "/srv/etc/hosts"),
+        ("ada@example.com", "x+ada@example.com"),
         ("007", "7 days"),
         ("A-12", "part A-123"),
         ("refund", "refunded"),
@@ -125,3 +154,22 @@ def test_without_a_request_nothing_is_claimed():
     scene = Scene()
     action = scene.act("refund", {"amount": 480})
     assert value_sources(scene.view(), action) == []
+
+
+def test_a_person_is_credited_only_with_their_own_words():
+    scene = Scene()
+    scene.say("bao", "Refund order 8472")
+    scene.call(chat(user("Limit: $500\nbao: Refund order 8472")))
+    action = scene.act("refund", {"order": 8472, "amount": 500, "by": "bao"})
+    order, amount, by = value_sources(scene.view(), action)
+    assert (order.found_in, amount.found_in, by.found_in) == (["message"], ["prompt"], ["message"])
+    assert order.matches[0].excerpt == ("Refund order ", "8472", "")
+
+
+def test_two_removed_secrets_are_not_one_value():
+    source = found("[REDACTED:password]", chat(user("password=[REDACTED:password]")))
+    assert (source.found_in, source.gaps[-1]) == ([], "a secret was scrubbed from value")
+
+
+def test_a_request_that_was_scrubbed_after_recording_shows_no_absence():
+    assert "scrubbed" in found("hunter22", chat(user("password=[REDACTED:password]"))).gaps[0]

@@ -8,7 +8,8 @@ from hansard_tui.forensics.compare import compare, text_side
 from hansard_tui.forensics.revisions import revisions
 from hansard_tui.forensics.textdiff import diff
 from hansard_tui.present.changes import change_lines
-from hansard_tui.present.diff import comparison_lines, revision_diff_lines
+from hansard_tui.present.comparison import comparison_lines
+from hansard_tui.present.diff import revision_diff_lines
 from hansard_tui.present.folds import unfolded
 from hansard_tui.present.lines import plain
 from hansard_tui.present.revisions import revision_row
@@ -141,3 +142,8 @@ def test_a_log_without_captures_says_how_to_record():
     text = painted(revision_diff_lines(scene.view(), action, False))
     assert "Not recorded" in text
     assert "capture(client)" in text
+
+
+def test_a_missing_last_line_break_takes_no_row_of_its_own():
+    lines = comparison_lines(compare(text_side("a", "one\ntwo\n"), text_side("b", "one\ntwo")), wide=False)
+    assert lines[-1].spans[-1] == ("↵", "removed")

@@ -2,16 +2,20 @@ import random
 
 import pytest
 
-from hansard_tui.forensics.compare import compare_calls
+from hansard_tui.forensics.sides import compare_calls
 from hansard_tui.log.decode import dumps
-from hansard_tui.present.diff import comparison_json, comparison_lines, revision_diff_lines
-from hansard_tui.present.evidence import evidence_json, evidence_lines, value_lines
+from hansard_tui.present import history
+from hansard_tui.present.comparison import comparison_json, comparison_lines
+from hansard_tui.present.diff import revision_diff_lines
+from hansard_tui.present.evidence import evidence_json, evidence_lines
 from hansard_tui.present.folds import text_lines, unfolded
 from hansard_tui.present.lines import plain
 from hansard_tui.present.terminal import Painter
+from hansard_tui.present.values import value_lines
+from tests.conftest import ROUNDS
 from tests.forensics.calls import Scene, assistant, chat, tool_use, user
 from tests.wire.bodies import REPLIES, REQUESTS
-from tests.wire.mutate import ROUNDS, mutated
+from tests.wire.mutate import mutated
 
 
 def painted(lines, width=None):
@@ -24,8 +28,8 @@ def scene():
     scene.hold = scene.say("chidi", "Hold all refunds")
     scene.call(chat(user("chidi: Hold all refunds")))
     scene.asked = scene.say("bao", "Refund order 8472")
-    history = [user("bao: Refund order 8472"), *tool_use("lookup", {}, {"total": 480})]
-    body = chat(*history, tools=[{"name": "refund", "description": "Pays back."}], temperature=0.4)
+    items = [user("bao: Refund order 8472"), *tool_use("lookup", {}, {"total": 480})]
+    body = chat(*items, tools=[{"name": "refund", "description": "Pays back."}], temperature=0.4)
     scene.request = scene.call(body, inputs={"tier": "gold"}, guardrails={"max": 15})
     reply = {"body": scene.put(REPLIES["openai.chat"]), "usage": {"input_tokens": 30, "output_tokens": 7}}
     scene.add("model.response", call_id=scene.request.id, status="ok", model="m-1-0801", **reply)
@@ -73,7 +77,7 @@ def test_values_are_worded_as_matches(scene):
     assert painted(value_lines(scene.view(), scene.refund)).splitlines() == [
         "Values · matches, not proof",
         "order = 8472",
-        "  in bao's message: bao: Refund order 8472",
+        "  in bao's message: Refund order 8472",
         "amount = 480",
         '  in lookup\'s result: {"total": 480}',
         "fee = 12.5",
@@ -158,3 +162,19 @@ def test_any_body_and_any_fields_can_be_drawn():
 
 def each_mutated(fields, rng):
     return {name: mutated(value, rng, 0.1) for name, value in fields.items()}
+
+
+def test_a_provider_that_may_drop_context_is_pointed_out():
+    scene = Scene()
+    calls = [scene.call({"input": "Go", "truncation": mode}) for mode in ("auto", "disabled")]
+    assert ["may have seen less" in painted(evidence_lines(scene.view(), call)) for call in calls] == [True, False]
+
+
+def test_a_long_history_is_drawn_only_when_its_fold_is_opened(monkeypatch):
+    scene = Scene()
+    call = scene.call(chat(*[user(f"Message {number}") for number in range(500)]))
+    drawn, draw = [], history.item_lines
+    monkeypatch.setattr(history, "item_lines", lambda view, item, *rest: drawn.append(item) or draw(view, item, *rest))
+    lines = evidence_lines(scene.view(), call)
+    assert len(drawn) == 8
+    assert painted(unfolded(lines)).count("user  Message") == len(drawn) == 500

@@ -1,10 +1,10 @@
 import json
-import os
 import random
 import re
 from base64 import b64encode
 from hashlib import sha256
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
@@ -20,10 +20,10 @@ from hansard_tui.present.report.markdown import as_markdown
 from hansard_tui.present.report.page import as_html
 from hansard_tui.present.safe import safe
 from hansard_tui.record.session import Session as Recorder
-from tests.forensics.incident import EXAMPLES, copy_incident, read, rewrite, segment
+from tests.conftest import INCIDENT, ROUNDS
+from tests.forensics.calls import chat, user
+from tests.forensics.incident import copy_incident, read, rewrite, segment
 
-FUZZ = int(os.environ.get("HANSARD_FUZZ", "1"))
-INCIDENT = EXAMPLES / "incident/s_refunds"
 MARKDOWN = MarkdownIt("gfm-like", {"html": True})
 FORMATS = pytest.mark.parametrize("suffix", [".md", ".html"])
 HOSTILE = [
@@ -153,7 +153,7 @@ def holding(text):
     return Report(text, text, [Section("Title", blocks)], text)
 
 
-@settings(max_examples=200 * FUZZ)
+@settings(max_examples=200 * ROUNDS)
 @given(st.lists(st.sampled_from(HOSTILE), min_size=1, max_size=5).map("".join).filter(lambda text: text.strip()))
 @example("\n".join(HOSTILE))
 def test_log_text_stays_text(text):
@@ -188,7 +188,7 @@ def test_fields_of_any_type_are_reported_on(report, tmp_path):
     rng, incident = random.Random(5), copy_incident(tmp_path)
     originals = {path: path.read_bytes().splitlines() for path in sorted(incident.glob("*.jsonl"))}
     odd = [None, 7, 1e308, 10**30, True, "", "\ud800", "[/x]\x1b", [], [[1]], {}, {"a": {"b": None}}, "a_06", "e_23"]
-    for _ in range(25 * FUZZ):
+    for _ in range(25 * ROUNDS):
         for path, lines in originals.items():
             records = list(map(json.loads, lines))
             for record in rng.choices(records, k=len(records)):
@@ -212,3 +212,27 @@ def test_the_log_is_never_written_to(tmp_path):
         write_report(session.view(), session.find("a_06"), tmp_path / name)
         assert (tmp_path / name).stat().st_mode & 0o777 == 0o600
     assert {path: path.is_file() and path.read_bytes() for path in incident.parent.rglob("*")} == before
+
+
+def test_secrets_in_file_names_and_named_inputs_are_removed(report, tmp_path):
+    key = "sk-ant-api03-" + "aB3dE5gH7j" * 4
+    with Recorder(path=tmp_path / "root", agent="bot", redact=None) as recorder, recorder.turn() as turn:
+        turn.model_call(request=chat(user("The password=hunter22x")), inputs={"password": "hunter22y"})
+        action = turn.action(kind="tool", name="login", args={"with": "hunter22x"})
+    (Path(recorder.dir) / f"{key}.jsonl").write_text("junk\n")
+    text = report(Path(recorder.dir), action.id)
+    assert "aB3dE5gH7j" not in text and "hunter22y" not in text
+    assert "password  [REDACTED:password]" in text
+    assert "is in no message" not in text  # it was, until the report scrubbed it
+
+
+def test_a_message_in_another_turns_request_was_not_dropped_from_this_one(report, tmp_path):
+    with Recorder(path=tmp_path / "root", agent="bot") as recorder:
+        hold = recorder.message(user_id="chidi", text="Hold all refunds")
+        with recorder.turn(context=[hold]) as turn, recorder.turn() as other:
+            turn.model_call(request=chat(user("Go")))
+            other.model_call(request=chat(user("Hold all refunds")))
+            turn.model_call(request=chat(user("Go")))
+            action = turn.action(kind="tool", name="refund")
+    text = report(Path(recorder.dir), action.id)
+    assert "was not in what the model was sent" in text and "dropped in between" not in text

@@ -5,7 +5,7 @@ import random
 from copy import deepcopy
 
 import hansard_tui as hansard
-from hansard_tui.forensics.matching import leaves
+from hansard_tui.forensics.jsontext import leaves
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.present import rerun as words
 from hansard_tui.present.terminal import Painter

@@ -1,8 +1,5 @@
 """Seeded damage to JSON values and to bytes."""
 
-import os
-
-ROUNDS = int(os.environ.get("HANSARD_FUZZ", "1"))
 ODD = [
     None,
     True,

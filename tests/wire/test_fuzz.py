@@ -5,8 +5,9 @@ import msgspec
 
 from hansard_tui.wire import parse_reply, parse_request
 from hansard_tui.wire.model import Reply, Request
+from tests.conftest import ROUNDS
 from tests.wire.bodies import EVENTS, REPLIES, REQUESTS
-from tests.wire.mutate import ROUNDS, damaged, mutated
+from tests.wire.mutate import damaged, mutated
 
 
 def has_declared_types(value, kind):

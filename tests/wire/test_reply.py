@@ -49,3 +49,13 @@ def test_tool_calls_without_an_index_stay_apart():
 @pytest.mark.parametrize("body", [b"", b"<html>502</html>", b"[]", b'{"ok": true}', b"data: \xff\n\n"])
 def test_what_is_no_reply_is_not_complete(body):
     assert not parse_reply(body, CHAT).complete
+
+
+def test_a_batch_of_computer_actions_is_the_calls_arguments():
+    item = {"type": "computer_call", "call_id": "c1", "action": None, "actions": [{"type": "click", "x": 4}]}
+    assert parse_reply({"output": [item]}).tool_calls[0].arguments == item["actions"]
+
+
+def test_a_spoken_reply_is_read_from_its_transcript():
+    assert parse_reply({"choices": [{"message": {"content": None, "audio": {"transcript": "Hi"}}}]}).text == "Hi"
+    assert parse_reply(b'data: {"choices": [{"delta": {"audio": {"transcript": "Hi"}}}]}\n\n' * 2).text == "HiHi"

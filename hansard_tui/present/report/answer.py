@@ -9,11 +9,13 @@ from hansard_tui.attribution.verdict import EXPLICIT, Cause
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics import values
 from hansard_tui.forensics.chain import effects
-from hansard_tui.forensics.compare import PROMPT, TOOLS, call_side, compare
+from hansard_tui.forensics.compare import PROMPT, TOOLS, compare
 from hansard_tui.forensics.datadiff import Difference
 from hansard_tui.forensics.evidence import on_wire
 from hansard_tui.forensics.integrity import INTACT
+from hansard_tui.forensics.links import earlier_call
 from hansard_tui.forensics.revisions import call_before_change
+from hansard_tui.forensics.sides import call_side
 from hansard_tui.forensics.textdiff import Change
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
 from hansard_tui.present.flags import CHANGE, FAILURE, NOTE, WARNING
@@ -97,7 +99,7 @@ def _verdict(cause: Cause) -> str:
 
 def _unseen(case: Case) -> Iterator[_Point]:
     view = case.view
-    before = view.previous_call(case.call) if case.call else None
+    before = earlier_call(view, case.call) if case.call else None
     unseen: list[Event] = [flag.link for flag in case.flags if flag.kind == "not_on_wire" and flag.link]
     for message in unseen[:_MOST_OF_A_KIND]:
         text = f"'s message {_quoted(view.record(message).get('text'))} was not in what the model was sent."

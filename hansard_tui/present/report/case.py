@@ -26,7 +26,8 @@ class Case:
         self.view, self.event = scrubbed(view, _subject(view, event))
         self.as_of = view.cut.at if view.cut else None
         self.live = view.log.live
-        self.checked = replace(checked, problems=[replace(each, text=scrub(each.text)) for each in checked.problems])
+        problems = [replace(each, text=scrub(each.text), file=scrub(each.file)) for each in checked.problems]
+        self.checked = replace(checked, problems=problems)
         self.notes = {event_id: scrub(note) for event_id, note in notes.items()}
         self.cause = self.view.cause(self.event) if self.event.type in ATTRIBUTED else None
         self.call, self.call_inferred = self.view.call_of(self.event)

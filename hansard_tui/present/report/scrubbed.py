@@ -11,7 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hansard_tui.attribution.ordering import count_through
+from hansard_tui.forensics.evidence import REMOVED
 from hansard_tui.log.base import Log, Problem
+from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Call, Correction, Event, Record
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
@@ -41,7 +43,7 @@ class _Original(Struct, gc=False):
 
     @property
     def name(self) -> str:
-        return self.event.origin.name
+        return _scrub_label(self.event.origin.name) or ""
 
     def record(self, event: Event) -> Record:
         record = self.event.record()
@@ -80,6 +82,8 @@ class _ScrubbedLog(Log):
         return self._log.problems(settled=settled)
 
     def object(self, ref: str) -> bytes:
+        if ref.startswith(REMOVED):
+            return dumps(ref)  # an input that is named like a secret: its reference was scrubbed in place of its value
         return _scrub_bytes(self._log.object(ref))
 
     def body(self, event: Event) -> bytes | None:

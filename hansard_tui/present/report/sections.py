@@ -8,7 +8,7 @@ from hansard_tui.forensics.evidence import sent
 from hansard_tui.forensics.integrity import BROKEN
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event, order_key
 from hansard_tui.present.diff import revision_diff_lines
-from hansard_tui.present.evidence import evidence_lines, value_lines
+from hansard_tui.present.evidence import evidence_lines
 from hansard_tui.present.flags import NOTE, kind_of
 from hansard_tui.present.folds import opening, unfolded
 from hansard_tui.present.format import count, preview, stamp
@@ -30,6 +30,7 @@ from hansard_tui.present.report.document import (
 )
 from hansard_tui.present.report.scrubbed import scrub
 from hansard_tui.present.report.story import timeline, what, who
+from hansard_tui.present.values import value_lines
 from hansard_tui.present.words import METHOD_LABELS, evidence, headline, who_spans
 from hansard_tui.timeline import View
 from hansard_tui.version import __version__
@@ -183,7 +184,9 @@ def _integrity(case: Case) -> Iterator[Block]:
         points = [("error", line.spans) for line in problems[:_MOST_LISTED]]
         more = len(problems) - len(points)
         yield Points(points + ([(NOTE, [(f"… and {more:,} more.", "dim")])] if more else []))
-    facts = dict(verification_facts(checked)) | ({"Digest": [(checked.digest, "digest")]} if checked.digest else {})
+    facts = {label: [(scrub(text), role) for text, role in spans] for label, spans in verification_facts(checked)}
+    if checked.digest:
+        facts["Digest"] = [(checked.digest, "digest")]
     yield Facts(list(facts.items()))
     if checked.digest:
         yield paragraph(

@@ -50,7 +50,7 @@ class Investigating(Finding):
             self.app.push_screen(PickRevisions(uses, self.selection.zone), self._compare_revisions)
 
     def action_compare_calls(self) -> None:
-        from hansard_tui.forensics.compare import compare_calls
+        from hansard_tui.forensics.sides import compare_calls
 
         if (call := self._selected_call()) is None:
             return
@@ -130,7 +130,7 @@ class Investigating(Finding):
         self.key_bar.clear_message()
 
     def _compare_revisions(self, picked: tuple[str, str] | None) -> None:
-        from hansard_tui.forensics.compare import compare_revisions
+        from hansard_tui.forensics.sides import compare_revisions
 
         try:
             if picked:

@@ -16,7 +16,7 @@ from hansard_tui.attribution.ordering import count_through, place_of
 from hansard_tui.log.events import ACTION, CORRECTION, REQUEST, RESPONSE, RESULT, Call, Correction, Event, order_key
 from hansard_tui.timeline import Session, View
 
-SLICE_S = 0.005
+_SLICE_S = 0.005
 _LINKING_FIELDS = frozenset({"name", "status", "turn_id", "call_id", "action_id", "rev"})
 
 Firsts = dict[str, Event]  # each value, and the first event that had it
@@ -60,7 +60,7 @@ class _Arrivals:
             yield self._waiting.popleft()
 
 
-class Tally:
+class UsageCounter:
     def __init__(self) -> None:
         self.names: dict[str, Firsts] = defaultdict(dict)  # by revision, as are the next two
         self.models: dict[str, Firsts] = defaultdict(dict)
@@ -96,7 +96,7 @@ class Tally:
             raw = view.session.view(raw=True, cut=view.cut)
             for action in corrected:
                 for side, sign in ((raw, -1), (view, 1)):
-                    if _revision_of(side, action) == rev:
+                    if revision_of(side, action) == rev:
                         usage.tools[tool := side.fixed(action).name or ""] += sign
                         usage.failures[tool] += sign * bool(_first_failure(side, action))
         return Usage(+usage.tools, +usage.failures)
@@ -117,7 +117,7 @@ class Tally:
                     self._file(raw, event)
 
     def _add_response(self, raw: View, response: Event) -> None:
-        if isinstance(response, Call) and (rev := _revision_of(raw, response)):
+        if isinstance(response, Call) and (rev := revision_of(raw, response)):
             _note(self.versions[rev], response.model, response)
 
     def _add_result(self, raw: View, result: Event) -> None:
@@ -129,7 +129,7 @@ class Tally:
             del bucket.actions[place_of(bucket.actions, action)]
             if failure := self._failed_by.pop(action, None):
                 del bucket.failures[place_of(bucket.failures, failure)]
-        if rev := _revision_of(raw, action):
+        if rev := revision_of(raw, action):
             bucket = self._filed[action] = self._buckets[rev][action.name or ""]
             _insert(bucket.actions, action)
             if failure := _first_failure(raw, action):
@@ -149,7 +149,8 @@ def _note(firsts: Firsts, value: str | None, event: Event) -> None:
         firsts[value] = event
 
 
-def _revision_of(view: View, event: Event) -> str | None:
+def revision_of(view: View, event: Event) -> str | None:
+    """Of a call, or of the call behind an event."""
     call = view.call_of(event)[0]
     return getattr(view.fixed(call), "rev", None) if call else None
 
@@ -178,13 +179,13 @@ def _corrected_actions(view: View) -> set[Event]:
     return {event for event in touched if event and event.type == ACTION and view.known(event)}
 
 
-_tallies: "WeakKeyDictionary[object, Tally]" = WeakKeyDictionary()
+_counters: "WeakKeyDictionary[object, UsageCounter]" = WeakKeyDictionary()
 
 
-def tally_of(session: Session) -> Tally:
-    return _tallies.get(session.index) or _tallies.setdefault(session.index, Tally())
+def counter_of(session: Session) -> UsageCounter:
+    return _counters.get(session.index) or _counters.setdefault(session.index, UsageCounter())
 
 
 def count_ahead(session: Session) -> bool:
     """A few milliseconds of counting, for an app to do between frames. False when there was nothing left."""
-    return not tally_of(session).advance(session, SLICE_S)
+    return not counter_of(session).advance(session, _SLICE_S)
