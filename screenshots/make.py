@@ -92,7 +92,9 @@ async def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_DATA_HOME"] = scratch
         for name, (size, keys) in STILLS.items():
+            os.environ["XDG_STATE_HOME"] = f"{scratch}/{name}"  # where the theme is remembered
             await still(name, size, keys)
+        os.environ["XDG_STATE_HOME"] = scratch
         await tour(Path(scratch))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from operator import attrgetter
 
-from hansard_tui.log.events import Event, order_key
+from hansard_tui.log.events import DAWN, Event, order_key
 
 _SHORT_LIST = 32
 _NONE = range(0)
@@ -25,6 +25,12 @@ def place_of(events: Sequence[Event], event: Event) -> int:
 def count_through(events: Sequence[Event], last: Event | None) -> int:
     """How many events of a list in session order come no later than `last`; all of them if it is None."""
     return len(events) if last is None else bisect_right(events, order_key(last), key=order_key)
+
+
+def began(events: Sequence[Event]) -> datetime:
+    """The first readable time in a list that is in session order; `DAWN` if it has none."""
+    place = bisect_right(events, DAWN, key=_at)
+    return events[place].at if place < len(events) else DAWN
 
 
 def merge(events: list[Event], news: Sequence[Event]) -> None:

@@ -28,20 +28,20 @@ class Search:
         self._clues = [*_spellings(text), _STORED_APART]
         self._lines: dict[Segment, bytearray] = {}
 
-    def matches(self, view: View, event: Event) -> bool:
+    def match(self, view: View, event: Event) -> re.Match[str] | None:
         segment = event.origin
         if isinstance(segment, Segment) and event.id not in view.index.corrections:
             lines = self._lines.get(segment)
             if lines is None or event.line >= len(lines) or lines[event.line] == _UNSEEN:
                 lines = self._skim(segment, event.line)
             if lines[event.line] == _CANNOT_MATCH:
-                return False
+                return None
         record = view.record(event)
         values = [value for name, value in record.items() if name not in _NOT_SEARCHED]
         if record.get("output_ref"):
             with suppress(ObjectError):
                 values.append(whole_output(view, event))
-        return any(map(self.pattern.search, _texts(values)))
+        return next(filter(None, map(self.pattern.search, _texts(values))), None)
 
     def _skim(self, segment: Segment, line: int) -> bytearray:
         lines = self._lines.setdefault(segment, bytearray())

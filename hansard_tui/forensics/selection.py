@@ -4,15 +4,27 @@ import operator
 import re
 import shlex
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, tzinfo
+from difflib import get_close_matches
+from typing import NamedTuple
 
 from hansard_tui.attribution.ordering import count_through, place_of
-from hansard_tui.attribution.verdict import METHODS
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.query import parse_moment
 from hansard_tui.forensics.tags import tags_of
-from hansard_tui.log.events import ATTRIBUTED, CORRECTION, DAWN, REQUEST, RESPONSE, RESULT, TURN_END, TURN_START, Event
+from hansard_tui.log.events import (
+    ACTION,
+    ATTRIBUTED,
+    CORRECTION,
+    DAWN,
+    REQUEST,
+    RESPONSE,
+    RESULT,
+    TURN_END,
+    TURN_START,
+    Event,
+)
 from hansard_tui.timeline import Update, View
 
 KEYS = ("person", "tool", "method", "marker", "confidence", "revision", "since", "until")
@@ -23,11 +35,12 @@ _TERM = r"([a-z]+)(<=|>=|[:=<>])(.+)"
 Test = Callable[[View, Event], bool]
 
 
-def _by_person(people: list[str]) -> Test:
+def _by_person(is_wanted: Callable[[str], bool]) -> Test:
     def test(view: View, event: Event) -> bool:
         if event.type in ATTRIBUTED:
-            return any(message.user_id in people for message in view.cause(event).messages)
-        return view.fixed(event).user_id in people
+            return any(map(is_wanted, view.cause(event).people))
+        user_id = view.fixed(event).user_id
+        return user_id is not None and is_wanted(user_id)
 
     return test
 
@@ -50,11 +63,25 @@ def _by_confidence(sign: str, text: str) -> Test:
     return lambda view, event: event.type in ATTRIBUTED and compare(view.cause(event).confidence, bound)
 
 
-def _one_of(what: str, values: list[str], choices: tuple[str, ...]) -> list[str]:
-    for value in values:
-        if value not in choices:
-            raise HansardError(f"there is no {what} {value!r}; there are {', '.join(choices)}")
-    return values
+def _named(what: str, values: list[str], labels: Mapping[str, str]) -> set[str]:
+    """The names that the values pick out. Each is a name, or the start of the label that the screen gives it."""
+    spellings = {label.replace(" ", "_").replace("-", "_"): name for name, label in labels.items()}
+    spellings |= {name: name for name in labels}
+    names = set()
+    for value in (value.replace(" ", "_").replace("-", "_") for value in values):
+        fitting = {name for spelling, name in spellings.items() if value and spelling.startswith(value)}
+        if value not in spellings and len(fitting) != 1:
+            likely = sorted(fitting) or get_close_matches(value, spellings, 3, 0.4)
+            raise HansardError(f"there is no {what} {value!r}" + (f"; try {' or '.join(likely)}" if likely else ""))
+        names.add(spellings.get(value) or fitting.pop())
+    return names
+
+
+class Labels(NamedTuple):
+    """What the screen calls each marker and method."""
+
+    markers: Mapping[str, str]
+    methods: Mapping[str, str]
 
 
 class Filter:
@@ -65,12 +92,10 @@ class Filter:
 
     @classmethod
     def of_person(cls, user_id: str) -> "Filter":
-        return cls([_by_person([user_id])])
+        return cls([_by_person(user_id.__eq__)])
 
     @classmethod
-    def parse(
-        cls, text: str, *, markers: tuple[str, ...], zone: tzinfo | None = UTC, start: datetime = DAWN
-    ) -> "Filter":
+    def parse(cls, text: str, *, labels: Labels, zone: tzinfo | None = UTC, start: datetime = DAWN) -> "Filter":
         """Terms such as `person:bao,chidi tool:refund confidence<0.5 since:14:20`. A comma means "or"."""
         try:
             terms = shlex.split(text)
@@ -85,27 +110,25 @@ class Filter:
             if key in ("since", "until"):
                 times[key] = parse_moment(match[3], zone=zone, after=start)
             else:
-                tests.append(cls._test(key, match[2], match[3], markers))
+                tests.append(cls._test(key, match[2], match[3], labels))
         return cls(tests, **times)
 
     @staticmethod
-    def _test(key: str, sign: str, text: str, markers: tuple[str, ...]) -> Test:
-        values = text.split(",")
+    def _test(key: str, sign: str, text: str, labels: Labels) -> Test:
+        values = text.lower().split(",")
         if key == "person":
-            return _by_person(values)
+            return _by_person(lambda user_id: user_id.lower() in values)
         if key == "revision":
-            return _by_revision(values)
+            return _by_revision(text.split(","))
         if key == "confidence":
             return _by_confidence(sign, text)
         if key == "tool":
-            return lambda view, event: view.fixed(event).name in values
+            return lambda view, event: event.type == ACTION and str(view.fixed(event).name).lower() in values
         if key == "method":
-            _one_of("method", values, METHODS)
-            return lambda view, event: event.type in ATTRIBUTED and view.cause(event).method in values
-        wanted = set(_one_of("marker", values, markers))
-        return lambda view, event: any(
-            wanted.intersection(tags_of(view, part)) for part in (event, *view.results(event))
-        )
+            methods = _named("method", values, labels.methods)
+            return lambda view, event: event.type in ATTRIBUTED and view.cause(event).method in methods
+        tags = _named("marker", values, labels.markers)
+        return lambda view, event: any(tags.intersection(tags_of(view, part)) for part in (event, *view.results(event)))
 
     def keeps(self, view: View, event: Event) -> bool:
         return any(self._passes(view, candidate) for candidate in self._stands_for(view, event))

@@ -7,6 +7,7 @@ from itertools import islice
 from hansard_tui.attribution import verdict as methods
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.forensics.chain import delegators, effects, failed_attempts, is_retry
+from hansard_tui.forensics.evidence import on_wire
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import (
     ACTION,
@@ -30,10 +31,17 @@ from hansard_tui.present.words import (
     evidence,
     headline,
     person_span,
+    unanswered,
     who_spans,
 )
 from hansard_tui.timeline import View
 
+_ABOUT_PEOPLE = ("not_on_wire", "passed_over", "possible_conflict")
+_EFFECTS = {
+    "Caused, as the agent recorded": (methods.EXPLICIT,),
+    "Was in view for, as the agent recorded": (methods.TURN_CONTEXT,),
+    "May have caused, as inferred": (methods.CASCADE, methods.TEMPORAL, methods.CONTESTED),
+}
 _MOST_BRANCHES = 12
 _MOST_EFFECTS = 200
 _QUOTE_CHARS = 240
@@ -74,7 +82,8 @@ class _Chain:
             return title + _section("Corrects", [line(headline(view, target), link=target)] if target else [])
         if call := event.type in (REQUEST, RESPONSE) and view.call_of(event)[0]:
             produced = _section("Produced", self._outcomes(view.produced(call)))
-            return title + (produced or [line("No action or output is linked to this call.", "dim")])
+            silent = [] if view.response(call) else [line(f"{unanswered(view, call).capitalize()}.", "warning")]
+            return title + silent + (produced or [line("No action or output is linked to this call.", "dim")])
         if event.type in TURN_TYPES:
             members = view.members(view.index.turns, view.fixed(event).turn_id)
             return title + _section("In this turn", self._outcomes(e for e in members if e.type in ATTRIBUTED))
@@ -86,6 +95,8 @@ class _Chain:
         found = flags(view, event, self._problems)
         values = value_lines(view, event) if event.type == ACTION else []
         outcome = [self._status(result) for result in view.results(event)[-1:]]
+        if event.type == ACTION and not outcome:
+            outcome = [(f"  {unanswered(view, event)}", "warning")]
         return [
             Line([(headline(view, event), "strong"), *outcome]),
             Line(cause_spans(cause), [cause_glyph(cause)]),
@@ -102,19 +113,32 @@ class _Chain:
 
     def _people(self, event: Event, cause: Cause, found: list[Flag]) -> list[list[Line]]:
         start = self._view.turn_start(self._view.fixed(event).turn_id)
-        notes = {flag.link.id: flag.kind for flag in found if flag.link and flag.kind in ("not_on_wire", "passed_over")}
-        passed_over = [flag.link for flag in found if flag.link and flag.kind == "passed_over"]
-        messages = [*cause.messages, *passed_over]
+        notes = {flag.link.id: kind_of(flag.kind).label for flag in found if flag.link and flag.kind in _ABOUT_PEOPLE}
+        others = [
+            flag.link for flag in found if flag.link and flag.kind in _ABOUT_PEOPLE and flag.kind != "not_on_wire"
+        ]
+        messages = list({message.id: message for message in (*cause.messages, *others)}.values())
         branches = []
         for message in messages[-_MOST_BRANCHES:]:
             spans = [person_span(message.user_id), (f" · {self._when(message, start)}", "dim")]
             if message.id in notes:
-                spans.append((f" · {kind_of(notes[message.id]).label}", "warning"))
+                credited = any(message.id == candidate.id for candidate in cause.messages)
+                spans.append((f" · {notes[message.id] if credited else self._standing(event, message)}", "warning"))
             quote = line(f"“{preview(self._view.record(message).get('text'), _QUOTE_CHARS)}”")
             branches.append([Line(spans, link=message), quote])
         if len(messages) > len(branches):
             branches.insert(0, [line(count(len(messages) - len(branches), "earlier message"), "dim", link=messages[0])])
         return branches
+
+    def _standing(self, event: Event, message: Event) -> str:
+        """Of a message that is near the action but not among its causes."""
+        call = self._view.call_of(event)[0]
+        seen = on_wire(self._view, call, message) if call else None
+        return {
+            True: "not credited, but in the request",
+            False: "not credited, not in the request",
+            None: "not credited",
+        }[seen]
 
     def _when(self, message: Event, start: Event | None) -> str:
         if not (start and start.ts and message.ts):
@@ -188,8 +212,8 @@ class _Chain:
         found = list(islice(effects(view, message), _MOST_EFFECTS + 1))
         text = preview(view.record(message).get("text"), 2 * _QUOTE_CHARS)
         lines = [Line([person_span(view.fixed(message).user_id), (f" “{text}”", "")])]
-        for title, recorded in (("Caused, as the agent recorded", True), ("May have caused, as inferred", False)):
-            lines += _section(title, self._outcomes(e for e, cause in found if cause.recorded == recorded))
+        for title, rules in _EFFECTS.items():
+            lines += _section(title, self._outcomes(event for event, cause in found if cause.method in rules))
         if len(found) > _MOST_EFFECTS:
             lines.append(line(f"These are the first {_MOST_EFFECTS}; filter by person to see the rest.", "dim"))
         return lines if found else [*lines, line(), line("No action or output is credited to this message.", "dim")]

@@ -68,7 +68,13 @@ def preview(value: Any, limit: int = 80) -> str:
     head = text[: 2 * limit]
     if "\n" in head or "\t" in head:
         head = " ".join(filter(None, head.replace("\r\n", " ").replace("\n", " ").replace("\t", " ").split(" ")))
-    return head if len(head) <= limit and len(text) <= 2 * limit else head[: limit - 1] + "…"
+    return head if len(head) <= limit and len(text) <= 2 * limit else _cut(head, limit - 1) + "…"
+
+
+def _cut(text: str, limit: int) -> str:
+    """At a space if one is near, so that 32.5 is not shown as 32."""
+    space = text.rfind(" ", max(limit * 3 // 4, limit - 24), limit + 1)
+    return text[: space if space > 0 else limit]
 
 
 def _spaced(data: bytes) -> str:

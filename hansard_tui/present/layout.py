@@ -35,15 +35,24 @@ def _side_by_side(left: Line, right: Line, width: int) -> Iterator[list[Span]]:
         yield [*ours, (" " * (half - _width(plain(ours))), ""), _DIVIDER, *theirs]
 
 
+def _safe_spans(spans: list[Span]) -> list[Span]:
+    """Also parts removed text from the added text after it, or $50 and $500 would read as one number."""
+    made: list[Span] = []
+    for text, role in spans:
+        if role == "added" and made and made[-1][1] == "removed":
+            made.append(("→", "dim"))
+        made.append((safe(text), role))
+    return made
+
+
 def _wrapped(line: Line, width: int) -> Iterator[list[Span]]:
-    lead = [(safe_line(text), role) for text, role in line.prefix]
-    spans = [(safe(text), role) for text, role in line.spans]
-    indent = _width(plain(lead))
-    if indent > width - _NARROWEST and indent:  # no room to hang: let the prefix wrap with the rest
-        lead, spans, indent = [], lead + spans, 0
-    hanging = line.hanging if line.hanging is not None and indent else [(" " * indent, "")]
+    lead, spans = [(safe_line(text), role) for text, role in line.prefix], _safe_spans(line.spans)
+    hanging = [(" " * _width(plain(lead)), "")] if line.hanging is None else line.hanging
+    first, later = width - _width(plain(lead)), width - _width(plain(hanging))
+    if min(first, later) < min(width, _NARROWEST):  # no room to hang: let the prefix wrap with the rest
+        lead, spans, hanging, first, later = [], lead + spans, [], width, width
     which, base = 0, 0  # the span being drawn, and where it starts in the whole text
-    for start, end in _breaks(plain(spans), max(1, width - indent)):
+    for start, end in _breaks(plain(spans), max(1, first), max(1, later)):
         row = list(lead)
         while which < len(spans):
             text, role = spans[which]
@@ -56,7 +65,7 @@ def _wrapped(line: Line, width: int) -> Iterator[list[Span]]:
         lead = hanging
 
 
-def _breaks(text: str, width: int) -> Iterator[tuple[int, int]]:
+def _breaks(text: str, width: int, later_width: int) -> Iterator[tuple[int, int]]:
     start = 0
     while True:
         end = min(len(text), start + width)
@@ -69,4 +78,4 @@ def _breaks(text: str, width: int) -> Iterator[tuple[int, int]]:
             return
         space = end if end == newline else text.rfind(" ", start + width // 4 + 1, end + 1)
         yield start, space if space >= 0 else end
-        start = space + 1 if space >= 0 else end
+        start, width = space + 1 if space >= 0 else end, later_width

@@ -55,7 +55,9 @@ class People(Generic[_Colour]):
 
 def marked_changes(line: Line) -> Line:
     """For where there is no colour to tell added text from removed."""
-    spans = [(CHANGE_MARKS.get(role, "{}").format(text), role) for text, role in line.spans]
+    spans = [
+        (CHANGE_MARKS[role].format(text), "") if role in CHANGE_MARKS else (text, role) for text, role in line.spans
+    ]
     return replace(line, spans=spans, beside=line.beside and marked_changes(line.beside))
 
 

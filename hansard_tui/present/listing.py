@@ -13,13 +13,28 @@ from hansard_tui.present.layout import cells
 from hansard_tui.present.lines import Line, Span, plain
 from hansard_tui.timeline import Session
 
-_RECENT_S = 300
+QUIET_AFTER_S = 300  # past this, a writer that has not ended may as well have crashed
+_WIDE_FROM = 120
+_NARROW_TITLES = ("session", "state", "last event", "failed", "first message")
+_WIDE_TITLES = (
+    "session",
+    "state",
+    "format",
+    "last event",
+    "size",
+    "people",
+    "events",
+    "failed",
+    "confidence",
+    "first message",
+)
 
 
 class Glance(Struct):
     """What reading a session adds to its listing."""
 
     live: bool
+    last: datetime | None
     events: int
     people: int
     failures: int
@@ -34,42 +49,55 @@ def glance(session: Session) -> Glance:
     failures = sum(view.fixed(result).failed for result in view.index.of_type(RESULT))
     confidence = summary.average_confidence if summary.method_counts else None
     return Glance(
-        session.log.live, len(session.events), len(summary.participants), failures, confidence, preview(opening, 120)
+        session.log.live,
+        summary.last,
+        len(session.events),
+        len(summary.participants),
+        failures,
+        confidence,
+        preview(opening, 120),
     )
 
 
 def listing_lines(listings: Sequence[Listing], glances: Mapping[str, Glance], width: int) -> list[Line]:
     """A heading, then one row for each session. `glances` is by name, and may lack any."""
-    now, wide = datetime.now(UTC), width >= 110
-    titles = ["session", "state", "updated", *["size", "people"] * wide, "events", "failed", "conf", "first message"]
-    rows: list[list[Span]] = [[(title, "dim") for title in titles]]
-    for listing in listings:
-        seen = glances.get(listing.name)
-        age = max(0.0, (now - listing.updated).total_seconds()) if listing.updated else None
-        figures: list[Span] = [("", "")] * (4 + wide)
-        if seen:
-            figures = [
-                *[(f"{seen.people:,}", "")] * wide,
-                (f"{seen.events:,}", ""),
-                (f"{seen.failures:,}", "error" if seen.failures else "dim"),
-                ("" if seen.confidence is None else f"{seen.confidence:.2f}", ""),
-                (seen.opening, "dim"),
-            ]
-        name = preview(listing.name, 48 if wide else 28), "strong"
-        rows.append(
-            [name, _state(listing, seen, age), (_ago(age), "dim"), *[(size(listing.size), "dim")] * wide, *figures]
-        )
-    lines = table(rows, right=range(2, len(titles) - 1))
-    room = width - cells(plain(lines[0].prefix)) - 1
-    return [Line([*each.prefix, (preview(plain(each.spans), room) if room > 8 else "", "dim")]) for each in lines]
+    now, wide = datetime.now(UTC), width >= _WIDE_FROM
+    titles = _WIDE_TITLES if wide else _NARROW_TITLES
+    entries = [_entry(listing, glances.get(listing.name), now, 48 if wide else 18) for listing in listings]
+    rows: list[Sequence[str | Span]] = [
+        [(title, "dim") for title in titles],
+        *[[entry.get(title, "") for title in titles] for entry in entries],
+    ]
+    lines = table(rows, right=range(titles.index("last event"), len(titles) - 1))
+    room = max(2, width - cells(plain(lines[0].prefix)) - 1)
+    return [Line([*each.prefix, (preview(plain(each.spans), room), "dim")]) for each in lines]
+
+
+def _entry(listing: Listing, seen: Glance | None, now: datetime, longest: int) -> dict[str, str | Span]:
+    name, last = listing.name, (seen and seen.last) or listing.updated
+    age = max(0.0, (now - last).total_seconds()) if last else None
+    # Generated names differ at their end.
+    name = name if len(name) <= longest else f"{name[: longest // 2]}…{name[1 - longest // 2 :]}"
+    entry: dict[str, str | Span] = {
+        "session": (name, "strong"),
+        "state": _state(listing, seen, age),
+        "format": (listing.format, "dim"),
+        "last event": (_ago(age), "dim"),
+        "size": (size(listing.size), "dim"),
+    }
+    if seen:
+        entry |= {"people": f"{seen.people:,}", "events": f"{seen.events:,}", "first message": seen.opening}
+        entry["failed"] = f"{seen.failures:,}", "error" if seen.failures else "dim"
+        entry["confidence"] = "" if seen.confidence is None else f"{seen.confidence:.2f}"
+    return entry
 
 
 def _state(listing: Listing, seen: Glance | None, age: float | None) -> Span:
     if listing.tier != "hot":
         return listing.tier, "accent"
     if seen and seen.live:
-        return ("● live", "ok") if age is not None and age < _RECENT_S else ("○ open", "warning")
-    return (listing.format, "dim") if listing.format != "hansard" else ("ended" if seen else "", "dim")
+        return ("● live", "ok") if age is not None and age < QUIET_AFTER_S else ("○ open", "warning")
+    return "ended" if seen else "", "dim"
 
 
 def _ago(age: float | None) -> str:

@@ -1,32 +1,35 @@
 """The transcript: the lines for one event, the same in the app, `replay` and reports."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Callable
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
+from operator import attrgetter
 from typing import ClassVar, cast
 
 from hansard_tui.attribution.corrections import refusal
 from hansard_tui.attribution.ordering import place_of
 from hansard_tui.forensics.findings import own_findings
 from hansard_tui.log import events as types
-from hansard_tui.log.events import Call, Correction, Event, Record
+from hansard_tui.log.events import DAWN, Call, Correction, Event, Record
 from hansard_tui.log.schema import ENVELOPE
 from hansard_tui.present.flags import GLYPHS, KINDS, NOTE, Flag, change_text, own_flags
 from hansard_tui.present.format import clock, preview, short, size, span
 from hansard_tui.present.layout import cells
 from hansard_tui.present.lines import Line, Span, dotted
-from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, person_span
+from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, person_span, unanswered
 from hansard_tui.timeline import View
 
-_NO_TIME = (" " * len(clock(None)) + "  ", "")
+_NO_TIME = (" " * len(clock(None)) + " ", "")
 _BAR = ("│ ", "dim")
 _BROKEN_BAR = ("┆ ", "dim")
 _IN_TURN = [_NO_TIME, _BAR]
 _UNDER = [*_IN_TURN, ("  ", "")]
-_HANGING = [*_UNDER, ("  ", "")]
-_SUCCEEDED, _FAILED = ("  ✓ ", "ok"), ("  ✗ ", "error")
+_SUCCEEDED, _FAILED = ("✓ ", "ok"), ("✗ ", "error")
 _NAME_COLUMN = 7
 _PREVIEW_CHARS = 200
-_COMPACT_RESULT_CHARS = 100
+_COMPACT_RESULT_CHARS = 90
+_EXCERPT_CHARS = 24
 _FOLD_CHARS, _FOLD_ROWS = 400, 5
 
 
@@ -38,6 +41,8 @@ class Transcript:
 
     def __init__(self, view: View, *, zone: tzinfo | None = UTC, compact: bool = False, pending: bool = False) -> None:
         self.view, self._zone, self._compact, self._pending = view, zone, compact, pending
+        self._day = DAWN, DAWN + timedelta(days=1)
+        self._first_of_day: Event | None = None
         self._cause_lines: dict[tuple[object, ...], Line] = {}
 
     def is_quiet(self, event: Event) -> bool:
@@ -48,8 +53,25 @@ class Transcript:
             return event.record().get("reason") in (None, "complete")
         return event.type == types.WRITER_START
 
+    def day_lines(self, event: Event) -> list[Line]:
+        """A rule above the first row of each day after the first."""
+        if not self._day[0] <= event.at < self._day[1]:
+            self._day, self._first_of_day = self._day_of(event.at)
+        if event is not self._first_of_day:
+            return []
+        return [Line([(f"── {event.at.astimezone(self._zone):%A %Y-%m-%d} ──", "heading")])]
+
+    def _day_of(self, moment: datetime) -> tuple[tuple[datetime, datetime], Event | None]:
+        events, day = self.view.index.events, moment.astimezone(self._zone).date()
+        start, end = (
+            datetime.combine(day + timedelta(n), datetime.min.time(), self._zone).astimezone(UTC) for n in (0, 1)
+        )
+        place = bisect_left(events, start, key=attrgetter("at"))
+        shown = (events[n] for n in range(place, len(events)) if not self.is_quiet(events[n]))
+        return (start, end), next(shown, None) if place and events[place - 1].at != DAWN else None
+
     def lines(self, event: Event) -> list[Line]:
-        time = clock(event.ts, self._zone) + "  ", "dim"
+        time = clock(event.ts, self._zone) + " ", "dim"
         view = self.view
         record = {} if event.type == types.TURN_END else view.record(event)
         lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, record, time)
@@ -102,6 +124,8 @@ class Transcript:
 
     def _action(self, event: Event, record: Record, time: Span) -> list[Line]:
         call = [(str(record.get("name")), "tool"), (f"({arguments(record, _PREVIEW_CHARS)})", "")]
+        if not self._pending and not self.view.results(event):
+            call.append((f"  {unanswered(self.view, event)}", "dim"))
         return [Line(call, [time, _BAR], _UNDER), *self._verdict(event)]
 
     def _output(self, event: Event, record: Record, time: Span) -> list[Line]:
@@ -109,7 +133,7 @@ class Transcript:
 
     def _verdict(self, event: Event) -> list[Line]:
         if self._pending:
-            return [Line([("verdict pending", "dim")], [*_UNDER, ("… ", "dim")])]
+            return [Line([("verdict pending", "dim")], [*_IN_TURN, ("… ", "dim")])]
         verdict = self.view.verdict(event)
         cause = verdict.cause
         wording = cause.method, cause.confidence, cause.markers, *cause.people
@@ -148,12 +172,13 @@ class Transcript:
             limit = _COMPACT_RESULT_CHARS if self._compact else _PREVIEW_CHARS
             cut = isinstance(output, str) and len(output) > limit and "output_ref" not in record
             parts.append((f"{preview(output, limit)} ({size(len(output))})" if cut else preview(output, limit), "dim"))
-        return [Line(dotted(parts) or [("ok", "dim")], [time, _BAR, _FAILED if failed else _SUCCEEDED], _HANGING)]
+        return [Line(dotted(parts) or [("ok", "dim")], [time, _BAR, _FAILED if failed else _SUCCEEDED], _UNDER)]
 
     def _request(self, event: Event, record: Record, time: Span) -> list[Line]:
         call = cast(Call, event)
         revision = f"revision {record.get('rev_name') or short(call.rev)}" if call.rev else None
-        text = " · ".join(filter(None, ["model call", call.model, revision]))
+        silent = None if self._pending or self.view.response(call) else unanswered(self.view, call)
+        text = " · ".join(filter(None, ["model call", call.model, revision, silent]))
         return [Line([(text, "dim")], [time, _BAR, ("◇ ", "dim")], _UNDER), *self._changes(call)]
 
     def _response(self, event: Event, record: Record, time: Span) -> list[Line]:
@@ -162,7 +187,7 @@ class Transcript:
             spans = [(f"✗ model call {event.status} {reason}", "error")]
         else:
             spans = [(f"answered by {record.get('model') or 'the model'}", "dim")]
-        return [Line(spans, [time, _BAR, ("  ", "")], _UNDER), *self._changes(cast(Call, event))]
+        return [Line(spans, [time, _BAR], _UNDER), *self._changes(cast(Call, event))]
 
     def _changes(self, call: Call) -> list[Line]:
         found = [] if self._pending else own_findings(self.view, call)
@@ -210,5 +235,12 @@ class Transcript:
     }
 
 
+def excerpt_line(match: re.Match[str]) -> Line:
+    """For a search match in a part of an event that its rows do not show."""
+    start, end = max(0, match.start() - _EXCERPT_CHARS), match.end() + _EXCERPT_CHARS
+    around = " ".join(match.string[start:end].split())
+    return _under(("… ", "dim"), [(around + "…" * (end < len(match.string)), "dim")])
+
+
 def _under(glyph: Span, spans: list[Span]) -> Line:
-    return Line(spans, [*_UNDER, glyph], _HANGING)
+    return Line(spans, [*_IN_TURN, glyph], _UNDER)

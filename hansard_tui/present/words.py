@@ -139,7 +139,7 @@ def arguments(record: Record, limit: int) -> str:
     parts = []
     for name, value in args.items():
         shown = dumps(value[: each + 1] if isinstance(value, str) else value).decode()
-        parts.append(f"{name}={shown if len(shown) <= each + 2 else shown[:each] + '…'}")
+        parts.append(f"{name}={shown if len(shown) <= each + 2 else preview(shown + '…', each)}")
     text = ", ".join(parts)
     return text if len(text) <= 2 * limit else text[: 2 * limit] + "…"
 
@@ -166,3 +166,9 @@ def headline(view: View, event: Event, limit: int = 100) -> str:
 def revision_notice(view: View, change: Revised) -> str:
     was, now = cause_line(change.old.cause), cause_line(change.new.cause)
     return f"Verdict revised for {headline(view, change.event, 60)}\nwas: {was}\nnow: {now}"
+
+
+def unanswered(view: View, event: Event) -> str:
+    """For an action without a result, or a model call without a response."""
+    may_come = view.cut or (view.log.live and not view.first(view.index.ends, event.turn_id))
+    return f"no {'response' if event.type == REQUEST else 'result'} {'yet' if may_come else 'recorded'}"

@@ -16,7 +16,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.timeline import Session
 from hansard_tui.tui.palette import KeyCommands
 from hansard_tui.tui.screens.base import Desk, OpenPath, tell
-from hansard_tui.tui.themes import DARK, LIGHT, PALETTE
+from hansard_tui.tui.themes import DARK, LIGHT, PALETTE, remember_theme, remembered_theme
 from hansard_tui.tui.widgets.pane import Pane
 
 
@@ -34,8 +34,8 @@ class Investigator(App[None]):
         self._opened, self._at = opened, at
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
-        self.theme = DARK.name
-        PALETTE.use(DARK)
+        self.theme = (remembered := remembered_theme()).name
+        PALETTE.use(remembered)
 
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, self._use_theme)
@@ -51,6 +51,7 @@ class Investigator(App[None]):
 
     def action_light_or_dark(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name
+        remember_theme(self.current_theme)
 
     async def _open(self, wanted: OpenPath) -> None:
         opened: Session | Path

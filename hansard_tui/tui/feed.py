@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hansard_tui.errors import HansardError
 from hansard_tui.forensics.ledger import Ledger
 from hansard_tui.log.base import Problem
 from hansard_tui.log.memory import MemoryLog
@@ -82,6 +83,7 @@ class Feed:
         self._grew_at = time.monotonic()
         self._frozen_at = 0
         self._busy = True
+        self._failure: list[Problem] = []
         session.index.prepare()
         session.advance()
         if not session.history_read:
@@ -112,14 +114,18 @@ class Feed:
             async with self.lock:
                 grew = reading and self._read(on_update)
             was_busy, ready = self._busy, self.session.history_read
-            self._busy = not ready or self._derive() or self.session.log.progress < 1
-            listed = ready and (reading or not self._busy) and self._list_problems()
+            self._busy = (ready and self._derive()) or (self.session.log.progress < 1 and not self._failure)
+            listed = (ready or self._failure) and (reading or not self._busy) and self._list_problems()
             if grew or self._busy or was_busy or listed:
                 on_progress()
 
     def _read(self, on_update: Callable[[Update], None]) -> bool:
         session = self.session
-        update = session.advance()
+        try:
+            update, self._failure = session.advance(), []
+        except (OSError, HansardError) as error:  # such as a mount that went away; it may come back
+            self._failure = [Problem("damaged_line", f"cannot be read just now: {error}", session.log.path.name)]
+            return False
         if update.restarted:
             session.index.prepare()
             self.use_view(raw=self.ledger.raw)
@@ -157,6 +163,6 @@ class Feed:
 
     def _list_problems(self) -> bool:
         found = self.session.problems(settled=time.monotonic() - self._grew_at > _TORN_AFTER_S)
-        found = (self.integrity.problems if self.integrity else []) + found
+        found = self._failure + (self.integrity.problems if self.integrity else []) + found
         changed, self.problems = found != self.problems, found
         return changed

@@ -1,20 +1,20 @@
 """What the header and the transcript's border say about the session."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from hansard_tui.attribution.ordering import count_through
 from hansard_tui.forensics.ledger import Tagged, mean_confidence
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.format import clock, count, preview, span
 from hansard_tui.present.lines import Span, dotted
+from hansard_tui.present.listing import QUIET_AFTER_S
 from hansard_tui.tui.selection import Selection
 
 # An item of the header, in forms from the longest, each keyed by how cramped the header must be to use it.
 Item = dict[int, list[Span]]
 _TIGHTEST = 7
 
-_QUIET_AFTER = timedelta(minutes=5)
 _DOUBTFUL_BELOW = 0.6
 
 
@@ -42,6 +42,8 @@ def header_right(selection: Selection) -> list[Span]:
 def transcript_status(selection: Selection, speed: float | None) -> list[Span]:
     """`speed` is None unless it is playing."""
     spans: list[Span] = []
+    if selection.cursor and selection.cursor.ts:
+        spans.append((f"{selection.cursor.ts.astimezone(selection.zone):%a %Y-%m-%d}", "dim"))
     if filtered := selection.filtered:
         found = f"{len(filtered.events):,}{'' if filtered.complete else '…'}"
         spans.append((f"{preview(selection.filter_text, 30)} · {found} of {len(selection.session.events):,}", "accent"))
@@ -65,8 +67,7 @@ def _state(selection: Selection) -> Item:
     if not events:
         return {0: [("○ waiting", "warning")]}
     quiet = datetime.now(UTC) - events[-1].at
-    if quiet > _QUIET_AFTER and events[-1].at != DAWN:
-        # A writer that never said goodbye may be idle or may have crashed: the log cannot tell.
+    if quiet.total_seconds() > QUIET_AFTER_S and events[-1].at != DAWN:
         state = "○ open", "warning"
         return {0: [state, (f", quiet for {span(quiet.total_seconds())}", "dim")], 1: [state]}
     return {0: [("● live", "ok")]}

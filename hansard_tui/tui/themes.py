@@ -1,8 +1,11 @@
-"""The two themes, and what each role of `present.lines` looks like under any theme."""
+"""The two themes, and what each role of `present.lines` looks like under them."""
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
+from platformdirs import user_state_path
 from rich.segment import Segment
 from rich.style import Style
 from textual.color import Color
@@ -45,21 +48,33 @@ _PEOPLE_ON_DARK = ("#5fd7e0", "#ff9ed2", "#ffa268", "#b7a6ff", "#c3e66e", "#6ee7
 _PEOPLE_ON_LIGHT = ("#00707d", "#b0226f", "#b04a00", "#5b3fd1", "#557000", "#00704d", "#74601c", "#1f55b8")
 
 
+def _choice_file() -> Path:
+    return user_state_path("hansard-tui") / "theme"
+
+
+def remembered_theme() -> Theme:
+    with suppress(OSError):
+        return LIGHT if _choice_file().read_bytes() == LIGHT.name.encode() else DARK
+    return DARK
+
+
+def remember_theme(theme: Theme) -> None:
+    with suppress(OSError):  # a read-only home only means choosing again next time
+        _choice_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _choice_file().write_text(theme.name)
+
+
 class Palette:
     def __init__(self) -> None:
         self._people = People(_PEOPLE_ON_DARK)
         self.use(DARK)
 
     def use(self, theme: Theme) -> None:
-        ours = DARK if theme.dark else LIGHT
-
         def colour(name: str) -> Color:
-            # A theme may leave a colour out, or leave it to the terminal, where it cannot be blended.
-            parsed = Color.parse(getattr(theme, name) or getattr(ours, name))
-            return Color.parse(getattr(ours, name)) if parsed.ansi is not None else parsed.with_alpha(1)
+            return Color.parse(getattr(theme, name))
 
-        def ink(name: str, **attributes: bool) -> Style:
-            return Style(color=colour(name).rich_color, **attributes)  # type: ignore[arg-type]
+        def ink(name: str, attributes: str = "") -> Style:
+            return Style.parse(attributes) + Style(color=colour(name).rich_color)
 
         def wash(name: str, strength: float) -> Style:
             return Style(bgcolor=colour("background").blend(colour(name), strength).rich_color)
@@ -72,20 +87,20 @@ class Palette:
             "dim": faded(0.62 if theme.dark else 0.68),
             "faint": faded(0.25),
             "strong": Style(bold=True),
-            "heading": ink("primary", bold=True),
+            "heading": ink("primary", "bold"),
             "ok": ink("success"),
             "error": ink("error"),
             "warning": ink("warning"),
             "accent": ink("accent"),
-            "tool": ink("primary", bold=True),
+            "tool": ink("primary", "bold"),
             "primary": ink("primary"),
             "recorded": ink("success"),
             "inferred": ink("warning"),
-            "added": ink("success", bold=True, underline=True) + wash("success", 0.16),
-            "removed": ink("error", strike=True) + wash("error", 0.16),
-            "match": ink("background", bold=True) + wash("warning", 1),
-            "badge": ink("background", bold=True) + wash("primary", 1),
-            "badge-accent": ink("background", bold=True) + wash("accent", 1),
+            "added": ink("success", "bold underline") + wash("success", 0.16),
+            "removed": ink("error", "strike") + wash("error", 0.16),
+            "match": ink("background", "bold") + wash("warning", 1),
+            "badge": ink("background", "bold") + wash("primary", 1),
+            "badge-accent": ink("background", "bold") + wash("accent", 1),
             "selected": wash("primary", 0.2),
             "selected-elsewhere": wash("primary", 0.1),
         }

@@ -18,13 +18,22 @@ READERS = [["replay"], ["inspect"], ["verify"], ["revs"], ["why", "a_06"], ["sho
 
 def test_replay_gives_a_cause_line_and_the_result(tmp_path, cli):
     assert cli("replay", refund_story().write(tmp_path))[1].splitlines()[2:8] == [
-        "09:00:01.000  amara   Refund order 12",
-        "09:00:01.100  ┌ turn · could see amara",
-        "09:00:01.200  │ refund(order_id=12)",
-        "              │   ● caused by amara | recorded by the agent | 1.0",
-        '09:00:01.300  │   ✓ {"paid": true}',
-        "09:00:01.400  │ » Refunded.",
+        "09:00:01.000 amara   Refund order 12",
+        "09:00:01.100 ┌ turn · could see amara",
+        "09:00:01.200 │ refund(order_id=12)",
+        "             │ ● caused by amara | recorded by the agent | 1.0",
+        '09:00:01.300 │ ✓ {"paid": true}',
+        "09:00:01.400 │ » Refunded.",
     ]
+
+
+def test_replay_marks_new_days_and_actions_that_never_returned(tmp_path, cli):
+    story = refund_story()
+    story.turn("t_2", [], t=86_400), story.action("a_2", "wire_money")
+    assert "wire_money()  no result yet" in cli("replay", story.write(tmp_path))[1]
+    out = cli("replay", story.close().write(tmp_path))[1]
+    assert "wire_money()  no result recorded" in out
+    assert [row for row in out.splitlines() if row.startswith("──")] == ["── Wednesday 2025-03-05 ──"]
 
 
 def test_replay_for_one_person_keeps_their_results(cli):

@@ -11,7 +11,7 @@ from hansard_tui.forensics.bookmarks import Bookmarks
 from hansard_tui.forensics.query import parse_duration, parse_moment
 from hansard_tui.forensics.search import Search
 from hansard_tui.forensics.selection import Filter
-from hansard_tui.present.flags import KINDS
+from hansard_tui.present.labels import LABELS
 from tests.conftest import INCIDENT, ROUNDS
 from tests.logs import Story
 
@@ -22,7 +22,7 @@ def incident():
 
 
 def kept(session, text):
-    wanted = Filter.parse(text, markers=tuple(KINDS), start=session.events[0].at)
+    wanted = Filter.parse(text, labels=LABELS, start=session.events[0].at)
     return [event for event in session.events if wanted.keeps(session.view(), event)]
 
 
@@ -33,6 +33,8 @@ def kept(session, text):
         ("person:amara,bao tool:refund", ["a_02", "a_06"]),
         ("method:cascade", ["a_04"]),
         ("marker:not_on_wire", ["a_06"]),
+        ("method:ambiguous person:Bao tool:Refund", ["a_06"]),
+        ("marker:corrected", ["a_03", "a_04"]),
         ("marker:failed", ["a_03"]),
         ("confidence<0.3", ["a_05", "a_06"]),
         ("revision:v2 tool=refund", ["a_06"]),
@@ -96,16 +98,16 @@ def test_search_sees_through_json_spelling(tmp_path, as_ascii, text, expected):
     story.turn("t_1"), story.action("a_1", args={"x": [{"deep_key": "a/b\\c"}], "id": 41822, "flag": True})
     (tmp_path / "all.jsonl").write_text("".join(json.dumps(r, ensure_ascii=as_ascii) + "\n" for r in story.records))
     session, search = open_session(tmp_path).read_all(), Search(text)
-    assert [event.id for event in session.events if search.matches(session.view(), event)] == expected
+    assert [event.id for event in session.events if search.match(session.view(), event)] == expected
 
 
 def test_search_reaches_large_results_and_new_lines(tmp_path):
     with hansard_tui.session(path=tmp_path, agent="a") as recording, recording.turn() as turn:
         turn.action(kind="tool", name="read").result(output="hay " * 200_000 + "needle")
         session, search = open_session(recording.dir).read_all(), Search("Needle")
-        assert [e.type for e in session.events if search.matches(session.view(), e)] == ["agent.action_result"]
+        assert [e.type for e in session.events if search.match(session.view(), e)] == ["agent.action_result"]
         recording.note("another needle")
-    assert sum(search.matches(session.view(), event) for event in session.read_all().events) == 2
+    assert sum(bool(search.match(session.view(), event)) for event in session.read_all().events) == 2
 
 
 def test_bookmarks_survive_and_two_users_of_them_do_not_undo_each_other(home):

@@ -10,9 +10,10 @@ from hansard_tui.present.terminal import Painter
 pieces = st.lists(st.text("ab 配é\n\x1b\t", max_size=30), max_size=5)
 
 
-@given(pieces, st.integers(12, 60))
-def test_wrapping_fits_and_loses_nothing(texts, width):
-    wrapped = list(rows(Line([(text, str(n)) for n, text in enumerate(texts)], [("> ", "dim")]), width))
+@given(pieces, st.integers(2, 60), st.integers(0, 12), st.integers(0, 12))
+def test_wrapping_fits_and_loses_nothing(texts, width, lead, hang):
+    spans = [(text, str(n)) for n, text in enumerate(texts)]
+    wrapped = list(rows(Line(spans, [(">" * lead, "dim")], [(" " * hang, "")]), width))
     assert all(cell_len(plain(row)) <= width for row in wrapped)
     for number, text in enumerate(texts):
         drawn = "".join(piece for row in wrapped for piece, role in row if role == str(number))

@@ -3,10 +3,12 @@ import shutil
 import subprocess
 import sys
 import threading
+from unittest.mock import Mock
 
 import pytest
 
 from hansard_tui import demo
+from hansard_tui.log.tail import LineTail
 from hansard_tui.tui.feed import Feed
 from tests.conftest import INCIDENT
 from tests.log.test_folder import long_story
@@ -49,14 +51,20 @@ async def test_a_changed_verdict_is_announced(tmp_path):
         await app.sees("RAW", "● caused by amara")
 
 
-async def test_the_newest_rows_show_as_pending_and_keys_work_while_the_history_loads(tmp_path, monkeypatch):
-    go_on, run = asyncio.Event(), Feed.run
+@pytest.fixture
+def go_on(monkeypatch):
+    """The history does not load until this is set."""
+    signal, run = asyncio.Event(), Feed.run
 
     async def held(*args):
-        await go_on.wait()
+        await signal.wait()
         await run(*args)
 
     monkeypatch.setattr(Feed, "run", held)
+    return signal
+
+
+async def test_the_newest_rows_show_as_pending_and_keys_work_while_the_history_loads(tmp_path, go_on):
     async with driving(long_story(2000).write(tmp_path), ready=False) as app:
         await app.sees("reading history", "verdict pending")
         assert "caused by" not in app.text
@@ -65,6 +73,14 @@ async def test_the_newest_rows_show_as_pending_and_keys_work_while_the_history_l
         go_on.set()
         await app.sees("10,000 events", "caused by user4", "confidence 0.90")
         assert app.cursor == cursor == "m_1999"
+
+
+async def test_what_is_asked_while_the_history_loads_is_answered_after_it(tmp_path, go_on):
+    async with driving(long_story(2000).write(tmp_path), ready=False) as app:
+        await app.sees("reading history")
+        await app.answer("colon", "a_7")
+        go_on.set()
+        await app.until(lambda: app.cursor == "a_7")
 
 
 async def test_a_truncated_file_is_shown_and_counted_once(tmp_path):
@@ -104,7 +120,7 @@ async def test_the_demo_shows_all_four_panes(tmp_path):
     async with driving(tmp_path / demo.SID) as app:
         await asyncio.to_thread(demo.play, tmp_path, threading.Event(), 60)
         app.app.clear_notifications()
-        await app.sees("ended", "67 events", "chain intact", "Transcript", "Cause chain", "2 not on wire", "$50$500")
+        await app.sees("ended", "67 events", "chain intact", "Transcript", "Cause chain", "2 not on wire", "$50→$500")
 
 
 async def test_a_root_lists_sessions_as_they_start_and_finds_by_customer(tmp_path):
@@ -120,7 +136,7 @@ async def test_a_root_lists_sessions_as_they_start_and_finds_by_customer(tmp_pat
         await app.press("enter")
         await app.sees("Cause chain")
         assert app.cursor.startswith("a_06")
-        await app.press("escape escape")
+        await app.press("b escape")
         await app.sees("first message")
 
 
@@ -165,6 +181,29 @@ async def test_a_large_result_opens_whole_at_its_match(tmp_path):
     story.turn("t_1"), story.result(story.action("a_1"), output="hay " * 50_000 + "needle")
     async with driving(story.write(tmp_path)) as app:
         await app.answer("slash", "needle")
-        await app.sees("o opens it")
+        await app.sees("… hay hay hay hay hay hay needle")
         await app.press("o")
         await app.sees("needle")
+
+
+async def test_a_detail_pane_holds_still_while_it_is_read(tmp_path):
+    story = refund_story()
+    async with driving(story.write(tmp_path)) as app:
+        await app.press("enter")
+        story.turn("t_2", []), story.action("a_2")
+        story.write(tmp_path)
+        await app.sees("2 new ↓")
+        assert app.cursor == "e_out"
+        await app.press("escape")
+        assert app.cursor == "a_2"
+
+
+async def test_a_folder_that_cannot_be_read_for_a_while_is_shown_and_then_followed_again(tmp_path, monkeypatch):
+    story = refund_story()
+    async with driving(story.write(tmp_path)) as app:
+        with monkeypatch.context() as patch:
+            patch.setattr(LineTail, "poll", Mock(side_effect=OSError("Stale file handle")))
+            story.message("m_2", "bao", "while it was away")
+            story.write(tmp_path)
+            await app.sees("1 log problem")
+        await app.until(lambda: "while it was away" in app.text and "log problem" not in app.text)

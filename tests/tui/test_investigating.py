@@ -17,7 +17,7 @@ async def test_the_wrong_refund_is_solved_and_reported_in_a_dozen_keys(size, tmp
         await app.press("v")
         await app.sees("13 items dropped", "Hold all refunds")
         await app.press("d")
-        await app.sees("$50$500")
+        await app.sees("$50→$500")
         await app.press("x enter")
         await app.sees("Wrote ")
     [report] = tmp_path.glob("incident-refund-*.html")
@@ -97,7 +97,7 @@ async def test_any_two_revisions_or_calls_compare():
         await app.press("D")
         await app.sees("v1 · 6 calls · from 2025-11-04")
         await app.press("j enter enter")
-        await app.sees("$500$50", "0.4 → 0.2")
+        await app.sees("$500→$50", "0.4 → 0.2")
         await app.press("escape c a a a a c plus")
         await app.sees("Inputs", "41822", " │ ")
 
@@ -120,7 +120,7 @@ async def test_palette_theme_zone_and_copy(monkeypatch):
         time.tzset()
         async with driving(INCIDENT, at="a_06") as app:
             await app.press("ctrl+p l o c a l")
-            await app.until(lambda: "Local time or UTC" in app.text and "Next warning" not in app.text)
+            await app.until(lambda: "Time zone: local or UTC" in app.text and "Next warning" not in app.text)
             await app.press("enter")
             await app.sees("local XYZ", "16:23:04.310")
             await app.press("t y")

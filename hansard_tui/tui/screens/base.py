@@ -38,4 +38,5 @@ def ask(node: DOMNode, title: str, hint: str, accept: Callable[[str], None], val
     """Ask for a line of text. If `accept` raises `HansardError`, the prompt shows that and stays."""
     from hansard_tui.tui.screens.prompt import Prompt
 
+    node.app.clear_notifications()
     node.app.push_screen(Prompt(title, hint, accept, value))

@@ -37,6 +37,9 @@ _LEGEND = [
 class Dialog(ModalScreen[_Result]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", show=False)]
 
+    def on_mount(self) -> None:
+        self.app.clear_notifications()
+
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:
             self.dismiss()

@@ -9,6 +9,7 @@ from operator import attrgetter
 from textual import events as input_events
 from textual.message import Message
 
+from hansard_tui.attribution.ordering import began
 from hansard_tui.log.events import DAWN, Event
 from hansard_tui.present.flags import GLYPHS
 from hansard_tui.present.lines import Span
@@ -31,11 +32,12 @@ class ActivityStrip(Bar):
     _cursor: Event | None = None
     _cut: Event | None = None
     _columns: list[Span] | None = None
+    _began = DAWN
     _dragging = False
 
     def show(self, events: Sequence[Event], trouble: Sequence[tuple[str, Sequence[Event]]]) -> None:
         """`trouble` pairs a level with events in session order."""
-        self._events, self._trouble, self._columns = events, trouble, None
+        self._events, self._trouble, self._columns, self._began = events, trouble, None, began(events)
         self.refresh()
 
     def point_at(self, cursor: Event | None, cut: Event | None) -> None:
@@ -44,7 +46,7 @@ class ActivityStrip(Bar):
             self.refresh()
 
     def spans(self) -> list[Span]:
-        if not self._events or self._events[-1].at == DAWN:
+        if not self._events or self._began == DAWN:
             return [(" " + "▁" * self._count, "faint")]
         if self._columns is None or len(self._columns) != self._count:
             self._columns = self._measure()
@@ -74,9 +76,7 @@ class ActivityStrip(Bar):
         return max(1, self.size.width - 2)
 
     def _extent(self) -> tuple[datetime, datetime]:
-        events = self._events
-        first = next(event for event in events if event.at != DAWN)
-        return first.at, events[-1].at
+        return self._began, self._events[-1].at
 
     def _edge(self, column: int) -> datetime:
         start, end = self._extent()

@@ -44,7 +44,7 @@ class StatusBar(Bar):
         room, left = self.size.width - cells(plain(self._right)) - 1, list[Span]()
         for items, gap in product(self._wordings, ("   ", "  ")):
             left = [(" ", ""), *[span for item in items if item for span in ((gap, ""), *item)][1:]]
-            if cells(plain(left)) < room:
+            if cells(plain(left)) + 2 <= room:
                 break
         return [*left, (" " * max(1, room - cells(plain(left))), ""), *self._right]
 

@@ -16,8 +16,8 @@ class SessionScreen(Investigating):
         """Undo the latest thing that is still in force."""
         undoings = [self.cancel_search, self.pause, self.unpin, self.jump_back, self.leave_pane]
         undoings += [self.clear_search, self.leave_step_mode, self.clear_filter]
-        if not any(undo() for undo in undoings) and len(self.app.screen_stack) > 2:
-            self.dismiss()
+        if not any(undo() for undo in undoings) and self.came_from_list:
+            self.key_bar.flash("b goes back to the list of sessions")
 
     def action_help(self) -> None:
         from hansard_tui.tui.screens.dialogs import Reader, help_lines

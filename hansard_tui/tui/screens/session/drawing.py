@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
@@ -49,7 +48,7 @@ class Drawing(Screen[None]):
 
     def __init__(self, session: Session, desk: Desk, at: str | None = None) -> None:
         super().__init__()
-        self.desk, self.wanted = desk, at
+        self.desk, self.opened_at = desk, at
         self.feed = Feed(session, desk.pacer)
         self.selection = Selection(self.feed)
         self.details = Details(self.selection)
@@ -59,7 +58,8 @@ class Drawing(Screen[None]):
         self.header, self.strip, self.key_bar = StatusBar(), ActivityStrip(), KeyBar()
         self.transcript, self.markers = TranscriptPane("transcript"), MarkersPane("markers")
         self.documents = {name: Document(name) for name in ("chain", "diff", "evidence")}
-        self._drawn_for: Any = None
+        self._drawn_for: object = None
+        self._held_at: Event | None = None  # where following paused, for a look at another pane
         self._last_run: dict[Callable[[], None], float] = {}
         self._waiting: set[Callable[[], None]] = set()
 
@@ -96,10 +96,21 @@ class Drawing(Screen[None]):
         self._at_most_every(_OVERVIEW_INTERVAL_S, self.draw_overview)
 
     @property
+    def came_from_list(self) -> bool:
+        return self in self.app.screen_stack[2:]
+
+    @property
     def pane(self) -> Pane:
         return self.query_one(f"#{self.arrangement.current}", Pane)
 
     def use_pane(self, pane_id: str) -> None:
+        selection = self.selection
+        if pane_id in self.documents and selection.following:  # what is being read must hold still
+            selection.following, self._held_at = False, selection.cursor
+        elif pane_id == "transcript" and self._held_at:
+            if self._held_at is selection.cursor and selection.cut is None and selection.session.log.live:
+                selection.follow()
+            self._held_at = None
         self.arrangement.use(pane_id)
         self.set_focus(self.pane)
         self.draw()
@@ -116,7 +127,7 @@ class Drawing(Screen[None]):
         self._drawn_for = drawn_for
 
     def draw_rows(self) -> None:
-        self.transcript.show(self.selection.rows(), self._lines_of, self._no_rows())
+        self.transcript.show(self.selection.rows(), self.lines_of, self._no_rows())
         self._draw_cursor()
 
     def draw_overview(self) -> None:
@@ -148,7 +159,8 @@ class Drawing(Screen[None]):
         self.transcript.place_cursor(selection.rows(), selection.cursor, at_end=selection.following)
         self.transcript.set_status(transcript_status(selection, self.speed))
         self.strip.point_at(None if selection.following or selection.pending else selection.cursor, selection.cut)
-        self.key_bar.show(_IN_PANE.get(self.arrangement.current) or (_STEPPING if selection.cut else _BROWSING))
+        browsing = [*hints("b"), *_BROWSING] if self.came_from_list else _BROWSING
+        self.key_bar.show(_IN_PANE.get(self.arrangement.current) or (_STEPPING if selection.cut else browsing))
         self._draw_details()
 
     def _draw_details(self) -> None:
@@ -166,11 +178,11 @@ class Drawing(Screen[None]):
         nothing = line("Nothing so far. Failures, doubts about a cause and prompt changes are listed here.", "dim")
         self.markers.show_sections(partial(marker_sections, *known, zone=selection.zone), [nothing])
 
-    def _lines_of(self, event: Event) -> list[Line]:
+    def lines_of(self, event: Event) -> list[Line]:
         lines = self.selection.transcript.lines(event)
         if event.id in self.bookmarks:
             lines[0].spans.append((f"  ★ {self.bookmarks[event.id]}", "accent"))
-        return lines
+        return self.selection.transcript.day_lines(event) + lines
 
     def _no_rows(self) -> list[Line]:
         if filtered := self.selection.filtered:

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from hansard_tui.attribution.ordering import began
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.selection import Filter
-from hansard_tui.log.events import DAWN, Event
-from hansard_tui.present.flags import KINDS
+from hansard_tui.log.events import Event
 from hansard_tui.present.format import preview
-from hansard_tui.present.lines import plain
+from hansard_tui.present.labels import LABELS
+from hansard_tui.present.lines import Line, plain
+from hansard_tui.present.transcript import excerpt_line
+from hansard_tui.timeline import Update
 from hansard_tui.tui.screens.base import ask, tell
 from hansard_tui.tui.screens.session.stepping import Stepping
 from hansard_tui.tui.widgets.document import Document
@@ -28,14 +31,27 @@ _FILTER_HINT = (
 class Finding(Stepping):
     search: "Search | None" = None
     _searching = False
+    _bookmarks_of: str | None = None
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._load_bookmarks)
 
+    def on_feed_update(self, update: Update) -> None:
+        super().on_feed_update(update)
+        if self._bookmarks_of not in (None, self.feed.session.sid):  # an empty folder has just shown whose it is
+            self._load_bookmarks()
+
+    def lines_of(self, event: Event) -> list[Line]:
+        lines = super().lines_of(event)
+        if self.search and not any(self.search.pattern.search(plain(each.spans)) for each in lines):
+            lines += map(excerpt_line, filter(None, [self.search.match(self.selection.view, event)]))
+        return lines
+
     def action_search(self) -> None:
-        if self.history_is_read():
-            where = "whole events, in any letter case" if self.pane is self.transcript else "this pane"
-            ask(self, "Search", f"Plain text in {where}. Then n and N go to the next and previous.", self._start_search)
+        where = "whole events, in any letter case" if self.pane is self.transcript else "this pane"
+        self.ask_about_history(
+            "Search", f"Plain text in {where}. n and N go to the next and previous.", self._start_search
+        )
 
     def action_next_match(self, step: int) -> None:
         if self.search is None:
@@ -60,8 +76,7 @@ class Finding(Stepping):
         return was_set
 
     def action_filter(self) -> None:
-        if self.history_is_read():
-            ask(self, "Filter", _FILTER_HINT, self._set_filter, self.selection.filter_text)
+        self.ask_about_history("Filter", _FILTER_HINT, self._set_filter, self.selection.filter_text)
 
     def clear_filter(self) -> bool:
         was_set = self.selection.filtered is not None
@@ -95,6 +110,7 @@ class Finding(Stepping):
         for pane in self.query(Pane):
             pane.pattern = search.pattern if search else None
             pane.refresh()
+        self.draw_rows()
 
     async def _find(self, search: "Search", step: int) -> None:
         selection, found = self.selection, list[Event]()
@@ -105,7 +121,7 @@ class Finding(Stepping):
 
         def look() -> Iterator[None]:
             for number, event in enumerate(events):
-                if search.matches(view, event):
+                if search.match(view, event):
                     found.append(event)
                     return
                 if number % 32 == 0:
@@ -121,15 +137,13 @@ class Finding(Stepping):
             self.key_bar.flash(f"No match for “{wanted}”", "warning")
             return
         self.go(found[0])
-        if not any(search.pattern.search(plain(each.spans)) for each in selection.transcript.lines(found[0])):
-            self.key_bar.flash("The match is in a part of this event that is not shown: o opens it")
-        elif start and (selection.session.position(found[0]) - selection.session.position(start)) * step <= 0:
+        if start and (selection.session.position(found[0]) - selection.session.position(start)) * step <= 0:
             self.key_bar.flash("Search wrapped round")
 
     def _set_filter(self, text: str) -> None:
         selection, text = self.selection, text.strip()
-        began = next((event.at for event in selection.session.events if event.at != DAWN), DAWN)
-        wanted = Filter.parse(text, markers=tuple(KINDS), zone=selection.zone, start=began) if text else None
+        start = began(selection.session.events)
+        wanted = Filter.parse(text, labels=LABELS, zone=selection.zone, start=start) if text else None
         selection.set_filter(text, wanted)
         self.draw()
 
@@ -139,6 +153,7 @@ class Finding(Stepping):
         return Bookmarks(self.feed.session.sid)
 
     def _load_bookmarks(self) -> None:
+        self._bookmarks_of = self.feed.session.sid
         try:
             self.bookmarks = self._stored_bookmarks().notes
         except HansardError as error:

@@ -1,16 +1,17 @@
 """Moving the cursor, and moving among the panes."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 
 from textual import events
 
+from hansard_tui.attribution.ordering import began
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.query import parse_moment
-from hansard_tui.log.events import ATTRIBUTED, DAWN, MESSAGE, Event, order_key
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event, order_key
 from hansard_tui.present.flags import CHANGE, FAILURE, WARNING
 from hansard_tui.present.words import revision_notice
 from hansard_tui.timeline import Update
@@ -27,13 +28,16 @@ _PROBE_S = 1.0
 
 
 class Moving(Drawing):
+    once_read: Callable[[], None] | None = None
+
     @cached_property
     def _jumps(self) -> list[tuple[Event, str]]:
         """Where each followed link was followed from."""
         return []
 
     def on_mount(self) -> None:
-        self.call_later(self._go_where_asked)
+        self.once_read = partial(self._go_to, self.opened_at) if self.opened_at else None
+        self.call_later(self._do_what_waited)
         self.set_interval(_PROBE_S, self._see_if_it_became_a_root)
 
     def on_key(self, event: events.Key) -> None:
@@ -41,7 +45,7 @@ class Moving(Drawing):
 
     def on_feed_update(self, update: Update) -> None:
         super().on_feed_update(update)
-        self._go_where_asked()
+        self._do_what_waited()
         changes = [change for change in update.revised if change.of_cause and not self.selection.raw]
         if changes:
             more = f"\nand {len(changes) - 1:,} more, listed under Markers" if changes[1:] else ""
@@ -49,9 +53,9 @@ class Moving(Drawing):
             tell(self, revision_notice(self.feed.session.view(), changes[0]) + more, "warning")
 
     def go(self, event: Event | None, *, with_cut: bool = False) -> None:
-        if event is None:
-            return
         selection = self.selection
+        if event is None or not selection.session.events:
+            return
         selection.go(event, with_cut=with_cut)
         if selection.filtered and selection.cursor and not selection.rows().holds(selection.cursor):
             selection.set_filter("", None)
@@ -110,14 +114,21 @@ class Moving(Drawing):
         levels, what = ((FAILURE,), "failure") if level == FAILURE else ((WARNING, CHANGE), "warning")
         self.go_to_next([found for own, found in self.trouble() if own in levels], step, what)
 
+    def ask_about_history(self, title: str, hint: str, accept: Callable[[str], None], value: str = "") -> None:
+        """The prompt always opens, or what is typed next would be taken for keys. Its answer may have to wait."""
+
+        def accept_when_read(text: str) -> None:
+            if self.selection.pending:
+                self.once_read = partial(accept, text)
+                self.key_bar.flash(f"{title}: as soon as the history has been read")
+            else:
+                accept(text)
+
+        ask(self, title, hint, accept_when_read, value)
+
     def action_go_to(self) -> None:
-        if self.history_is_read():
-            ask(
-                self,
-                "Go to",
-                "An id or the start of one, or a time: 14:23:05, 2026-11-03T14:23, 10m (ago)",
-                self._go_to,
-            )
+        hint = "An id or the start of one, or a time: 14:23:05, 2026-11-03T14:23, 10m (ago)"
+        self.ask_about_history("Go to", hint, self._go_to)
 
     def action_enter(self) -> None:
         cursor = self.selection.cursor
@@ -127,8 +138,6 @@ class Moving(Drawing):
             self.call_later(self.run_action, "open")
 
     def action_pane(self, pane_id: str) -> None:
-        if pane_id != "transcript" and not self.selection.session.log.live:
-            self.selection.following = False
         self.use_pane(pane_id)
 
     def action_next_pane(self, step: int) -> None:
@@ -150,7 +159,7 @@ class Moving(Drawing):
         self.draw()
 
     def action_sessions(self) -> None:
-        if len(self.app.screen_stack) > 2:
+        if self.came_from_list:
             self.dismiss()
         else:
             self.post_message(OpenPath(self.feed.session.log.path.absolute().parent, instead=True))
@@ -207,18 +216,17 @@ class Moving(Drawing):
         except HansardError:
             if not text[:1].isdigit() or not session.events:
                 raise
-            began = next((each.at for each in session.events if each.at != DAWN), DAWN)
-            moment = parse_moment(text, zone=self.selection.zone, after=began)
+            moment = parse_moment(text, zone=self.selection.zone, after=began(session.events))
             rows = self.selection.rows(past_cut=True)
             earlier = bisect_left(rows.events, moment, key=attrgetter("at"))
             event = rows.next(rows.events[earlier - 1] if earlier else None, 1) or rows.next(None, -1)
         self.go(event, with_cut=True)
 
-    def _go_where_asked(self) -> None:
-        if self.wanted and self.feed.session.history_read:
-            wanted, self.wanted = self.wanted, None
+    def _do_what_waited(self) -> None:
+        if self.once_read and self.feed.session.history_read:
+            waited, self.once_read = self.once_read, None
             try:
-                self._go_to(wanted)
+                waited()
             except HansardError as error:
                 tell(self, str(error), "error")
 
