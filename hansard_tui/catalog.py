@@ -55,12 +55,19 @@ def open_session(path: Path) -> Session:
     return Session(open_log(path))
 
 
+def open_listed(listing: Listing) -> Session:
+    """For reading many sessions of a root once each: it may show one as it was when listed, and not follow it."""
+    from hansard_tui.sources.listing import ReadListing
+
+    return Session(listing.as_listed()) if isinstance(listing, ReadListing) else open_session(listing.path)
+
+
 def sessions_in(path: Path) -> Iterator[Session]:
     """The session that a path names, or each one of a root, read whole."""
     try:
         sessions: Iterator[Session] = iter([open_session(path)])
     except IsRoot as root:
-        sessions = (open_session(listing.path) for listing in root.listings)
+        sessions = map(open_listed, root.listings)
     return (session.read_all() for session in sessions)
 
 
@@ -70,12 +77,16 @@ def list_sessions(root: Path) -> list[Listing]:
 
     foreign = list_sources(root)
     listings = {listing.name: listing for listing in list_stored(root)}
-    for folder in _entries(root):
-        if hot := _hot_listing(root, folder):
-            stored = listings.setdefault(hot.name, hot)
-            if stored is not hot:
-                stored.stamp, stored.updated = f"{stored.stamp}+{hot.stamp}", hot.updated
+    for hot in list_hot(root):
+        stored = listings.setdefault(hot.name, hot)
+        if stored is not hot:
+            stored.stamp, stored.updated = f"{stored.stamp}+{hot.stamp}", hot.updated
     return sorted([*listings.values(), *foreign], key=lambda listing: listing.name)
+
+
+def list_hot(root: Path) -> list[Listing]:
+    """The folders that hold our own segments."""
+    return [listing for folder in _entries(root) if (listing := _hot_listing(root, folder))]
 
 
 def _holds_segments(path: Path) -> bool:

@@ -4,8 +4,10 @@ import shutil
 from pathlib import Path
 
 from hansard_tui.archive.bucket import Bucket, Buckets
-from hansard_tui.archive.layout import Copy, Parts, files_under, read_stub
+from hansard_tui.archive.disk import files_under
+from hansard_tui.archive.layout import Parts
 from hansard_tui.archive.pack import Manifest, describe, unpack
+from hansard_tui.archive.stub import Copy, read_stub
 from hansard_tui.errors import HansardError
 from hansard_tui.log.objects import REVISIONS
 

@@ -13,8 +13,10 @@ from secrets import token_hex
 from typing import Any
 from urllib.parse import unquote
 
-from hansard_tui.archive.layout import DAY_PATTERN, KEY_PATTERN, SLUG_PATTERN, STUB_VERSION, WARM_SUFFIX, Copy, flush
+from hansard_tui.archive.disk import flush
+from hansard_tui.archive.layout import WARM_SUFFIX
 from hansard_tui.archive.settings import Settings, Store, remembered
+from hansard_tui.archive.stub import DAY_PATTERN, KEY_PATTERN, SLUG_PATTERN, STUB_VERSION, Copy
 from hansard_tui.errors import HansardError
 from hansard_tui.record.files import make_folder
 

@@ -20,9 +20,10 @@ from hansard_tui.archive.index import Indexed, SearchIndex
 from hansard_tui.archive.layout import Parts
 from hansard_tui.archive.marks import marks_of
 from hansard_tui.archive.shelves import Shelf
-from hansard_tui.catalog import open_session
+from hansard_tui.catalog import open_listed
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
+from hansard_tui.sources.listing import ReadListing
 
 PARALLEL_BYTES = 32 * 1024 * 1024  # below this, starting processes costs more than it saves
 _MOST_WORKERS = 8
@@ -67,8 +68,10 @@ def catch_up(
 def _outcomes(
     shelf: Shelf, stale: list[str], advance: Callable[[float], None], processes: bool
 ) -> Generator[Outcome, None, None]:
-    cold = [name for name in stale if shelf.listings[name].tier == "cold"]
-    local = [(name, shelf.listings[name]) for name in stale if shelf.listings[name].tier != "cold"]
+    listed = [(name, shelf.listings[name]) for name in stale]
+    cold = [name for name, listing in listed if listing.tier == "cold"]
+    yield from (_read_local(session, advance) for session in listed if isinstance(session[1], ReadListing))
+    local = [(name, each) for name, each in listed if each.tier != "cold" and not isinstance(each, ReadListing)]
     workers = min(os.cpu_count() or 1, _MOST_WORKERS, len(local)) if processes else 1
     if workers > 1 and sum(listing.size for _, listing in local) > PARALLEL_BYTES:
         yield from _mapped(_processes(workers), _read_local, local, 1 + min(15, len(local) // 64))
@@ -91,7 +94,7 @@ def _mapped(pool: Executor, read: Callable[[Any], Outcome], sessions: list[Any],
 def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] | None = None) -> Outcome:
     name, listing = session
     try:
-        opened = open_session(listing.path)
+        opened = open_listed(listing)
         opened.log.watches_clocks = False
         rows = rows_of(opened.read_all(advance))
         marked = marks_of(opened) if _is_folder(listing) and len(rows) > chunks.CHUNK_ROWS else None

@@ -4,16 +4,16 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from hansard_tui.archive.assemble import Assembly
 from hansard_tui.archive.bucket import Bucket, new_key, slug_of
 from hansard_tui.archive.chunks import chunked
+from hansard_tui.archive.disk import files_under, publish
 from hansard_tui.archive.extract import rows_of
 from hansard_tui.archive.index import Indexed, open_index
-from hansard_tui.archive.layout import STUB_VERSION, Copy, files_under, publish
 from hansard_tui.archive.pack import VERSION, Manifest, describe, pack
-from hansard_tui.archive.survey import Holding, fingerprint, revision_files
+from hansard_tui.archive.revisions import revision_files
+from hansard_tui.archive.stub import STUB_VERSION, Copy, stub_of
+from hansard_tui.archive.survey import Holding, fingerprint
 from hansard_tui.archive.workspace import Workspace
 from hansard_tui.errors import HansardError
 from hansard_tui.log.folder import FolderLog
@@ -63,6 +63,7 @@ def _upload(
     days = by_day(rows, manifest.last)
     place = bucket.url, slug_of(manifest.name), new_key(manifest.last), sorted(days)
     copy = Copy(STUB_VERSION, *place, archive.stat().st_size, manifest.sid, manifest.sound)
+    (scratch / "stub").write_bytes(stub_of(copy))
     workspace.doubt(copy, scratch)
     for day, some in days.items():
         write_table(some, manifest.name, len(rows), copy, scratch / "table")
@@ -70,7 +71,6 @@ def _upload(
     bucket.upload(archive, copy.archive)
     if holding.copy:
         workspace.doubt(holding.copy, scratch)
-    (scratch / "stub").write_bytes(msgspec.json.format(msgspec.json.encode(copy)) + b"\n")
     _publish(scratch / "stub", holding.parts.stub, holding)
     workspace.settle(copy, keep=True)
     # This machine can then search the session even while the store is down.

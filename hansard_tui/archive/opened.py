@@ -8,7 +8,8 @@ from pathlib import Path
 
 from hansard_tui.archive.assemble import Assembly
 from hansard_tui.archive.bucket import Buckets, slug_of
-from hansard_tui.archive.layout import Parts, files_under
+from hansard_tui.archive.disk import files_under
+from hansard_tui.archive.layout import Parts
 from hansard_tui.archive.settings import load_settings
 from hansard_tui.errors import HansardError, ObjectError
 from hansard_tui.log.events import Event
@@ -81,7 +82,7 @@ def open_in_bucket(url: str) -> StoredLog:
     named = bucket.copies(slug) or [copy for copy in bucket.copies() if copy.slug.startswith(slug)]
     copies = [copy for copy in named if copy.key.startswith(key)]
     if not copies:
-        raise HansardError(f"{bucket.url} has no session {last}; to search a store, use: hansard-tui find URL TERM")
+        raise HansardError(f"no session at {url}. Name one as STORE/SID; only find takes a whole store")
     if len(copies) > 1:
         choices = ", ".join(copy.label for copy in copies[:10])
         raise HansardError(f"{len(copies):,} sessions in {bucket.url} fit {last}; name one, such as: {choices}")

@@ -16,7 +16,7 @@ import msgspec
 import zstandard
 from msgspec import Meta, Struct
 
-from hansard_tui.archive.layout import check_version
+from hansard_tui.archive.stub import check_version
 from hansard_tui.errors import HansardError
 from hansard_tui.log.events import DAWN
 from hansard_tui.log.objects import REVISIONS

@@ -10,8 +10,8 @@ import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
 from hansard_tui.archive.bucket import Bucket
-from hansard_tui.archive.layout import Copy
 from hansard_tui.archive.rows import IndexRow
+from hansard_tui.archive.stub import Copy
 from hansard_tui.errors import HansardError
 
 VERSION = b"1"
@@ -41,9 +41,14 @@ def by_day(rows: list[IndexRow], last: datetime) -> dict[str, list[IndexRow]]:
 
 
 def write_table(rows: list[IndexRow], session: str, events: int, copy: Copy, target: Path) -> None:
+    """Raises for a file that `fetch_rows` would refuse."""
     shared = [[value] * len(rows) for value in (session, copy.archive, events, copy.sound)]
     columns = [*shared, *zip(*map(msgspec.structs.astuple, rows), strict=True)]
-    pq.write_table(pa.table(columns, schema=SCHEMA), target, compression="zstd", write_page_checksum=True)
+    try:
+        pq.write_table(pa.table(columns, schema=SCHEMA), target, compression="zstd", write_page_checksum=True)
+        _check(pq.read_metadata(target))
+    except (pa.ArrowException, ValueError) as error:
+        raise HansardError(f"its index file cannot be written: {error}") from None
 
 
 def fetch_rows(copy: Copy, bucket: Bucket) -> tuple[list[IndexRow], bool]:
@@ -65,10 +70,14 @@ def fetch_rows(copy: Copy, bucket: Bucket) -> tuple[list[IndexRow], bool]:
 
 def _table(data: bytes) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-    if (version := (file.metadata.metadata or {}).get(_VERSION_KEY, b"none")) != VERSION:
-        raise ValueError(f"it has format version {version.decode()}, and this release reads version 1")
-    if sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)) > MAX_TABLE_BYTES:
-        raise ValueError(f"it holds over {MAX_TABLE_BYTES // 1024**3} GB")
+    _check(file.metadata)
     table = file.read(use_threads=False).select(_COLUMNS).cast(SCHEMA)
     table.validate(full=True)
     return table
+
+
+def _check(metadata: pq.FileMetaData) -> None:
+    if (version := (metadata.metadata or {}).get(_VERSION_KEY, b"none")) != VERSION:
+        raise ValueError(f"it has format version {version.decode()}, and this release reads version 1")
+    if sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)) > MAX_TABLE_BYTES:
+        raise ValueError(f"it holds over {MAX_TABLE_BYTES // 1024**3} GB")

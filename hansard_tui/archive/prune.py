@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from hansard_tui.archive.bucket import Buckets
 from hansard_tui.archive.index import forget
 from hansard_tui.archive.pack import check
+from hansard_tui.archive.revisions import unused_revisions
 from hansard_tui.archive.settings import Settings
-from hansard_tui.archive.survey import Holding, revision_files, survey
-from hansard_tui.archive.workspace import Report, Step, Workspace, locked
+from hansard_tui.archive.steps import Report, Step
+from hansard_tui.archive.survey import Holding, survey
+from hansard_tui.archive.workspace import Workspace, locked
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.bookmarks import Bookmarks
-from hansard_tui.log.objects import REVISIONS, is_ref
 
 FLOOR = timedelta(days=184)  # the longest that six calendar months can be
 _REVISION_GRACE = timedelta(days=1)
@@ -53,7 +54,7 @@ def prune(
                     step.done = True
         with report.attempt():
             gone = set() if apply else {step.holding.parts.hot for step in due}
-            for path in _unused_revisions(root, gone, max(older_than, _REVISION_GRACE)):
+            for path in unused_revisions(root, gone, max(older_than, _REVISION_GRACE)):
                 if apply:
                     path.unlink()
                 report.revisions += 1
@@ -100,18 +101,3 @@ def _delete(holding: Holding, workspace: Workspace) -> None:
     if parts.hot.is_dir() and holding.unchanged():
         with workspace.scratch() as scratch:
             parts.hot.rename(scratch / "session")
-
-
-def _unused_revisions(root: Path, gone: set[Path], idle_for: timedelta) -> list[Path]:
-    """Archives carry their own, so only hot sessions count. A recorder touches a revision before it names it."""
-    now = datetime.now(UTC).timestamp()
-
-    def idle(path: Path) -> bool:
-        return now - path.lstat().st_mtime >= idle_for.total_seconds()
-
-    store = root / REVISIONS
-    files = [path for path in store.glob("*.zst") if is_ref(f"sha256:{path.stem}") and idle(path)]
-    if not files or store.is_symlink():
-        return []
-    needed = {name for folder in set(root.iterdir()) - gone for name in revision_files(folder)}
-    return [path for path in files if path.name not in needed and idle(path)]

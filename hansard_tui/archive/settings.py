@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from platformdirs import user_config_path, user_data_path
 
-from hansard_tui.archive.layout import publish
+from hansard_tui.archive.disk import publish
 from hansard_tui.errors import HansardError
 
 APP = "hansard-tui"
@@ -34,6 +34,10 @@ class Store(Struct, forbid_unknown_fields=True):
             raise HansardError("a cold store's URL cannot hold a password, a query or a fragment")
         self.url = self.url.rstrip("/")
 
+    @property
+    def bucket(self) -> str:
+        return "/".join(self.url.split("/")[:3])
+
 
 class TierSettings(Struct, forbid_unknown_fields=True):
     warm_after: str | None = None
@@ -52,9 +56,16 @@ class Settings(Struct, forbid_unknown_fields=True):
     cold: Store | None = None
 
     def store_at(self, url: str) -> Store:
-        """For a URL that the user typed: with the endpoint and options that they gave it before, if any."""
+        """For a URL that the user typed: with the endpoint and options that they gave it, or else its bucket.
+
+        Otherwise another prefix of a private server's bucket would be asked of the cloud provider.
+        """
         store = Store(url)
-        return self._named(store.url) or store
+        if named := self._named(store.url):
+            return named
+        known = [self.cold, *map(_recalled, sorted(_memory(url).parent.glob("*.json")))]
+        sibling = next((other for other in known if other and other.bucket == store.bucket), store)
+        return Store(store.url, sibling.endpoint, sibling.options)
 
     def stores_for(self, claimed_url: str) -> list[Store]:
         """Where to look for what a stub claims: in that store if the user has named it, then in their current one."""
@@ -102,9 +113,13 @@ def _memory(url: str) -> Path:
 
 
 def remembered(url: str) -> Store | None:
+    return _recalled(_memory(url))
+
+
+def _recalled(path: Path) -> Store | None:
     try:
-        return msgspec.json.decode(_memory(url).read_bytes(), type=Store)
-    except (OSError, ValueError):
+        return msgspec.json.decode(path.read_bytes(), type=Store)
+    except (OSError, ValueError, HansardError):
         return None
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hansard_tui import catalog
-from hansard_tui.archive.layout import Copy, Parts, read_stub
+from hansard_tui.archive.layout import Parts
 from hansard_tui.archive.rows import IndexRow
 from hansard_tui.archive.settings import Settings, load_settings
+from hansard_tui.archive.stub import Copy, read_stub
 from hansard_tui.log.base import Listing
 from hansard_tui.log.segment import segment_paths
 from hansard_tui.timeline import Session
@@ -56,7 +57,7 @@ class RootShelf(Shelf):
         from hansard_tui.archive.opened import open_in_root
 
         listing = self.listings[name]
-        parts = Parts(listing.path.parent, listing.path.name)
+        parts = Parts.of(listing.path)
         if "+" not in listing.stamp:  # which joins the stamps of a session's parts
             return self._fetch(read_stub(parts.stub))
         # A late segment may correct anything in the archive, so both have to be read together.
@@ -66,8 +67,9 @@ class RootShelf(Shelf):
 
 def _one_session(path: Path) -> dict[str, Listing]:
     """For a path that is no root. Its index is not kept, since `prune` would not know of it."""
-    if Parts(path.parent, path.name).tier != "hot":
-        return {listing.name: listing for listing in catalog.list_sessions(path.parent) if listing.name == path.name}
+    parts = Parts.of(path)
+    if parts.tier != "hot":
+        return {listing.name: listing for listing in catalog.list_sessions(parts.root) if listing.name == parts.name}
     if path.is_dir() and not segment_paths(path):
         return {}
     log = catalog.open_log(path)

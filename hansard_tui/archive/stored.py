@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from hansard_tui.archive.layout import COLD_SUFFIX, WARM_SUFFIX, Parts, read_stub, session_name
+from hansard_tui.archive.layout import COLD_SUFFIX, WARM_SUFFIX, Parts, session_name
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing, Log
 
@@ -47,6 +47,8 @@ def _listing(root: Path, name: str, entry: os.DirEntry[str]) -> Listing | None:
     modified, stamp = datetime.fromtimestamp(stat.st_mtime, UTC), f"{stat.st_ino}:{stat.st_size}:{stat.st_ctime_ns}"
     if entry.name.endswith(WARM_SUFFIX):
         return Listing(name, root / name, "warm", "hansard", stat.st_size, modified, stamp)
+    from hansard_tui.archive.stub import read_stub
+
     try:
         copy = read_stub(root / entry.name)
     except (HansardError, OSError):  # listed all the same: opening it says what is wrong

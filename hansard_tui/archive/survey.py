@@ -1,7 +1,5 @@
 """What `tier` and `prune` need to know of each session, read without the network and without writing."""
 
-import mmap
-import re
 import socket
 import time
 from collections.abc import Callable
@@ -11,12 +9,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from hansard_tui.archive.layout import Copy, Parts, files_under, read_stub, session_name
+from hansard_tui.archive.disk import files_under
+from hansard_tui.archive.layout import Parts, session_name
 from hansard_tui.archive.pack import read_manifest
-from hansard_tui.errors import HansardError, ObjectError
+from hansard_tui.archive.stub import Copy, read_stub
+from hansard_tui.errors import HansardError
 from hansard_tui.log.folder import FolderLog
-from hansard_tui.log.objects import REVISIONS, ObjectReader, object_path
-from hansard_tui.log.revision import revision_refs
 from hansard_tui.log.segment import Segment, first_record, segment_paths
 from hansard_tui.timeline import Session
 
@@ -186,18 +184,3 @@ def _why_unfinished(segments: list[Segment], include_unended: bool) -> str | Non
         if not include_unended and not (locks_here and _is_locked(path) is False):
             return f"{segment.name} has no writer.end; if its writer is dead, pass --include-unended"
     return None
-
-
-def revision_files(folder: Path) -> dict[str, Path]:
-    """The files in the root that a session folder needs. Found in its bytes, so that damaged lines count too."""
-    revs: set[bytes] = set()
-    for path in segment_paths(folder):
-        if path.stat().st_size:
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                revs.update(re.findall(rb'"(?:rev|value)"\s*:\s*"(sha256:[0-9a-f]{64})"', data))
-    refs, get = {rev.decode() for rev in revs}, ObjectReader(folder).get
-    for rev in list(refs):
-        with suppress(ObjectError):
-            refs.update(revision_refs(rev, get))
-    paths = (object_path(folder.parent / REVISIONS, ref) for ref in refs)
-    return {path.name: path for path in paths if path.is_file() and not path.is_symlink()}

@@ -9,10 +9,11 @@ from hansard_tui.archive.bucket import Bucket, Buckets, local_folder
 from hansard_tui.archive.index import index_path, open_index
 from hansard_tui.archive.move import move
 from hansard_tui.archive.settings import Settings, remember
+from hansard_tui.archive.steps import Report, Step
 from hansard_tui.archive.stored import list_stored
 from hansard_tui.archive.survey import Holding, survey
-from hansard_tui.archive.workspace import Report, Step, locked
-from hansard_tui.catalog import list_sessions
+from hansard_tui.archive.workspace import locked
+from hansard_tui.catalog import list_hot
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 
@@ -42,13 +43,14 @@ def tier(
         with report.attempt():
             workspace.recover()
         due, reached = [step for step in report.steps if step.to], set[str]()
-        listings = list_sessions(root)
+        listings = list_hot(root)
         for number, step in enumerate(due):
             on_progress((1 + 3 * number / len(due)) / 4)
             with report.attempt(step):
                 bucket = _destination(step.holding, buckets, reached) if step.to == "cold" else None
                 step.size_after, step.done = move(step.holding, workspace, bucket), True
-        _keep_indexed(root, listings, {step.holding.parts.name for step in due if step.done and step.to == "warm"})
+        packed = {step.holding.parts.name for step in due if step.done and step.to == "warm"}
+        _keep_indexed(root, listings, packed)
     return report
 
 
@@ -78,7 +80,7 @@ def _destination(holding: Holding, buckets: Buckets, reached: set[str]) -> Bucke
 
 def _keep_indexed(root: Path, before: list[Listing], packed: set[str]) -> None:
     """Packing changes a session's stamp and not its events, so the next search need not read it again."""
-    old = {listing.name: listing.stamp for listing in before if listing.name in packed and listing.tier == "hot"}
+    old = {listing.name: listing.stamp for listing in before if listing.name in packed}
     stamps = [(each.name, old[each.name], each.stamp) for each in list_stored(root) if each.name in old]
     if stamps and index_path(root).exists():
         with suppress(HansardError), open_index(root) as index:

@@ -8,7 +8,7 @@ from hansard_tui.archive.settings import Settings, load_settings
 from hansard_tui.cli.output import add_output_options, warn
 
 if TYPE_CHECKING:
-    from hansard_tui.archive.workspace import Report
+    from hansard_tui.archive.steps import Report
 
 
 def add_storage_options(parser: argparse.ArgumentParser, cold_help: str) -> None:

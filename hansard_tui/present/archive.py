@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from hansard_tui.archive.workspace import Report, Step
+from hansard_tui.archive.steps import Report, Step
 from hansard_tui.log.decode import format_time
 from hansard_tui.present.format import count, size, span, table
 from hansard_tui.present.lines import Line, Span, line

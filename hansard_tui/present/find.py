@@ -76,7 +76,7 @@ def doubts(found: Found) -> list[str]:
     if found.damaged:
         others = len(found.damaged) - _MOST_NAMED
         named = found.damaged[:_MOST_NAMED] + ([count(others, "other")] if others > 0 else [])
-        notes.append(f"lines that cannot be read were not searched in {listed(named)}; verify lists them")
+        notes.append(f"damaged lines may hide matches in {listed(named)}; verify lists them")
     return notes
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing, Log
 from hansard_tui.sources.detect import CLAUDE, CODEX, EMPTY, HANSARD, OTLP, identify
 from hansard_tui.sources.listing import list_folder, trace_files
@@ -41,22 +42,23 @@ def list_sources(path: Path) -> list[Listing]:
         return list_folder(path)
     if not _is_trace_file(path):
         return []
-    from hansard_tui.sources.otlp.sessions import list_traces, may_name_conversations
+    from hansard_tui.sources.otlp.listing import list_traces, may_name_conversations
 
     found = list_traces([path]) if may_name_conversations(path) else []
     return found if len(found) > 1 else []
 
 
 def _is_trace_file(path: Path) -> bool:
-    return path.is_file() and identify(path).format == OTLP
+    try:
+        return path.is_file() and identify(path).format == OTLP
+    except HansardError:  # opening it says what it is
+        return False
 
 
 def _open_conversation(path: Path) -> Log | None:
     paths = [path.parent] if _is_trace_file(path.parent) else trace_files(path.parent)
     if not paths:
         return None
-    from hansard_tui.sources.otlp.log import TraceLog
-    from hansard_tui.sources.otlp.sessions import find_part, name_of
+    from hansard_tui.sources.otlp.listing import open_conversation
 
-    found = find_part(paths, path.name)
-    return found and TraceLog(path, name_of(found[0]), found[1], found[0])
+    return open_conversation(path, paths)

@@ -2,13 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from hansard_tui.errors import HansardError
-from hansard_tui.log.base import Listing
+from hansard_tui.log.base import Listing, Log
 from hansard_tui.sources.detect import CLAUDE, EMPTY, HANSARD, OTLP, Head, identify
 
 MAX_DEPTH = 4  # enough for `.codex`, which holds sessions/YYYY/MM/DD
@@ -18,6 +18,12 @@ _NEVER_LOG_FILES = (".hansard-cold.json", ".meta.json")
 _NEVER_LOG_FOLDERS = {"node_modules", "objects", "revisions", "site-packages"}
 
 
+class ReadListing(Listing):
+    """A session whose files had to be read to list it, and need not be read again."""
+
+    as_listed: Callable[[], Log]
+
+
 def list_folder(root: Path) -> list[Listing]:
     transcripts: list[tuple[Path, Head]] = []
     found: list[Listing] = []
@@ -25,7 +31,7 @@ def list_folder(root: Path) -> list[Listing]:
         heads = list(_heads(folder, names))
         transcripts += [(path, head) for path, head in heads if head.format != OTLP]
         if traces := [path for path, head in heads if head.format == OTLP]:
-            from hansard_tui.sources.otlp.sessions import list_traces
+            from hansard_tui.sources.otlp.listing import list_traces
 
             found += list_traces(traces)
     found += _list_transcripts(transcripts)
@@ -42,13 +48,14 @@ def trace_files(folder: Path) -> list[Path]:
     return [path for path, head in _heads(folder, names) if head.format == OTLP]
 
 
-def listing_of(name: str, path: Path, format: str, files: Iterable[Path]) -> Listing:
+def measured(files: Iterable[Path]) -> tuple[int, datetime, str]:
+    """The `size`, `updated` and `stamp` of a listing."""
     size = changed = 0
     for file in files:
         with suppress(OSError):
             stat = file.stat()
             size, changed = size + stat.st_size, max(changed, stat.st_mtime_ns)
-    return Listing(name, path, "hot", format, size, datetime.fromtimestamp(changed / 1e9, UTC), f"{size}:{changed}")
+    return size, datetime.fromtimestamp(changed / 1e9, UTC), f"{size}:{changed}"
 
 
 def claude_subagents(folder: Path) -> list[Path]:
@@ -106,7 +113,7 @@ def _list_transcripts(transcripts: list[tuple[Path, Head]]) -> Iterator[Listing]
     for path, head in transcripts:
         if path in files:
             below = claude_subagents(path.with_suffix("")) if head.format == CLAUDE else []
-            yield listing_of(head.sid, path, head.format, files[path] + below)
+            yield Listing(head.sid, path, "hot", head.format, *measured(files[path] + below))
 
 
 def _owner(path: Path, head: Head, by_sid: dict[str, tuple[Path, Head]]) -> Path:

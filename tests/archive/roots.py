@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import hansard_tui
-from hansard_tui.archive.layout import files_under
+from hansard_tui.archive.disk import files_under
 from hansard_tui.catalog import open_session
 from hansard_tui.forensics.integrity import Integrity
 from hansard_tui.log.revision import load_revision

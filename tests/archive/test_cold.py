@@ -7,15 +7,17 @@ import socket
 from datetime import timedelta
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
-from hansard_tui.archive import bucket
+from hansard_tui.archive import bucket, parquet
 from hansard_tui.archive.bucket import Bucket
 from hansard_tui.archive.index import index_path
-from hansard_tui.archive.settings import Store, config_path
+from hansard_tui.archive.settings import Settings, Store, config_path, remember
+from hansard_tui.archive.stub import MAX_STUB_BYTES
 from hansard_tui.errors import HansardError
 from tests.archive.relay import Relay
-from tests.archive.roots import contents, recording, refund, refund_session, tree
+from tests.archive.roots import action, contents, recording, refund, refund_session, tree, write_events
 
 
 @pytest.fixture
@@ -248,3 +250,63 @@ def test_an_archive_of_several_parts(root, s3_store, to_cold):
     expected = contents(root / "s_a")
     to_cold(root, s3_store)
     assert contents(root / "s_a") == expected
+
+
+@pytest.mark.parametrize("known_by", ["settings", "use"])
+def test_another_prefix_of_a_bucket_keeps_its_endpoint(known_by):
+    private = Store("s3://logs/agents", "http://127.0.0.1:1", {"region": "here"})
+    settings = Settings(cold=private if known_by == "settings" else None)
+    if known_by == "use":
+        remember(private)
+    for url in ("s3://logs", "s3://logs/agents/s_a", "s3://logs/other"):
+        assert settings.store_at(url) == Store(url, private.endpoint, private.options)
+    assert settings.store_at("s3://logs-2/agents").endpoint is None
+
+
+def test_find_takes_a_warm_file_or_a_stub(root, folder_store, run, ids, to_cold):
+    done = refund_session(root, "s_a", 100)
+    refund_session(root, "s_b", 100)
+    run("tier", root, "--warm-after", "1d", "--yes")
+    assert ids(root / "s_a.hansard.tar.zst", "tool=refund") == [done]
+    to_cold(root, folder_store)
+    assert ids(root / "s_a.hansard-cold.json", "tool=refund") == [done]
+
+
+def test_a_stub_at_its_limit_opens_and_a_larger_one_is_refused(root, folder_store, cli, to_cold):
+    refund_session(root, "s_a", 100)
+    to_cold(root, folder_store)
+    path = root / "s_a.hansard-cold.json"
+    path.write_bytes(path.read_bytes().ljust(MAX_STUB_BYTES))
+    assert cli("verify", root / "s_a")[0] == 0
+    path.write_bytes(path.read_bytes() + b" ")
+    status, _, err = cli("verify", root / "s_a")
+    assert status == 2
+    assert "over the limit of 1 MB" in err
+
+
+def test_a_session_whose_stub_would_be_too_large_stays(root, folder_store, to_cold):
+    write_events(root / "s_a", [action()], 100, sid="s" * MAX_STUB_BYTES)
+    before = tree(root)
+    assert "over the limit of 1 MB" in to_cold(root, folder_store, status=1)["moves"][0]["error"]
+    assert (tree(root), folder_store.names()) == (before, [])
+
+
+def test_an_index_file_past_its_limit_is_neither_written_nor_read(
+    root, folder_store, tmp_path, run, ids, to_cold, monkeypatch
+):
+    write_events(
+        root / "s_a",
+        [action(ts="2025-01-01T00:00:00Z"), {"type": "writer.end", "ts": "2025-01-01T00:00:01Z"}],
+        ended=False,
+    )
+    before = tree(root)
+    with monkeypatch.context() as patch:
+        patch.setattr(parquet, "MAX_TABLE_BYTES", 100)
+        assert "it holds over" in to_cold(root, folder_store, status=1)["moves"][0]["error"]
+        assert (tree(root / "s_a")["w_1.jsonl"], folder_store.names()) == (before["s_a/w_1.jsonl"], [])
+    to_cold(root, folder_store)
+    size = pq.read_metadata(next(tmp_path.rglob("*.parquet"))).row_group(0).total_byte_size
+    monkeypatch.setattr(parquet, "MAX_TABLE_BYTES", size - 1)
+    assert "it holds over" in run("find", folder_store.url, "lookup", status=1)["unsearched"][0]["reason"]
+    monkeypatch.setattr(parquet, "MAX_TABLE_BYTES", size)
+    assert ids(folder_store.url, "lookup") == ["a_1"]

@@ -181,7 +181,7 @@ def test_damage_costs_one_line_and_is_named(root, cli):
         file.write("not json\n")
     status, out, err = cli("find", root, "order_id=1")
     assert (status, "1 match" in out) == (0, True)
-    assert "were not searched in s_a" in err
+    assert "may hide matches in s_a" in err
 
 
 def test_hostile_text_stays_text(root, cli):
@@ -253,6 +253,6 @@ def test_searches_may_run_at_once(root):
 def test_a_large_backlog_is_indexed_by_several_processes(root, monkeypatch):
     monkeypatch.setattr(catchup, "PARALLEL_BYTES", 0)
     monkeypatch.setattr(catchup.os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(catchup, "open_session", None)  # so that only another process can read them
+    monkeypatch.setattr(catchup, "open_listed", None)  # so that only another process can read them
     done = [refund_session(root, f"s_{days}", days) for days in (3, 2, 1)]
     assert [match.id for match in find(root, ["tool=refund"], processes=True).matches] == done

@@ -10,7 +10,7 @@ from hansard_tui.archive import catchup, chunks, growth, indexed
 from hansard_tui.archive.extract import rows_of
 from hansard_tui.archive.index import open_index
 from hansard_tui.archive.search import find
-from hansard_tui.catalog import open_session
+from hansard_tui.catalog import open_listed, open_session
 from tests.archive.roots import recording, refund, refund_session
 from tests.conftest import ROUNDS
 
@@ -25,7 +25,7 @@ def small_chunks(monkeypatch):
 @pytest.fixture
 def whole_reads(monkeypatch):
     reads = []
-    monkeypatch.setattr(catchup, "open_session", lambda path: reads.append(path) or open_session(path))
+    monkeypatch.setattr(catchup, "open_listed", lambda listing: reads.append(listing) or open_listed(listing))
     return reads
 
 

@@ -14,10 +14,11 @@ import zstandard
 
 from hansard_tui.archive import pack
 from hansard_tui.archive.bucket import Bucket
-from hansard_tui.archive.layout import files_under, read_stub
+from hansard_tui.archive.disk import files_under
 from hansard_tui.archive.parquet import fetch_rows
 from hansard_tui.archive.rows import judge_of
 from hansard_tui.archive.settings import Store
+from hansard_tui.archive.stub import read_stub
 from hansard_tui.errors import HansardError
 from tests.archive.roots import refund_session, tree
 

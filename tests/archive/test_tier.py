@@ -13,8 +13,9 @@ import pytest
 import zstandard
 
 from hansard_tui.archive import catchup, move
+from hansard_tui.archive.disk import files_under
 from hansard_tui.archive.index import index_path
-from hansard_tui.archive.layout import Parts, files_under
+from hansard_tui.archive.layout import Parts
 from hansard_tui.archive.search import find
 from hansard_tui.catalog import list_sessions, open_session
 from tests.archive.roots import action, contents, entries, recording, refund, refund_session, tree, write_events
@@ -172,12 +173,12 @@ def test_a_segment_that_arrives_during_the_move_is_not_lost(root, cli, ids, monk
 def test_a_search_that_is_overtaken_by_a_move_misses_nothing(root, run, ids, monkeypatch):
     done = refund_session(root, "s_a", 100)
 
-    def open_then_move(path):
-        session = open_session(path)
+    def open_then_move(listing):
+        session = open_session(listing.path)
         run("tier", root, *WARM)
         return session
 
-    monkeypatch.setattr(catchup, "open_session", open_then_move)
+    monkeypatch.setattr(catchup, "open_listed", open_then_move)
     assert [match.id for match in find(root, ["tool=refund"]).matches] == ids(root, "tool=refund") == [done]
 
 

@@ -6,8 +6,9 @@ import sys
 import time
 
 import hansard_tui
+from hansard_tui.archive.disk import files_under
 from hansard_tui.archive.index import index_path
-from hansard_tui.archive.layout import WARM_SUFFIX, files_under
+from hansard_tui.archive.layout import WARM_SUFFIX
 from tests.benchmarks.harness import OURS, Result, made_session, run_process
 from tests.conftest import SHARED
 
@@ -58,6 +59,21 @@ def packing(root):
     return hot / size_of(root.glob(f"*{WARM_SUFFIX}")), time.perf_counter() - start
 
 
+def growing(scratch):
+    """Searches a session of a million events, whose longest segment gains its last lines meanwhile."""
+    folder = shutil.copytree(made_session(scratch, SESSIONS * EVENTS_EACH), scratch / "live/s_live")
+    segment = max(folder.glob("*.jsonl"), key=lambda path: path.stat().st_size)
+    earlier, *last = segment.read_bytes().rsplit(b"\n", 301)
+    segment.write_bytes(earlier + b"\n")
+    find = OURS, "find", folder.parent, f"customer_id={CUSTOMER}"
+    run_process(*find, repeat=1)
+    with segment.open("ab") as file:
+        file.write(b"\n".join(last))
+    seconds = run_process(*find, repeat=1).seconds
+    shutil.rmtree(folder.parent)
+    return Result("`find` after a session of a million events gains 300", f"{seconds:.2f} s", "", None)
+
+
 def run(scratch):
     root, find = scratch / "many", (OURS, "find", scratch / "many", f"customer_id={CUSTOMER}")
     make_root(root)
@@ -74,6 +90,8 @@ def run(scratch):
     yield Result("`find`, the newest 100 of a broad search", f"{broad:.2f} s", "", None)
     share = index_path(root).stat().st_size / size_of(files_under(root).values())
     yield Result("The index, against the hot sessions", f"1/{1 / share:.1f}", "", None)
+
+    yield growing(scratch)
 
     ratio, seconds = packing(root)
     yield Result("Warm files, against the hot sessions", f"1/{ratio:.1f}, in {seconds:.0f} s", "1/4", ratio >= 4)

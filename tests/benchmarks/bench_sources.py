@@ -96,3 +96,12 @@ def run(scratch):
     assert len(list_sources(scratch / "projects")) == 1000
     seconds = best_of(lambda: list_sources(scratch / "projects"))
     yield Result("Listing a folder of 1,000 transcripts", f"{seconds:.2f} s", "within 1 s", seconds <= 1)
+
+    for number in range(1000):
+        more = {"session.id": f"talk-{number % 500}"}
+        span = chat(
+            f"c{number}", number, [said("user", "Check the basket")], calls(f"k{number}"), more, trace=f"t{number}"
+        )
+        write(scratch / f"traces/{number}.jsonl", [batch(span)])
+    seconds = run_process(OURS, "find", scratch / "traces", "tool=refund", repeat=1).seconds
+    yield Result("First `find`, 500 conversations in 1,000 files of traces", f"{seconds:.2f} s", "", None)

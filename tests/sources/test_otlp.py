@@ -1,8 +1,11 @@
 import json
 import random
+from pathlib import Path
 
 import pytest
 
+from hansard_tui.archive.search import find
+from hansard_tui.catalog import sessions_in
 from hansard_tui.log.events import MESSAGE, REQUEST, RESPONSE, TURN_START
 from hansard_tui.log.revision import load_revision
 from hansard_tui.sources import list_sources
@@ -275,3 +278,29 @@ def test_a_listed_conversation_is_followed_and_keeps_to_itself(tmp_path):
     append(path, as_lines([turn("b", 4, [said("user", "no")]), turn("a", 5, [ASK, DONE, YES])]))
     session.session.read_all()
     assert (session.texts(), session.log.generation) == (["Refund order 8472", "yes"], 0)
+
+
+def conversation(name, start):
+    return batch(chat(f"{name}{start}", start, [ASK], calls(f"k{start}"), {"session.id": name}, trace=f"t{start}"))
+
+
+def test_the_sessions_of_a_root_are_read_once_even_while_its_files_grow(tmp_path, monkeypatch):
+    for start, name in enumerate("abcabc"):
+        write(tmp_path / f"{start}.jsonl", [conversation(name, start)])
+    write(tmp_path / "whole.jsonl", [conversation("d", 7), batch(chat("c", 8, trace="t8", parent="unwritten"))])
+    followed = {listing.name: Opened(listing.path).session for listing in list_sources(tmp_path)}
+    sessions = sessions_in(tmp_path)
+    append(tmp_path / "0.jsonl", as_lines([conversation("a", 9)]))
+    monkeypatch.setattr(Path, "open", None)
+    listed = {session.sid: [event.record() for event in session.events] for session in sessions}
+    assert listed == {name: [event.record() for event in session.events] for name, session in followed.items()}
+
+
+def test_a_search_indexes_again_only_the_conversations_that_changed(tmp_path):
+    path = write(tmp_path / "traces.jsonl", [conversation(name, start) for start, name in enumerate("abc")])
+    assert find(tmp_path, ["tool=refund"]).indexed == 3
+    append(path, as_lines([conversation("b", 5)]))
+    found = find(tmp_path, ["tool=refund"])
+    assert (found.indexed, [match.id for match in found.matches]) == (1, ["a_k0", "a_k1", "a_k2", "a_k5"])
+    append(path, b"damage\n")
+    assert find(tmp_path, ["tool=refund"]).damaged == ["a", "b", "c"]

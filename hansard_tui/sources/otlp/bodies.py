@@ -123,7 +123,8 @@ def _chat_messages(message: Record) -> list[Record]:
     """One message, except that each tool result inside it becomes a message of its own."""
     role, call_id = label(message, "role") or "user", label(message, "tool_call_id")
     results, texts = [], []
-    calls = [_chat_call(mapping(call.get("tool_call", call))) for call in _listed(message.get("tool_calls"))]
+    listed = _listed(message["tool_calls"]) if "tool_calls" in message else ()
+    calls = [_chat_call(mapping(call.get("tool_call", call))) for call in listed]
     for part in _parts(message, role):
         kind = part.get("type")
         if kind in ("tool_call", "tool_use"):
@@ -136,8 +137,13 @@ def _chat_messages(message: Record) -> list[Record]:
             texts.append(text)
     if results and not texts and not calls:
         return results
-    rest = present(name=label(message, "name"), tool_call_id=call_id, finish_reason=message.get("finish_reason"))
-    return [*results, {"role": role, "content": "\n".join(texts) or None} | rest | present(tool_calls=calls or None)]
+    rest = present(
+        name=label(message, "name"),
+        tool_call_id=call_id,
+        finish_reason=message.get("finish_reason"),
+        tool_calls=calls or None,
+    )
+    return [*results, {"role": role, "content": "\n".join(texts) or None, **rest}]
 
 
 def _parts(message: Record, role: str) -> list[Record]:
@@ -155,7 +161,8 @@ def _parts(message: Record, role: str) -> list[Record]:
 def _part_text(part: Record) -> str:
     kind = label(part, "type") or "text"
     if kind.endswith("text"):
-        return text_of(first(part, "content", "text"))
+        text = first(part, "content", "text")
+        return text if isinstance(text, str) else text_of(text)
     return "" if kind in ("reasoning", "thinking") else f"[{label(part, 'modality') or kind}]"
 
 

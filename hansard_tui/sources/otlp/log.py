@@ -14,7 +14,7 @@ from hansard_tui.sources.otlp import payloads
 from hansard_tui.sources.otlp.files import TraceFile
 from hansard_tui.sources.otlp.index import Index, Step
 from hansard_tui.sources.otlp.payloads import Digest, Said
-from hansard_tui.sources.otlp.sessions import Key, key_of, recent_snapshot
+from hansard_tui.sources.otlp.snapshot import Key, Part, key_of, recent_snapshot
 from hansard_tui.sources.otlp.spans import Span
 from hansard_tui.sources.otlp.story import Story
 
@@ -143,3 +143,19 @@ class TraceLog(SourceLog):
         if span not in self._digests:
             self._digests[span] = payloads.digest(span, self.revisions, self._said)
         return self._digests[span]
+
+
+class ListedTraces(TraceLog):
+    """A session as it was when its files were listed. They are not looked at again."""
+
+    def __init__(self, path: Path, sid: str, index: Index, part: Part) -> None:
+        super().__init__(path, sid, [])
+        self._paths, self._index, self._part = sorted(part.files), index, part
+        self.skipped = index.skipped
+
+    def _catch_up(self) -> Iterator[None]:
+        if self._story is None:
+            yield from self._retell()
+
+    def _all_steps(self) -> Iterable[Step]:
+        return self._part.steps + self._part.unfinished

@@ -99,7 +99,10 @@ def attributes(holder: object) -> Record:
 
 
 def first(found: Record, *names: str) -> Any:
-    return next((found[name] for name in names if found.get(name) is not None), None)
+    for name in names:
+        if (value := found.get(name)) is not None:
+            return value
+    return None
 
 
 def label(found: Record, *names: str) -> str | None:
@@ -128,7 +131,9 @@ def _pairs(pairs: object) -> Record:
 
 
 def _plain(typed: object) -> Any:
-    for kind, value in mapping(typed).items():
+    for kind, value in typed.items() if isinstance(typed, dict) else ():
+        if kind == "stringValue":
+            return value
         if kind in ("intValue", "int_value"):
             return _integer(value)
         if kind in ("arrayValue", "array_value"):

@@ -1,19 +1,12 @@
 """Which sessions a file of traces holds, or the files of one folder together."""
 
-from collections import Counter
 from pathlib import Path
-from urllib.parse import quote
 from zlib import crc32
 
 from msgspec import Struct, field
 
-from hansard_tui.log.base import Listing
-from hansard_tui.sources.detect import OTLP
-from hansard_tui.sources.listing import listing_of
+from hansard_tui.log.decode import dumps
 from hansard_tui.sources.otlp.index import Index, Step
-from hansard_tui.sources.otlp.spans import CONVERSATION
-
-_MAX_NAME = 200  # a file system allows 255 bytes
 
 # A conversation's id. Traces without one form a session for each file, and go by its path.
 Key = str | Path
@@ -25,6 +18,7 @@ class Part(Struct):
 
     steps: list[Step] = field(default_factory=list)
     files: set[Path] = field(default_factory=set)  # all that hold a span of its traces
+    unfinished: list[Step] = field(default_factory=list)  # shown with it only when its file is opened whole
 
 
 class Snapshot(Struct):
@@ -37,8 +31,18 @@ class Snapshot(Struct):
     def current(self, paths: list[Path]) -> bool:
         return all(path in self.stamps and self.stamps[path] == _stamp(path) for path in paths)
 
+    def fingerprint(self, part: Part) -> str:
+        """Changes when any span of a session's traces does, or one of its files is damaged."""
+        traces = dict.fromkeys(step.span.trace for step in part.steps + part.unfinished)
+        spans = [span for trace in traces for span in self.index.traces[trace].values()]
+        checksum = 0
+        for span in spans:
+            checksum = crc32(span.source or dumps([span.id, span.parent, span.conversation, span.user]), checksum)
+        sound = not any(self.index.files[path].problems(settled=False) for path in part.files)
+        return f"{len(spans)}:{checksum}:{sound}"
 
-# A search lists the sessions and then opens each in turn, and should read their files once.
+
+# A session is opened just after its files were listed, and they should be read once.
 _recent: list[Snapshot] = []
 
 
@@ -59,51 +63,6 @@ def snapshot(paths: list[Path]) -> Snapshot:
 
 def key_of(step: Step, trace: list[Step]) -> Key:
     return step.scope.conversation or trace[0].span.tail.path
-
-
-def name_of(key: Key) -> str:
-    """Safe as one part of a path."""
-    if isinstance(key, Path):
-        return key.stem
-    name = quote(key, safe="@:+=", errors="surrogatepass")
-    if len(name) > _MAX_NAME:
-        return f"{name[:_MAX_NAME]}-{crc32(name.encode()):08x}"
-    return name if name.strip(".") else name.replace(".", "%2E")
-
-
-def list_traces(paths: list[Path]) -> list[Listing]:
-    """A session is at `FILE`, at `FILE/NAME` if it shares the file, or at `FOLDER/NAME` if it runs over several."""
-    parts = snapshot(paths).parts
-    sharers = Counter(file for part in parts.values() for file in part.files)
-    found = []
-    for key, part in parts.items():
-        file, name = min(part.files), name_of(key)
-        if len(part.files) > 1:
-            found.append(listing_of(name, file.parent / name, OTLP, part.files))
-        elif sharers[file] > 1:
-            found.append(listing_of(name, file / name, OTLP, part.files))
-        else:
-            found.append(listing_of(file.stem, file, OTLP, part.files))
-    return found
-
-
-def find_part(paths: list[Path], name: str) -> tuple[Key, list[Path]] | None:
-    """The session with this name, and its files."""
-    parts = (recent_snapshot(paths, name) or snapshot(paths)).parts
-    key = name if name in parts else next((key for key in parts if name_of(key) == name), None)
-    return None if key is None else (key, sorted(parts[key].files))
-
-
-def may_name_conversations(path: Path) -> bool:
-    """A look at the bytes, which spares a large file without conversations from being read before it is shown."""
-    marks, carried = [name.encode() for name in CONVERSATION], b""
-    with path.open("rb") as file:
-        while block := file.read(1024 * 1024):
-            block = carried + block
-            if any(mark in block for mark in marks):
-                return True
-            carried = block[-100:]
-    return False
 
 
 def _stamp(path: Path) -> Stamp:
@@ -143,4 +102,5 @@ def _absorb_unfinished(taken: Snapshot) -> None:
         if len(keys) == 2 and file in keys and all(taken.parts[key].files == {file} for key in keys):
             traces = {step.span.trace for step in taken.parts[file].steps}
             if all(span.parent for trace in traces for span in taken.index.traces[trace].values()):
-                del taken.parts[file]
+                unfinished = taken.parts.pop(file).steps
+                taken.parts[next(key for key in keys if key != file)].unfinished = unfinished
