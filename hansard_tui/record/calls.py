@@ -10,8 +10,9 @@ from hansard_tui.record.bodies import Body
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.redaction import mark
 from hansard_tui.record.scope import Details
-from hansard_tui.record.secret_names import looks_random, secret_kind
+from hansard_tui.record.secrets.names import looks_random, secret_kind
 from hansard_tui.record.turn import Turn, close_after
+from hansard_tui.record.values import error_text
 from hansard_tui.wire import PATHS, parse_reply, parse_request
 from hansard_tui.wire.model import Reply, Request
 
@@ -104,23 +105,22 @@ class ModelCall:
         latency_ms: float | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        """`body` is bytes (JSON or a stream of events), a dict or an SDK's reply. The status is read from it."""
+        """`body` is bytes (JSON or a stream of events), a dict, an SDK's reply, or a list of streamed events."""
         session = self._session
         if latency_ms is None:
             latency_ms = round((session.sources.mono() - self._sent) * 1000, 1)
         draft = self._draft()
         draft.fields["call_id"] = self.id
         reply = Reply()
+        known = self.api in PATHS  # of another API's reply we cannot tell whether it went well
         if body is not None:
-            stored = session.bodies.scrub(body, draft, self._credentials)
+            streamed = known and isinstance(body, list | tuple)
+            stored = session.bodies.scrub(body, draft, self._credentials, streamed=streamed)
             reply = parse_reply(stored.original, self.api)
             with session.storing():
                 draft.fields |= {"body": session.objects.put(stored.data), "fidelity": stored.fidelity}
-        if isinstance(error, BaseException):
-            error = f"{type(error).__name__}: {error}".removesuffix(": ")
-        known = self.api in PATHS  # of another API's reply we cannot tell whether it went well
         refused = http_status is not None and http_status >= 300
-        error = error or (known and reply.error) or (f"HTTP {http_status}" if refused else None)
+        error = error_text(error) or (known and reply.error) or (f"HTTP {http_status}" if refused else None)
         for credential in self._credentials:
             if isinstance(error, str) and credential in error:
                 error = error.replace(credential, mark("api_key"))

@@ -63,12 +63,15 @@ class _Sender:
                 # A task can outlive the turn that started it, and then works for somebody else.
                 turn = None if scope.turn is None or scope.turn.ended else scope.turn
                 details = Details(provider=_provider(request.url.host)) | self.details | current_details()
-                return Exchange(scope.session, turn, request, api, details)
+                # A redirected request has yet to be read. A generator must not be: it could no longer be sent.
+                in_memory = isinstance(request.stream, sys.modules[self._library].ByteStream)
+                body = request.read() if in_memory else request.content
+                return Exchange(scope.session, turn, body, api, request.headers, details)
             if not self._warned:
                 self._warned = True
                 logger.warning(
                     "hansard-tui: a model call outside any open session was not recorded. "
-                    "In a new thread, make it inside `with session.attach(turn):`."
+                    "In a new thread or process, make it inside `with session.attach(turn):`."
                 )
         return None
 

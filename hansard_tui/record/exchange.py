@@ -32,10 +32,12 @@ def never_raising(session: Session | None) -> Iterator[None]:
 class Exchange:
     """As a `with` block, it records an exception as its end and lets it pass."""
 
-    def __init__(self, session: Session, turn: Turn | None, request: Any, api: str, details: Details) -> None:
+    def __init__(
+        self, session: Session, turn: Turn | None, body: bytes, api: str, headers: Any, details: Details
+    ) -> None:
         self.session = session
         self.chunks: list[bytes] = []
-        self._call = ModelCall(session, turn, request.content, api, request.headers, details)
+        self._call = ModelCall(session, turn, body, api, headers, details)
         # Not the response itself: it owns the stream that owns us, and an abandoned one should be freed at once.
         self._status: int | None = None
         self._headers: Any = {}

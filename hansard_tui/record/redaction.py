@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from hansard_tui.log.decode import dumps, loads
-from hansard_tui.record.secret_names import is_secret, secret_kind
-from hansard_tui.record.secret_shapes import OPTIONAL, SHORTEST_TOKEN, find_secrets
+from hansard_tui.record.secrets.names import is_secret, looks_secret, secret_kind
+from hansard_tui.record.secrets.shapes import OPTIONAL, SHORTEST_TOKEN, find_secrets
 
-_SCHEMA_KEYS = frozenset({"type", "description", "anyOf", "oneOf", "$ref"})
+_SCHEMA_KEYS = frozenset({"type", "description", "anyOf", "oneOf", "$ref", "items", "properties"})
+# As in {"name": "DB_PASSWORD", "value": ...}, or a browser tool's {"selector": "#password", "text": ...}.
+_FIELD_KEYS = ("field", "selector", "element")
+_LABEL_KEYS = ("name", "Name", "key", "Key", "ParameterKey", "label", *_FIELD_KEYS)
+_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "text"})
 
 
 def mark(kind: str) -> str:
@@ -71,14 +75,15 @@ class _Walk:
     def copy(self, value: Any, name: str | None) -> Any:
         """`name` is the key that holds `value`, if that key is a secret's. One stack frame for each level."""
         if isinstance(value, dict):
-            label = value.get("name") or value.get("key") if "value" in value else None
-            if isinstance(label, str) and secret_kind(label):  # {"name": "DB_PASSWORD", "value": ...}
-                name = label
-            # Under "secrets" every entry is one. Under "password" there may be a schema, which holds none.
-            listed = name is not None and name.endswith("s") and _SCHEMA_KEYS.isdisjoint(value)
+            if not _VALUE_KEYS.isdisjoint(value):
+                name = _label(value) or name
+            # Under "password" there may be a schema, which holds no secret. Under "secrets" every entry is one.
+            group = name if name and _SCHEMA_KEYS.isdisjoint(value) else None
             entries: dict[Any, Any] = {}
             for key, item in value.items():
-                holder = name if listed or key == "value" else None
+                holder = name if key in _VALUE_KEYS else None
+                if group and (group.endswith("s") or (isinstance(item, str) and looks_secret(group, item))):
+                    holder = group
                 if isinstance(key, str):
                     holder = key if secret_kind(key) else holder
                     if key not in self._clean and (key := self._text(key)) in entries:
@@ -102,6 +107,12 @@ class _Walk:
         else:
             self._clean.add(text)
         return text
+
+
+def _label(entry: dict[Any, Any]) -> str | None:
+    keys = _FIELD_KEYS if "text" in entry and "value" not in entry else _LABEL_KEYS  # a document has a name and a text
+    labels = (entry[key] for key in keys if isinstance(entry.get(key), str))
+    return next((label for label in labels if secret_kind(label)), None)
 
 
 def _named_by(items: Sequence[Any], place: int) -> str | None:

@@ -1,5 +1,6 @@
-"""Which session and turn the running code belongs to. Each thread and asyncio task has its own answer."""
+"""Which session and turn the running code belongs to. Each process, thread and task has its own answer."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -43,6 +44,16 @@ _scope: ContextVar[Scope | None] = ContextVar("hansard_tui.scope", default=None)
 _details: ContextVar[Details | None] = ContextVar("hansard_tui.details", default=None)
 
 current_scope = _scope.get
+
+
+def _forget() -> None:
+    """A pool forks its workers during whichever turn first needs one, and they go on to work for other turns."""
+    _scope.set(None)
+    _details.set(None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget)
 
 
 def enter(session: "Session", turn: "Turn | None") -> None:

@@ -11,7 +11,7 @@ from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, OUTPUT, RESULT, TURN_END
 from hansard_tui.record import scope
 from hansard_tui.record.errors import SessionClosedError, WriterError
-from hansard_tui.record.values import Reference, References, id_of, ids_of
+from hansard_tui.record.values import Reference, References, error_text, id_of, ids_of
 
 if TYPE_CHECKING:
     from hansard_tui.record.calls import ModelCall
@@ -55,7 +55,7 @@ class ActionRef:
     ) -> None:
         session = self._session
         draft = session.draft({"action_id": self.id, "turn_id": self.turn_id})
-        draft.add(status=status, output=output, error=error, duration_ms=duration_ms)
+        draft.add(status=status, output=output, error=error and error_text(error), duration_ms=duration_ms)
         output = draft.fields["output"]
         if output and len(encoded := dumps(output)) > LARGE_RESULT_BYTES:
             with session.storing():

@@ -36,6 +36,10 @@ def ids_of(references: References | None) -> list[str] | None:
     return [id_of(reference) for reference in references]
 
 
+def error_text(error: str | BaseException | None) -> str | None:
+    return f"{type(error).__name__}: {error}".removesuffix(": ") if isinstance(error, BaseException) else error
+
+
 def plain(value: Any, stand_ins: list[str], parents: tuple[int, ...] = ()) -> Any:
     """A copy made of JSON's types. Text stands in for anything else, and is also added to `stand_ins`."""
     kind = type(value)

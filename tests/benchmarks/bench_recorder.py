@@ -32,6 +32,7 @@ HOSTILE = [
         "[",
     ),
     *("-----BEGIN PRIVATE KEY-----", "cookie: a ", "authorization: ", '{"a":', '["\\"', "password=a(", "http://"),
+    *("password ", "password for ", "password|", "password:\n", "token a", "pw", "pw_", "mysql -", "api key "),
 ]
 
 
@@ -41,8 +42,8 @@ def run(scratch):
     ours, theirs = _cpu_by_turns(lambda: _record(hansard_tui, scratch), lambda: _record(hansard, scratch))
     rates = f"{EVENTS / ours:,.0f} events/s against {EVENTS / theirs:,.0f}: {theirs / ours:.1f}×"
     yield Result("record, with chain and redaction", rates, "2× hansard", theirs / ours >= 2)
-    for work, words, fresh in (("90 messages", 240, False), ("900 messages", 16, False), ("all of it new", 240, True)):
-        added = _capture_cost(scratch, words, fresh) * 1000
+    for work, size, fresh in (("90 messages", 1050, False), ("900 messages", 80, False), ("all of it new", 1050, True)):
+        added = _capture_cost(scratch, size, fresh) * 1000
         yield Result(f"capture a 100 KB request, {work}", f"adds {added:.2f} ms", "under 2 ms", added < 2)
     yield from _storage(scratch)
     growth, unit = max((_growth(unit), unit) for unit in HOSTILE)
@@ -71,9 +72,13 @@ def _record(library, scratch):
                 turn.output(text=f"Order {order} is refunded: you should see the money in three days.")
 
 
-def _capture_cost(scratch, words, fresh):
-    """With no network, and the body ready made, so that nothing hides the difference."""
+def _capture_cost(scratch, size, fresh):
+    """With no network and the body ready made. The text is Python's manual: its code and punctuation cost the most."""
+    from pydoc_data.topics import topics
+
     import httpx2
+
+    manual = " ".join(" ".join(topics.values()).split())
 
     chance, reply = random.Random(1), json.dumps(chat_reply("Done.")).encode()
 
@@ -87,7 +92,8 @@ def _capture_cost(scratch, words, fresh):
         for _ in range(CALLS):
             history = [] if fresh else history[1:]
             while len(body := json.dumps(chat_request(*history)).encode()) < 100_000:
-                history += [prose(chance, words) for _ in range(8 if len(body) < 90_000 else 1)]
+                starts = chance.sample(range(len(manual) - size), 8 if len(body) < 90_000 else 1)
+                history += [manual[start : start + size] for start in starts]
             without, with_capture = (
                 best_of(lambda c=client, b=body: c.post("http://127.0.0.1/v1/chat/completions", content=b), repeat=1)
                 for client in (plain, captured)

@@ -7,6 +7,7 @@ import zstandard
 from hansard_tui.errors import ObjectError
 from hansard_tui.log import objects
 from hansard_tui.log.objects import ObjectReader, object_path, object_refs, pack, ref_of
+from tests.conftest import ROUNDS
 
 FIRST = random.Random(1).randbytes(300)
 SECOND, THIRD = FIRST + b" and more", FIRST + b" and more again"
@@ -120,7 +121,7 @@ def test_a_skippable_frame_that_claims_gigabytes_is_not_unpacked(store):
 def test_a_mutated_file_gives_the_right_bytes_or_an_error(store):
     chance, refused = random.Random(2), 0
     originals = {path: path.read_bytes() for path in sorted(store.iterdir())}
-    rounds = 500 * int(os.environ.get("HANSARD_FUZZ", "1"))
+    rounds = 500 * ROUNDS
     for _ in range(rounds):
         path, original = chance.choice(list(originals.items()))
         start = chance.randrange(min(len(original), 70))

@@ -2,10 +2,9 @@
 
 import gzip
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from tests.loopback import Loopback, sse
 from tests.record.support import chat_reply
 
 
@@ -14,6 +13,7 @@ class Answer(NamedTuple):
     status: int = 200
     body: bytes | None = None  # in place of a reply made of `pieces`
     gzip: bool = False
+    headers: tuple = ()
     events: int | None = None  # end the stream politely after this many
     hang_up_at: int | None = None  # close the connection after this many bytes of the body; -1 for before any answer
     stall_at: int | None = None  # send this many bytes, and no more until the server closes
@@ -54,62 +54,28 @@ def _messages(pieces):
     ]
 
 
-def sse(events):
-    named = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
-    data = (event if isinstance(event, str) else json.dumps(event) for event in events)
-    return "".join(f"{name}data: {text}\n\n" for name, text in zip(named, data, strict=True)).encode()
+class ModelServer(Loopback):
+    def __init__(self):
+        super().__init__()
+        self.script, self.received, self.paths, self.sent = [], [], [], []
 
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self):
-        server = self.server
-        request = self.rfile.read(int(self.headers["content-length"]))
-        server.received.append(request)
-        server.paths.append(self.path)
-        answer = server.script.pop(0) if server.script else Answer()
-        self.close_connection = answer.hang_up_at is not None or answer.stall_at is not None
+    def respond(self, handler, request):
+        self.received.append(request)
+        self.paths.append(handler.path)
+        answer = self.script.pop(0) if self.script else Answer()
         if answer.hang_up_at == -1:
+            handler.close_connection = True
             return
-        replies = {"responses": _responses, "messages": _messages}.get(self.path.rpartition("/")[2], _chat)
+        replies = {"responses": _responses, "messages": _messages}.get(handler.path.rpartition("/")[2], _chat)
         whole, events = replies(answer.pieces)
         streamed = b'"stream":true' in request and answer.status == 200
         body = answer.body or (sse(events[: answer.events]) if streamed else json.dumps(whole, indent=1).encode())
-        server.sent.append(body)
-        self.send_response(answer.status)
+        self.sent.append(body)
+        headers = [*answer.headers, ("content-type", "text/event-stream" if streamed else "application/json")]
+        headers += [("retry-after-ms", 1), ("x-request-id", "req_1"), ("set-cookie", "visit=crumbs")]
         if answer.gzip:
             body = gzip.compress(body)
-            self.send_header("content-encoding", "gzip")
-        self.send_header("content-type", "text/event-stream" if streamed else "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.send_header("retry-after-ms", "1")
-        self.send_header("x-request-id", "req_1")
-        self.send_header("set-cookie", "visit=crumbs")
-        self.end_headers()
-        self.wfile.write(body[: answer.hang_up_at or answer.stall_at])
+            headers.append(("content-encoding", "gzip"))
+        handler.send(answer.status, headers, body[: answer.hang_up_at or answer.stall_at], len(body))
         if answer.stall_at:
-            server.closing.wait(30)
-
-    def log_message(self, *_):
-        pass
-
-
-class ModelServer(ThreadingHTTPServer):
-    request_queue_size = 64
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.script, self.received, self.paths, self.sent = [], [], [], []
-        self.closing = threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
+            self.released.wait(30)

@@ -1,5 +1,4 @@
 import json
-import os
 import random
 import re
 
@@ -9,7 +8,8 @@ from openai.types.chat import ChatCompletion
 import hansard_tui as hansard
 from hansard_tui.log.revision import Revision, load_revision
 from hansard_tui.wire import parse_reply
-from tests.record.server import sse
+from tests.conftest import ROUNDS
+from tests.loopback import sse
 from tests.record.support import chat_reply, chat_request, conversation, everything_on_disk, only, records, stored
 
 
@@ -102,6 +102,29 @@ def test_streamed_arguments_of_interleaved_tool_calls_are_scrubbed(session, cut)
         assert [tool.arguments for tool in reply.tool_calls] == [{"password": "[REDACTED:password]"}, {"order": 7}]
 
 
+@pytest.mark.parametrize("as_list", [False, True])
+@pytest.mark.parametrize(
+    "delta",
+    [
+        lambda text: {"content": text},
+        lambda text: {"tool_calls": [{"index": 0, "custom": {"input": text}}]},
+        lambda text: {"reasoning_details": [{"type": "reasoning.summary", "summary": text}]},
+    ],
+)
+def test_any_streamed_text_is_joined_before_it_is_searched(session, delta, as_list):
+    events = [{"choices": [{"index": 0, "delta": delta(text)}]} for text in ("DB_PASS", "WORD=swo", "rdfish")]
+    events.append({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
+    session.turn().model_call(request=chat_request("Hi")).response(events if as_list else sse(events))
+    assert b"rdfish" not in everything_on_disk(session)
+    assert only(session, "model.response").items() >= {"status": "ok", "fidelity": "scrubbed"}.items()
+
+
+def test_a_tools_exception_is_recorded_as_text(session):
+    session.turn().action(kind="tool", name="refund").result(status="error", error=ValueError("no such order"))
+    result = only(session, "agent.action_result")
+    assert (result["error"], result.get("encoding_error")) == ("ValueError: no such order", None)
+
+
 def test_a_revision_is_stored_once_for_a_root(tmp_path):
     for number in range(3):
         with hansard.session(path=tmp_path, agent="a") as session, session.turn() as turn:
@@ -155,7 +178,7 @@ def test_any_bytes_can_be_recorded_as_a_body(session):
         sse([delta] * 2),
     ]
     junk = [b"", b"null", b"[]", b"{}", b"7", b'"', b"\xff", b"\\ud800", b"\r", b"NaN", b"data: "]
-    rounds = 200 * int(os.environ.get("HANSARD_FUZZ", "1"))
+    rounds = 200 * ROUNDS
     for _ in range(rounds):
         parts = re.split(rb'("[^"]*"|\[.*?\])', chance.choice(seeds))
         parts[chance.randrange(len(parts))] = chance.choice(junk)

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import inspect
 import json
+import os
 import shutil
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,8 @@ import pytest
 import hansard_tui as hansard
 from hansard_tui.log.revision import load_revision
 from hansard_tui.wire import parse_reply
-from tests.record.server import Answer, sse
+from tests.loopback import sse
+from tests.record.server import Answer
 from tests.record.support import chat_reply, everything_on_disk, hansard_verify, only, records, stored
 
 KEY = "0f3a9c5e7b1d2468ace013579bdf8642"  # of no known shape
@@ -225,6 +227,37 @@ async def test_a_task_that_outlives_its_turn_is_not_filed_under_it(session, serv
         task = asyncio.create_task(ask(client, text="late"))
     await task
     assert filed_under(session) == {"late": None}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_worker_does_not_inherit_the_turn_that_started_it(session, server):
+    client = hansard.capture(connect(server))
+    other = session.turn()
+    with session.turn(), hansard.describe(user_id="amara"):
+        if (child := os.fork()) == 0:
+            try:
+                ask(client, text="for somebody else")
+                with session.attach(other.id):
+                    ask(client, text="attached")
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+    assert filed_under(session) == {"attached": other.id}
+    assert "user_id" not in only(session, "model.request")
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+async def test_a_redirected_call_is_recorded(session, server, asynchronous):
+    server.script = [Answer(status=307, headers=(("location", "/moved/chat/completions"),))]
+    http = (httpx2.AsyncClient if asynchronous else httpx2.Client)(verify=NO_CERTIFICATES, follow_redirects=True)
+    with session.turn():
+        client = hansard.capture(connect(server, asynchronous=asynchronous, http_client=http))
+        await ask_to_the_end(client, "openai.chat", False)
+    assert [stored(session, request["body"]) for request in records(session, "model.request")] == server.received
+    assert ([response["http_status"] for response in records(session, "model.response")], session.lost) == (
+        [307, 200],
+        0,
+    )
 
 
 def test_details_come_from_capture_and_describe(session, server):

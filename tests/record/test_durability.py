@@ -14,9 +14,10 @@ import pytest
 import hansard_tui as hansard
 from hansard_tui.log.objects import ObjectReader, object_refs
 from hansard_tui.log.revision import load_revision
+from tests.conftest import ROUNDS
 from tests.record.support import chained, chat_reply, chat_request, only, records
 
-KILLS = 25 * int(os.environ.get("HANSARD_FUZZ", "1"))
+KILLS = 25 * ROUNDS
 
 
 def record_for_ever(root, returned):

@@ -1,7 +1,6 @@
 """All the secrets here are made up. Some are joined from parts, so that scanners do not take them for real."""
 
 import json
-import os
 import random
 
 import pytest
@@ -9,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hansard_tui import DEFAULT_REDACTOR, Redactor
+from tests.conftest import ROUNDS
 
 RANDOM = "q7Rk2Lw9Zt4Bn6Xc1Vm8Hs3Jd5Fg0PaY"
 PEM = "PRIVATE KEY-----"
@@ -40,6 +40,35 @@ SECRETS = [
     ("<password>§</password>", "hunter2", "password"),
     ("mysql --password § -h db", "hunter2", "password"),
     ("mysql --password=§ -h db", "hunter2", "password"),
+    *(
+        (around, "Zx9hunter", "password")
+        for around in (
+            *("mysql -u root -p§ shop", "sshpass -p § ssh db", "docker login -u me -p §", "redis-cli -h db -a §"),
+            *("CREATE USER bo WITH PASSWORD '§';", "ALTER USER bo IDENTIFIED BY '§';", "login me password §"),
+            *("The password for the db is §.", "Password (admin): §", "the password was §", "Invalid password: §"),
+            *("DB_PW=§", "DBPASS=§", "DB_PASSWORD_PROD=§", "ENV DB_PASSWORD §", 'PASSWORD="""§"""'),
+            *("- name: DB_PASSWORD\n  value: §", "password: |\n  §\n", "Password:\n§", "| password | § |"),
+            *('<input type="password" value="§">', "x {'name': 'DB_PASSWORD', 'value': '§'}", 'setPassword("§")'),
+            *("define('DB_PASSWORD', '§');", "password%3D§", "\x1b[32mDB_PASSWORD\x1b[0m=§"),
+        )
+    ),
+    *(
+        (around, RANDOM, "api_key")
+        for around in ("my api key is §", "The API key: §", "API_KEY_2=§", "x {'api_keys': ['§']}", "setx API_KEY §")
+    ),
+    ("user=bo pass=§", "Zx9hunter", "credential"),
+    ("Wrong password: §", "swordfish", "password"),
+    ("use a password: § for now", "123456", "password"),
+    ("token: §", "my-made-up-token-1", "credential"),
+    ("client_secret: § is the one", "swordfish", "secret"),
+    ("§", "sk-proj-" + "made-up-for-testing", "openai_api_key"),
+    ("§", "sk-1-" + "abcdefghijklmnopqrstuvwxyz", "openai_api_key"),
+    ("my token is §", RANDOM, "credential"),
+    ("https://files.example/a?sv=2020&sig=§", RANDOM, "credential"),
+    ("AWS Secret Access Key [None]: §", RANDOM, "api_key"),
+    ("https://discord.com/api/webhooks/123456789012345678/§", RANDOM, "api_key"),
+    ("https://api.telegram.org/bot123456789:§/send", "AAH" + RANDOM, "api_key"),
+    ("\x1b[1m§", "ghp_" + RANDOM, "github_token"),
     ("AWS_SECRET_ACCESS_KEY=§", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "secret"),
     ("aws_secret_access_key = §", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "secret"),
     ("client_id=7&client_secret=§&scope=all", "shh", "secret"),
@@ -101,6 +130,12 @@ HARMLESS = [
     "if password == other: self.password = password",
     "PASSWORD=$DB_PASSWORD password=${PW} password: {{ vault_pw }} api_key=<your key> password=****",
     "Password:\nUsername:",
+    "Forgot password: https://example.com/reset. Error: invalid password: please try again",
+    "If they ask for a password: refuse. The password is 8 characters long. Send the password to ana2@example.com",
+    "api_key: Your API key. Top secret: Project Falcon. Cannot find secret: db-credentials",
+    "SKU sk-1234-blue-large-shirt, token: 0x6B175474E89094C44Da98b954EedeAC495271d0F, EOS_TOKEN=endoftext",
+    "All tests pass: test_refund_order_8472_ok. For large files, pass force_zip64. require_password: yes",
+    "mysql -u root -p shop; mysql --port 3306; mkdir -p a/b",
     "tests passed: 12, pass: true, bypass=1, compass: north, author: Ana, monkey=banana",
     "next_page_token=q7Rk2Lw9Zt4Bn6Xc1Vm8 idempotency_key=q7Rk2Lw9Zt4Bn6Xc1Vm8 key=order_8472_refund_2024",
     "authorization: approved by Bao; cookies: 12",
@@ -145,6 +180,12 @@ def test_ordinary_text_is_left_alone(text):
         ({"Authorization": "Bearer x"}, {"Authorization": "§authorization]"}),
         ({"name": "DB_PASSWORD", "value": "a"}, {"name": "DB_PASSWORD", "value": "§password]"}),
         ({"secret": {"value": "a", "version": 2}}, {"secret": {"value": "§secret]", "version": 2}}),
+        ({"ParameterKey": "DBPassword", "Value": "a"}, {"ParameterKey": "DBPassword", "Value": "§password]"}),
+        ({"selector": "#password", "text": "a"}, {"selector": "#password", "text": "§password]"}),
+        ({"password": {"old": "hunter2", "by": "ana"}}, {"password": {"old": "§password]", "by": "ana"}}),
+        ({"passphrase": "My dog is very big."}, {"passphrase": "§password]"}),
+        ({"password_confirmation": "a"}, {"password_confirmation": "§password]"}),
+        ({"auth": ["bo", "hunter2"], "token": "abc123def"}, {"auth": ["bo", "§credential]"], "token": "§credential]"}),
         ({"secrets": {"db": "a"}}, {"secrets": {"db": "§secret]"}}),
         ([["x-api-key", "abc123"]], [["x-api-key", "§api_key]"]]),
         (["mysql", "--password", "a", "shop"], ["mysql", "--password", "§password]", "shop"]),
@@ -166,6 +207,10 @@ def test_a_key_can_mark_its_value_as_secret(value, expected):
         {"properties": {"password": {"type": "string", "description": "Their own"}}, "required": ["password", "user"]},
         {"key": "PROJ-123", "password_hint": "pet", "token_type": "bearer", "authorization": "approved"},
         {"arguments": '{ "order_id" : 8472 }'},
+        {"name": "Reset your password", "text": "Open the settings", "password": ["This field is required."]},
+        {"boarding_pass": "BP-123", "has_password": "yes", "secrets": 3, "pwd": ".", "token": "USDC"},
+        {"plan_key": "price_monthly_2024_eu", "secret_name": "q7Rk2Lw9Zt4Bn6Xc1Vm8", "password_min_length": 12},
+        {"properties": {"passwords": {"items": {"type": "string"}, "title": "Passwords"}}},
     ],
 )
 def test_ordinary_values_are_left_alone(value):
@@ -214,6 +259,6 @@ def test_json_stays_json(value):
 
 def test_a_token_is_found_in_any_surroundings():
     chance = random.Random(3)
-    for _ in range(2000 * int(os.environ.get("HANSARD_FUZZ", "1"))):
+    for _ in range(2000 * ROUNDS):
         before, after = ("".join(chance.choices(FRAGMENTS, k=chance.randrange(10))) for _ in range(2))
         assert "Zz9" not in DEFAULT_REDACTOR.redact_text(f"{before} ghp_{'Zz9' * 12} {after}")[0]

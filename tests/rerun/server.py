@@ -3,10 +3,10 @@
 import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from hansard_tui.wire.model import CHAT, MESSAGES, PATHS, RESPONSES
+from tests.loopback import Loopback, sse
 
 
 class Seen(NamedTuple):
@@ -35,9 +35,7 @@ def reply(api, text="", calls=(), stream=False, call_id="call_1"):
     """The body of a reply. `calls` are (tool, arguments)."""
     build = {CHAT: _chat, RESPONSES: _responses, MESSAGES: _messages}[api]
     whole, events = build(text, [(f"{call_id}_{n}", *call) for n, call in enumerate(calls)])
-    if not stream:
-        return json.dumps(whole).encode()
-    return "".join(f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n" for event in events).encode()
+    return sse(events) if stream else json.dumps(whole).encode()
 
 
 def _chat(text, calls):
@@ -71,58 +69,29 @@ def _messages(text, calls):
     return whole, [{"type": "message_start", "message": {"model": "m-1"}}, *blocks, {"type": "message_stop"}]
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self):
-        server = self.server
-        body = self.rfile.read(int(self.headers["content-length"]))
-        seen = Seen(self.path, {name.lower(): value for name, value in self.headers.items()}, body, time.monotonic())
-        with server.lock:
-            server.seen.append(seen)
-            server.active += 1
-            server.most_active = max(server.most_active, server.active)
-            answer = server.script.pop(0) if server.script else server.answer
-        answer = answer(seen) if callable(answer) else answer
-        answer = Answer(answer) if isinstance(answer, bytes) else answer
-        with server.lock:
-            server.active -= 1
-        self.send_response(answer.status)
-        for name, value in (*answer.headers, ("content-length", len(answer.body) + answer.promised)):
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(answer.body)
-        self.close_connection = bool(answer.promised)
-
-    def log_message(self, *_):
-        pass
-
-
-class Server(ThreadingHTTPServer):
+class Server(Loopback):
     """Gives each answer of `script` once, and then `answer`. Either is bytes, an `Answer`, or a function of `Seen`."""
 
-    request_queue_size = 256
-
     def __init__(self, answer=b""):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__("/v1")
         self.answer, self.script, self.seen = answer, [], []
         self.active = self.most_active = 0
-        self.lock, self.released = threading.Lock(), threading.Event()
+        self.lock = threading.Lock()
+
+    def respond(self, handler, body):
+        headers = {name.lower(): value for name, value in handler.headers.items()}
+        seen = Seen(handler.path, headers, body, time.monotonic())
+        with self.lock:
+            self.seen.append(seen)
+            self.active += 1
+            self.most_active = max(self.most_active, self.active)
+            answer = self.script.pop(0) if self.script else self.answer
+        answer = answer(seen) if callable(answer) else answer
+        answer = Answer(answer) if isinstance(answer, bytes) else answer
+        with self.lock:
+            self.active -= 1
+        handler.send(answer.status, answer.headers, answer.body, len(answer.body) + answer.promised)
 
     def hang(self, seen):
         self.released.wait(30)
         return self.answer(seen) if callable(self.answer) and self.answer != self.hang else Answer(status=503)
-
-    def handle_error(self, *_):
-        """A client that gave up is what several tests are about."""
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.released.set()
-        self.shutdown()
-        self.server_close()

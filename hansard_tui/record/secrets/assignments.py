@@ -4,21 +4,29 @@ import re
 import string
 from collections.abc import Iterator
 
-from hansard_tui.record.secret_names import MAX_NAME_CHARS, is_secret, secret_kind
-from hansard_tui.record.secret_patterns import Secret, pattern
+from hansard_tui.record.secrets.mentions import mentioned
+from hansard_tui.record.secrets.names import MAX_NAME_CHARS, is_secret, looks_random, looks_secret, secret_kind
+from hansard_tui.record.secrets.patterns import Secret, pattern
 
-_NAME_CHARS = string.ascii_letters + string.digits + "_.-"
+_WORD_CHARS = string.ascii_letters + string.digits + "_-"
+_NAME_CHARS = _WORD_CHARS + "."
+_NAME_TAIL_CHARS = 36
+_FIRST_WORDS = ("api ", "access ", "secret ", "private ", "boarding ")  # of a name that is written as two
+_IN_PROSE = (" a ", "invalid ", "wrong ", "incorrect ", "forgot ", "reset ", " top ", "find ")
+_PROSE_GOES_ON = r"https?://|[A-Za-z]{1,12}+(?:[ -][A-Za-z]{1,12}+(?!\d)|\.(?!\S))"
+_PLAIN_WORD = r"(?:[A-Za-z'/-]*+|\d{1,3}+)\W*+"
+_COLOUR = r"(?:(?:\x1b|\\++u001b)\[[\d;]{0,12}+m)?"
 _SIGN = r"(?P<sign>:=|=>|=(?!=)|:(?!:)(?:\*\*(?= ))?)"
 _BLANKS = r"(?:[ \t]|\\++t)*+"
 _QUOTE_ON_NEXT_LINE = r"""(?(closed)(?:(?:\s|\\++[nr]){1,80}+(?=\\*+"))?)"""
 _ANNOTATION = r"""(?:[A-Za-z]{3,12} = (?=\\*+["']))?"""  # password: str = "..."
-# From within a name to the start of its value.
+# From the end of a name to the start of its value.
 _LINK = (
-    r"(?P<rest>[\w-]{0,24}+)(?:"
+    rf"{_COLOUR}(?:"
     rf"""(?P<closed>\\*+["'`]\]?|\*\*)?{_BLANKS}{_SIGN}{_BLANKS}{_QUOTE_ON_NEXT_LINE}{_ANNOTATION}"""
     r"|(?P<tag>>)|(?P<said> is:? )|(?P<flag> ++(?!-)))"
 )
-_OPENING_QUOTE = r"""[bfru]?(\\*+["'`])"""
+_OPENING_QUOTE = r"""[bfru]?(\\*+["'`])(?:\1\1)?"""
 _BACKSLASH = r"""\\++(?![nrt"'])"""
 _BARE = rf"""(?:[^\s"'`\\&,;]|[&,;](?![\s"']|\\+[nr"]|[\w.-]{{1,40}}=|\Z)|(?<=\w)['`](?=\w)|{_BACKSLASH})++"""
 _REST_OF_LINE = rf"""(?:[^\r\n"'\\]|{_BACKSLASH})++"""
@@ -36,37 +44,63 @@ _VARIABLE = r"[A-Za-z_.]++\)*+:?"
 _SEARCHED_AGAIN_CHARS = 200
 
 
-def find_assigned(text: str, folded: bytes, stem: bytes) -> Iterator[Secret]:
+def find_named(text: str, folded: bytes, stem: bytes) -> Iterator[Secret]:
     """The secrets under names that hold `stem`."""
     end = 0
     while (start := folded.find(stem, end)) >= 0:
+        lead, name, name_end = _name_around(text, start)
         end = start + len(stem)
-        link = pattern(_LINK).match(text, end)
-        if not link:
+        if not (kind := secret_kind(name)) or lead.endswith("[REDACTED:"):
             continue
-        before = text[max(start - MAX_NAME_CHARS, 0) : start]
-        lead = before.rstrip(_NAME_CHARS)
-        name = text[start - len(before) + len(lead) : link.end("rest")]
-        if lead.endswith("\\") and name[0] in "nrt" and len(lead) < len(before):
-            name = name[1:]
-        if (link["flag"] and not name.startswith("--")) or (link["tag"] and not lead.endswith("<")):
-            continue
-        if name == "key" and lead.endswith(("?", "&")):
-            name = "url_key"
-        if (kind := secret_kind(name)) and not lead.endswith("[REDACTED:"):
-            secret = _quoted(text, kind, link) or _bare(text, kind, link)
-            if secret is None:
-                continue
-            value = text[secret.start : secret.end]
-            quoted = secret.start > link.end()
-            found = is_secret(name, value) and (quoted or _is_literal(text, name, link, secret))
-            if link["said"]:
-                found = found and kind == "password" and (quoted or not pattern(r"[A-Za-z'/-]*+\W*+").fullmatch(value))
-            if found:
-                yield secret
+        for secret, is_one in _readings(text, lead, name, name_end, kind):
             # A short value that is no secret may hold one. Searching every long one again would not be linear.
-            if found or len(value) > _SEARCHED_AGAIN_CHARS:
+            if is_one or secret.end - secret.start > _SEARCHED_AGAIN_CHARS:
                 end = secret.end
+            if is_one:
+                yield secret
+                break
+
+
+def _name_around(text: str, start: int) -> tuple[str, str, int]:
+    """What comes before the name, the name, and where it ends."""
+    before = text[max(start - MAX_NAME_CHARS, 0) : start]
+    lead = before.rstrip(_NAME_CHARS)
+    after = text[start : start + _NAME_TAIL_CHARS]
+    end = start + len(after) - len(after.lstrip(_WORD_CHARS))
+    name = text[start - len(before) + len(lead) : end]
+    if lead.endswith("\\") and name[0] in "nrt" and len(lead) < len(before):
+        name = name[1:]
+    if name in ("key", "sig") and lead.endswith(("?", "&", "&amp;")):
+        name = "url_key"
+    elif lead[-9:].lower().endswith(_FIRST_WORDS):
+        name = f"{lead.split()[-1]} {name}"
+    return lead, name, end
+
+
+def _readings(text: str, lead: str, name: str, name_end: int, kind: str) -> Iterator[tuple[Secret, bool]]:
+    """What may be the name's value, and whether it is a secret."""
+    link = pattern(_LINK).match(text, name_end)
+    if link and _assigns(lead, name, link) and (secret := _quoted(text, kind, link) or _bare(text, kind, link)):
+        value = text[secret.start : secret.end]
+        quoted = secret.start > link.end()
+        found = is_secret(name, value) and (quoted or _is_literal(text, name, link, secret))
+        if link["said"]:
+            found = found and kind == "password" and (quoted or not pattern(_PLAIN_WORD).fullmatch(value))
+        yield secret, found
+        if link["sign"] and (quoted or pattern(_FETCH).match(value)):
+            return
+    if secret := mentioned(text, name_end, kind):
+        value = text[secret.start : secret.end]
+        yield secret, looks_secret(name, value) and (kind == "password" or looks_random(value))
+
+
+def _assigns(lead: str, name: str, link: re.Match[str]) -> bool:
+    if link["flag"]:
+        return name.startswith("--") or (name == "PASSWORD" and link.string.startswith("'", link.end()))  # SQL
+    if link["tag"]:
+        return lead.endswith("<")
+    in_prose = link[0] == ": " and name.isalpha() and f" {lead[-10:]}".lower().endswith(_IN_PROSE)
+    return not (in_prose and pattern(_PROSE_GOES_ON).match(link.string, link.end()))
 
 
 def _quoted(text: str, kind: str, link: re.Match[str]) -> Secret | None:
@@ -100,7 +134,7 @@ def _is_literal(text: str, name: str, link: re.Match[str], secret: Secret) -> bo
     value = text[secret.start : secret.end]
     if pattern(_NOT_A_VALUE).match(value) or not is_secret(name, value.rstrip("):")):
         return False
-    if link["sign"] == "=" and name.isupper() and link.end() == link.end("rest") + 1:
+    if link["sign"] == "=" and name.isupper() and link[0] == "=":
         return True  # NAME=value, as a shell has it
     if pattern(_FETCH).match(value) or (link["sign"] != "=" and pattern(_TYPE).match(value)):
         return False
@@ -111,5 +145,7 @@ def _is_literal(text: str, name: str, link: re.Match[str], secret: Secret) -> bo
     if link["sign"] == "=":
         return True
     # "The secret: be kind". A password may well be one plain word.
-    sentence = name.isalpha() and value.isalpha() and pattern(" [a-z]").match(text, secret.end)
-    return not sentence or (secret.kind == "password" and len(value) > 5)
+    sentence = value.isalpha() and len(value) < 12 and pattern(" [A-Za-z]").match(text, secret.end)
+    if secret.kind == "password":
+        return not (sentence and name.isalpha() and len(value) <= 5)
+    return not (sentence and (name.replace(" ", "").isalpha() or value[0].isupper()))

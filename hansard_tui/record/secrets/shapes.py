@@ -3,9 +3,9 @@
 import string
 from collections.abc import Iterator
 
-from hansard_tui.record.secret_assignments import find_assigned
-from hansard_tui.record.secret_names import STEMS, is_secret, looks_random
-from hansard_tui.record.secret_patterns import Secret, pattern
+from hansard_tui.record.secrets.assignments import find_named
+from hansard_tui.record.secrets.names import STEMS, is_secret, is_slug, looks_random
+from hansard_tui.record.secrets.patterns import Secret, pattern
 
 _TOKENS = {
     "anthropic_api_key": r"sk-ant-[\w-]{16,}+",
@@ -16,14 +16,19 @@ _TOKENS = {
     "slack_token": r"(?:xox[abeoprs]|xapp)-[A-Za-z0-9-]{10,}+",
     "aws_access_key_id": r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])",
     "google_api_key": r"AIza[\w-]{35}(?![\w-])|ya29\.[\w-]{20,}+|GOCSPX-[\w-]{20,}+",
-    "api_key": r"(?:hf|npm|gsk|dop_v1|shpat)_[A-Za-z0-9]{30,}+|xai-[A-Za-z0-9]{30,}+|pypi-AgE[\w-]{30,}+"
+    "api_key": r"(?:(?:hf|npm|gsk|dop_v1|shpat|lin_api|r8|ntn|lsv2_pt)_|(?:xai|pplx|tvly|tvly-dev)-|AGE-SECRET-KEY-)"
+    r"[A-Za-z0-9]{30,}+|(?:pypi-AgE|hvs\.|sq0atp-|sq0csp-)[\w-]{22,}+|dapi[0-9a-f]{32}|(?<=\d{8}:)AA[\w-]{32,}+"
     r"|SG\.[\w-]{22}\.[\w-]{30,}+",
     "jwt": r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
 }
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-F]{2}))"
-_TOKEN = _WORD_START + "(?:" + "|".join(f"(?P<{kind}>{shape})" for kind, shape in _TOKENS.items()) + ")"
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-F]{2})|(?<=[\d\[]m))"
+_OWN_PREFIX = r"sk-(?:ant|proj|svcacct|admin|test|live)-"  # any other `sk-` may start a product's name
+_LONG_ENOUGH = r"(?=[A-Za-z][\w.-]{13})"  # only for speed: it rules out most places at once
+_TOKEN = _LONG_ENOUGH + _WORD_START + "(?:" + "|".join(f"(?P<{kind}>{shape})" for kind, shape in _TOKENS.items()) + ")"
 # Every token is a long run of these characters. Mapping them all to one lets a plain search find the runs.
-_RUN_MAP = bytes(ord("x" if chr(byte) in string.ascii_letters + string.digits + "_.-" else " ") for byte in range(256))
+_RUN_MAP = bytes(
+    ord("x" if chr(byte) in string.ascii_letters + string.digits + "_.+/-" else " ") for byte in range(256)
+)
 SHORTEST_TOKEN = 14
 _RUN = b"x" * SHORTEST_TOKEN
 _BASE64 = (string.ascii_lowercase + string.digits + "+/_-").encode()
@@ -38,16 +43,30 @@ _PEM = (
     r'(?:(?:[^"-]|-(?!----))*+-----END [A-Z0-9 ]{1,50}-----'
     r"|(?:(?:\s|\\++[nr])*+[A-Za-z0-9+/=]{16,}+)*+))"  # one that was cut short
 )
+_ARGUMENTS = r"(?:(?:[^\n|;]|(?<=\\)\n){0,200}? )??"
+_ARGUMENT = r"""\\*+["']?(?!-)([^\s"'\\]++)"""
 # A literal in lower case, the kind of secret that it introduces, and the pattern from there. Its group is the secret.
-_INTRODUCED = {
-    b"bearer ": ("bearer_token", r"(?i:bearer) ++([\w.~+/-]{6,}+=*+)"),
-    b"basic ": ("basic_auth", r"(?i:basic) ++([A-Za-z0-9+/]{4,}+=*+)"),
-    b"://": ("url_password", rf"://(?:{_URL_PASSWORD}|([\w-]{{20,}}+)@)"),
-    b"-----begin ": ("private_key", _PEM),
-    b"slack.com/services/": ("slack_token", r"slack\.com/services/([\w/]{20,}+)"),
-    b"curl ": ("basic_auth", r"""curl (?:.{0,200}? )??(?:-u ?|--user[ =])\\*+["']?[^\s:"']{1,80}+:([^\s"'\\]++)"""),
+# A literal is found faster if it ends in a rare character, so none ends in a space.
+_ANYWHERE = {
+    b"bearer": ("bearer_token", r"(?i:bearer) ++([\w.~+/-]{6,}+=*+)"),
+    b"basic": ("basic_auth", r"(?i:basic) ++([A-Za-z0-9+/]{4,}+=*+)"),
+    b"identif": ("password", r"(?i:identified by) '([^'\n]{1,200}+)'"),
 }
-_WITHOUT_COLON = (b"bearer ", b"basic ", b"-----begin ")
+_IN_URLS = {
+    b"://": ("url_password", rf"://(?:{_URL_PASSWORD}|([\w-]{{20,}}+)@)"),
+    b":\\/\\/": ("url_password", rf":\\/\\/{_URL_PASSWORD}"),
+    b"slack.com/services/": ("slack_token", r"slack\.com/services/([\w/]{20,}+)"),
+    b"/api/webhooks/": ("api_key", r"/api/webhooks/\d{15,22}+/([\w-]{30,}+)"),
+}
+_WITH_DASH = {
+    b"-----begin": ("private_key", _PEM),
+    b"curl": ("basic_auth", rf"""curl {_ARGUMENTS}(?:-u ?|--user[ =])\\*+["']?[^\s:"']{{1,80}}+:([^\s"'\\]++)"""),
+    b"mysql": ("password", rf"mysql[a-z]{{0,6}}+ {_ARGUMENTS}-p{_ARGUMENT}"),
+    b"sshp": ("password", rf"sshpass -p ?{_ARGUMENT}"),
+    b"dock": ("password", rf"docker login {_ARGUMENTS}-p {_ARGUMENT}"),
+    b"redis-": ("password", rf"redis-cli {_ARGUMENTS}-a {_ARGUMENT}"),
+}
+_INTRODUCED = _ANYWHERE | _IN_URLS | _WITH_DASH
 _SPOKEN_STEMS = (b"pass",)  # as in "my password is ..."
 
 OPTIONAL = {
@@ -63,18 +82,21 @@ def find_secrets(text: str, optional: frozenset[str]) -> list[Secret]:
     if len(text) > _ATTACHMENT_CHARS and _is_attachment(folded) and not pattern(_TOKEN).match(text):
         return []
     secrets: list[Secret] = []
-    if (runs := folded.translate(_RUN_MAP)).find(_RUN) >= 0:
+    if has_run := (runs := folded.translate(_RUN_MAP)).find(_RUN) >= 0:
         secrets += _tokens(text, runs)
     # One character is found many times faster than a word, and these rule out most searches in most texts.
-    colon = ":" in text
-    literals = _INTRODUCED if colon else _WITHOUT_COLON
-    stems = STEMS if colon or "=" in text or ">" in text or ("-" in text and "--" in text) else _SPOKEN_STEMS
+    literals = [*_ANYWHERE]
+    if "/" in text and (":/" in text or "\\" in text):
+        literals += _IN_URLS
+    if dashed := "-" in text and (" -" in text or "--" in text):
+        literals += _WITH_DASH
+    stems = STEMS if has_run or dashed or ":" in text or "=" in text or ">" in text else _SPOKEN_STEMS
     for literal in literals:
         if folded.find(literal) >= 0:
             secrets += _introduced(text, folded, literal)
     for stem in stems:
         if folded.find(stem) >= 0:
-            secrets += find_assigned(text, folded, stem)
+            secrets += find_named(text, folded, stem)
     for kind in optional:
         secrets += [Secret(*match.span(), kind) for match in pattern(OPTIONAL[kind]).finditer(text)]
     return secrets
@@ -92,7 +114,8 @@ def _tokens(text: str, runs: bytes) -> Iterator[Secret]:
     while (start := runs.find(_RUN, end)) >= 0:
         end = runs.find(b" ", start)
         for match in pattern(_TOKEN).finditer(text, start, end):
-            yield Secret(*match.span(), str(match.lastgroup))
+            if not (match[0].startswith("sk-") and not pattern(_OWN_PREFIX).match(match[0]) and is_slug(match[0])):
+                yield Secret(*match.span(), str(match.lastgroup))
 
 
 def _introduced(text: str, folded: bytes, literal: bytes) -> Iterator[Secret]:
@@ -104,12 +127,12 @@ def _introduced(text: str, folded: bytes, literal: bytes) -> Iterator[Secret]:
             end, group = match.end(), match.lastindex or 0
             if _plausible(literal, match[group]):
                 yield Secret(*match.span(group), kind)
-            elif literal.endswith(b" "):
+            elif literal in _ANYWHERE:
                 end = start + len(literal)  # the next word may introduce one in its turn
 
 
 def _plausible(literal: bytes, value: str) -> bool:
-    if literal == b"basic ":
+    if literal == b"basic":
         import binascii
 
         try:
@@ -117,6 +140,6 @@ def _plausible(literal: bytes, value: str) -> bool:
         except ValueError:
             return False
         return ":" in pair and pair.isprintable() and not (value.isalpha() and value[1:].islower())
-    if literal == b"bearer ":
-        return looks_random(value) or len(value) >= 24 or any(map(str.isdigit, value))
+    if literal == b"bearer":
+        return looks_random(value) or len(value) >= 24 or (any(map(str.isdigit, value)) and not value.isdigit())
     return is_secret("password", value)
