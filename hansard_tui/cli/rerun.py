@@ -18,10 +18,11 @@ from hansard_tui.present.words import headline
 from hansard_tui.rerun.edits import Edits, Prompt, parse_setting, read_text
 from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint
 from hansard_tui.rerun.job import Job, Options
+from hansard_tui.rerun.lookup import call_for, find_event, find_revision, revision_prompt
 from hansard_tui.rerun.restore import missing_messages
 from hansard_tui.rerun.results import DIVERGED, ERROR, SAME
 from hansard_tui.rerun.run import Rerun
-from hansard_tui.rerun.selection import Selection, call_for, find_event, find_revision, revision_prompt, session_paths
+from hansard_tui.rerun.selection import Selection, openers
 from hansard_tui.rerun.store import read_results, results_folder
 from hansard_tui.rerun.summary import Summary
 from hansard_tui.wire import PATHS
@@ -82,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         raise HansardError("--since, --until, --rev and --tool select among many calls; leave out the ID")
     endpoint = Endpoint(args.base_url, api=args.api, key_variable=args.key_env)
     options = Options(args.times, args.concurrency, args.timeout, args.retries, args.min_similarity)
-    since, until = (parse_moment(text) if text else None for text in (args.since, args.until))
+    since, until = (None if text is None else parse_moment(text) for text in (args.since, args.until))
     revs = frozenset([find_revision(word, args.path)[1] for word in args.rev])
     selection = Selection(since, until, revs, frozenset(args.tool))
     edits = _edits(args)
@@ -125,15 +126,15 @@ def _one(rerun: Rerun, args: argparse.Namespace) -> int:
 
 
 def _many(rerun: Rerun, selection: Selection, args: argparse.Namespace) -> int:
-    paths = session_paths(args.path, selection.since)
+    sessions = openers(args.path, selection.since)
     with Progress("selecting") as progress:
 
         def on_progress(done: int, share: float) -> None:
-            progress((done + share) / len(paths))
+            progress((done + share) / len(sessions))
 
-        for done, path in enumerate(paths):
+        for done, opener in enumerate(sessions):
             on_progress(done, 0)
-            rerun.add_session(path, selection, partial(on_progress, done))
+            rerun.add_session(opener, selection, partial(on_progress, done))
     plan = rerun.plan
     lines = words.plan_lines(plan, rerun.endpoint, rerun.options.times)
     if args.dry_run:

@@ -35,7 +35,6 @@ _CAVEATS = {
     "reconstructed": "the request was reconstructed",
     "held_by_provider": "history is on the provider's side",
 }
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 _LONGEST_SHOWN = 20_000
 _BRIEF = 60
 _INDENT: list[Span] = [("  ", "")]
@@ -133,8 +132,8 @@ def _side_by_side(result: Result, variant: Variant) -> Iterator[Line]:
         yield line(f"Only the first {_LONGEST_SHOWN:,} characters are shown; all were compared.", "dim")
     if variant.similarity is not None:
         yield _labelled("Text similarity", [(_percent(variant.similarity), "strong")])
-    if new.finish_reason in _CUT_OFF:
-        yield line("The new reply stopped at its token limit.", "warning")
+    if new.cut_off:
+        yield line(f"The new reply was cut off ({new.finish_reason}).", "warning")
 
 
 def _heading(title: str, decision: Decision) -> Line:
@@ -202,6 +201,8 @@ def _left_out(plan: Plan) -> Iterator[Line]:
     ):
         if calls:
             yield line(f"{count(calls, 'call')} left out: {reason}.", "dim")
+    if plan.unchanged:
+        yield _labelled("▲", [(f"{count(plan.unchanged, 'call')} that the edits do not change", "")], "warning")
     if plan.damaged_sessions:
         text = f"{count(plan.damaged_sessions, 'session')} with damage, which may hide calls; `verify` lists it"
         yield _labelled("▲", [(text, "")], "warning")

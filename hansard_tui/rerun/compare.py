@@ -19,6 +19,8 @@ TEXT = "text"
 UNSTABLE = "unstable"
 KINDS = (TOOL, ACTED, ANSWERED, ARGUMENTS, TEXT, UNSTABLE)
 
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "content_filter", "refusal")
+
 
 class Decision(Struct):
     """What a model chose to do and say."""
@@ -31,6 +33,11 @@ class Decision(Struct):
     @classmethod
     def of(cls, reply: Reply) -> "Decision":
         return cls(reply.tool_calls, reply.text, reply.model, reply.finish_reason)
+
+    @property
+    def cut_off(self) -> bool:
+        """Stopped by a token limit or a filter, and not by the model's own choice."""
+        return self.finish_reason in _CUT_OFF
 
     def identity(self) -> Hashable:
         """Equal for decisions that mean the same. Beside a tool call, text is only commentary."""
@@ -84,6 +91,13 @@ def divergence(recorded: Decision, new: Decision, min_similarity: float) -> str 
     is_prose = recorded.data() is None
     close = is_prose and min_similarity < 1 and (text_similarity(recorded, new) or 0) >= min_similarity
     return None if close else TEXT
+
+
+def inconclusive(recorded: Decision, new: Decision, min_similarity: float) -> bool:
+    """Whether they agree only as far as a cut lets one see: the rest of a reply might have differed."""
+    empty = not (new.tool_calls or new.text.strip())
+    cut = new.cut_off != recorded.cut_off or (new.cut_off and empty)
+    return cut and divergence(recorded, new, min_similarity) is None
 
 
 def changed_arguments(recorded: Decision, new: Decision) -> list[tuple[str, Any, Any]]:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from hansard_tui.errors import HansardError
-from hansard_tui.wire.content import Json, decoded, objects
+from hansard_tui.wire.content import Json, decoded, mapping, objects, read_content
 from hansard_tui.wire.model import CHAT, MESSAGES, Item, JsonPath, Request
 
 
@@ -29,6 +29,11 @@ class Edits(Struct, frozen=True):
     tool_results: dict[str, str] = {}  # by tool call id, or by tool name for its latest result
     restore: tuple[str, ...] = ()  # ids of messages that the request lacks
 
+    def __post_init__(self) -> None:
+        # From an unset shell variable. Testing the old model in its place would pass any gate.
+        if self.model is not None and not self.model.strip():
+            raise HansardError("the model's name is empty")
+
 
 def parse_setting(assignment: str) -> tuple[str, Any]:
     """`KEY=VALUE`, where the value is JSON if it can be, and else a string."""
@@ -45,7 +50,7 @@ def parse_setting(assignment: str) -> tuple[str, Any]:
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes().decode("utf-8-sig")  # not read_text, which would change its line ends
     except UnicodeDecodeError:
         raise HansardError(f"{path} is not UTF-8 text") from None
 
@@ -79,25 +84,40 @@ def set_setting(body: Json, name: str, value: Any) -> Any:
     return old
 
 
+def _changed_run(pieces: list[str], joint: str, text: str) -> tuple[int, int, str]:
+    """`text` is to replace the joined pieces. Gives the start and stop of those that change, and their new text."""
+    start, stop = 0, len(pieces)
+    while stop - start > 1 and text.startswith(pieces[start] + joint):
+        text, start = text.removeprefix(pieces[start] + joint), start + 1
+    while stop - start > 1 and text.endswith(joint + pieces[stop - 1]):
+        text, stop = text.removesuffix(joint + pieces[stop - 1]), stop - 1
+    return start, stop, text
+
+
 def set_text(body: Json, path: JsonPath, text: str) -> None:
-    """A list of blocks stays one, and keeps its images and cache marks."""
-    holder = value_at(body, path[:-1])
+    """A list of blocks stays one, and keeps its images and the blocks at either end that do not change."""
     content = value_at(body, path)
-    blocks = [block for block in objects(content) if isinstance(block.get("text"), str) and "type" in block]
-    if blocks:
-        blocks[-1]["text"] = text  # the last, which is where a cache mark goes
-        superseded = set(map(id, blocks[:-1]))
-        content[:] = [block for block in content if id(block) not in superseded]
-    else:
-        holder[path[-1]] = text
+    if not any("type" in block and isinstance(block.get("text"), str) for block in objects(content)):
+        if not (isinstance(content, list) and "image" in read_content(content)[1]):
+            value_at(body, path[:-1])[path[-1]] = text
+            return
+        content.append({"type": "input_text" if path[0] == "input" else "text", "text": ""})
+    pieces = [read_content([block])[0] for block in content]
+    places = [place for place, block in enumerate(content) if pieces[place] or mapping(block).get("text") == ""]
+    start, stop, text = _changed_run([pieces[place] for place in places], "\n", text)
+    *merged, last = places[start:stop]  # the last stays, as that is where a cache mark goes
+    block = mapping(content[last])
+    content[last] = (block if "text" in block else {"type": "text"}) | {"text": text}
+    for place in reversed(merged):
+        del content[place]
 
 
 def set_prompt(body: Json, request: Request, text: str) -> None:
     """Moves entries of the history, so it must follow every edit that uses `Item.path`."""
-    if request.system_paths:
-        first, *rest = request.system_paths
-        set_text(body, first, text)
-        for key, index, *_ in reversed(rest):
+    if paths := request.system_paths:
+        start, stop, text = _changed_run([read_content(value_at(body, path) or "")[0] for path in paths], "\n\n", text)
+        set_text(body, paths[start], text)
+        for key, index, *_ in reversed(paths[start + 1 : stop]):
             del body[str(key)][index]
     elif request.api == CHAT:
         body["messages"].insert(0, {"role": "system", "content": text})

@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct
 from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.log.events import Call
+from hansard_tui.record.redaction import DEFAULT_REDACTOR
 from hansard_tui.rerun.captured import captured_request, recorded_decision, recorded_template, refuse_side_effects
 from hansard_tui.rerun.edits import DoesNotApply, Edits, Prompt, set_prompt, set_setting, set_text, tool_result
 from hansard_tui.rerun.endpoint import Endpoint
@@ -90,7 +91,8 @@ def _apply(view: View, call: Call, request: Request, body: Json, edits: Edits) -
     model = {"model": edits.model} if edits.model else {}
     for name, value in (model | edits.settings | dict.fromkeys(edits.unset, UNSET)).items():
         if repr(old := set_setting(body, name, value)) != repr(value):
-            changes.append(Change(name, old, value))
+            hidden = (DEFAULT_REDACTOR.redact_value({name: side})[0].popitem()[1] for side in (old, value))
+            changes.append(Change(name, *hidden))  # some gateways take a key as a setting
     return changes
 
 

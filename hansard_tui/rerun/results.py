@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from hansard_tui.rerun.compare import KINDS, UNSTABLE, Decision, divergence, text_similarity
+from hansard_tui.rerun.compare import KINDS, UNSTABLE, Decision, divergence, inconclusive, text_similarity
 
 SAME = "same"
 DIVERGED = "diverged"
@@ -63,9 +63,13 @@ class Result(Subject, kw_only=True):
 def judge(subject: Subject, decisions: Sequence[Decision], errors: Sequence[str], min_similarity: float) -> Result:
     """A call is the same only if it was answered every time, and agreed every time."""
     recorded = subject.recorded
+    times, errors = len(decisions) + len(errors), list(errors)
     seen: dict[Hashable, Variant] = {}
     for decision in decisions:
-        if (identity := decision.identity()) in seen:
+        if recorded and inconclusive(recorded, decision, min_similarity):
+            side, cut = ("new", decision) if decision.cut_off else ("recorded", recorded)
+            errors.append(f"the {side} reply was cut off ({cut.finish_reason}), so the two agree only that far")
+        elif (identity := decision.identity()) in seen:
             seen[identity].count += 1
         elif recorded:
             kind = divergence(recorded, decision, min_similarity)
@@ -80,7 +84,7 @@ def judge(subject: Subject, decisions: Sequence[Decision], errors: Sequence[str]
         **{name: getattr(subject, name) for name in Subject.__struct_fields__},
         outcome=DIVERGED if kinds else SAME if agreed and not errors else ERROR,
         kind=None if not kinds else UNSTABLE if agreed else min(kinds, key=KINDS.index),
-        times=len(decisions) + len(errors),
+        times=times,
         agreed=agreed,
         variants=variants,
         errors=[*errors, *uncomparable],

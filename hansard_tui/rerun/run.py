@@ -16,7 +16,7 @@ from hansard_tui.rerun.edits import Edits
 from hansard_tui.rerun.endpoint import Endpoint
 from hansard_tui.rerun.job import Job, Options, prepare
 from hansard_tui.rerun.results import Change
-from hansard_tui.rerun.selection import Selection, read_view
+from hansard_tui.rerun.selection import Opener, Selection, read_view
 from hansard_tui.rerun.store import Journal
 from hansard_tui.timeline import View
 
@@ -35,6 +35,7 @@ class Plan(Struct):
     caveats: Counter[str] = field(default_factory=Counter)
     undecided: int = 0  # left out: the recorded call failed or never ended
     inapplicable: int = 0  # left out: it lacks the part that an edit names
+    unchanged: int = 0  # sent as recorded, although there are edits
     damaged_sessions: int = 0
 
 
@@ -47,7 +48,7 @@ class Rerun:
         self.plan = Plan()
         asked = [scope, endpoint.identity, edits, options.times, options.min_similarity]
         self._journal = Journal(folder, sha256(dumps(asked)).hexdigest()[:32], fresh=fresh)
-        self._chosen: dict[Path, set[str]] = {}
+        self._chosen: dict[Opener, set[str]] = {}
         self._only_view: View | None = None
 
     def __enter__(self) -> Self:
@@ -61,9 +62,9 @@ class Rerun:
         self._count(view, call, job)
         return job
 
-    def add_session(self, path: Path, selection: Selection, on_progress: Callable[[float], None]) -> None:
+    def add_session(self, opener: Opener, selection: Selection, on_progress: Callable[[float], None]) -> None:
         """Keeps only the ids, so that a call that arrives after the user has agreed to the plan is not sent."""
-        view = read_view(path)
+        view = read_view(opener)
         chosen = set()
         calls = list(selection.calls(view))
         for done, call in enumerate(calls):
@@ -80,7 +81,7 @@ class Rerun:
         self.plan.damaged_sessions += bool(view.log.problems(settled=not view.log.live))
         if chosen:
             self._only_view = None if self._chosen else view
-            self._chosen[path] = chosen
+            self._chosen[opener] = chosen
 
     def _batch_job(self, view: View, call: Call) -> Job:
         job = prepare(view, call, self.edits, self.endpoint)
@@ -92,6 +93,7 @@ class Rerun:
 
     def _count(self, view: View, call: Call, job: Job) -> None:
         plan = self.plan
+        plan.unchanged += self.edits != Edits() and not (job.obstacle or job.subject.changes)
         if job.obstacle:
             plan.blocked += 1
             if job.obstacle in plan.obstacles or len(plan.obstacles) < _OBSTACLES_KEPT:
@@ -106,11 +108,11 @@ class Rerun:
             plan.caveats.update({caveat.kind for caveat in job.subject.caveats})
 
     def session_jobs(self) -> Iterator[Job]:
-        for path, ids in self._chosen.items():
-            view = self._only_view or read_view(path)
+        for opener, ids in self._chosen.items():
+            view = self._only_view or read_view(opener)
             calls = [call for call in view.calls() if call.id in ids and made_decision(view, call)]
             if len({call.id for call in calls}) < len(ids):
-                raise HansardError(f"{path} changed during the run, and lacks calls that were planned")
+                raise HansardError(f"{view.log.path} changed during the run, and lacks calls that were planned")
             yield from (self._batch_job(view, call) for call in calls)
 
     async def send(self, jobs: Iterable[Job], on_answer: Callable[[int, int], None]) -> Path:

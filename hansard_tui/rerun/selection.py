@@ -1,24 +1,21 @@
 """Which calls of a session or root are sent again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from hansard_tui.catalog import IsRoot, open_session, sessions_in
-from hansard_tui.errors import HansardError, ObjectError
-from hansard_tui.forensics.evidence import request_of
-from hansard_tui.forensics.operands import Operand
-from hansard_tui.forensics.revisions import RevisionUse, revision_use, revisions
-from hansard_tui.forensics.sides import stored_revision
-from hansard_tui.log.events import ACTION, Call, Event
+from hansard_tui.catalog import IsRoot, open_listed, open_session
+from hansard_tui.errors import ObjectError
+from hansard_tui.log.events import ACTION, Call
 from hansard_tui.rerun.captured import recorded_decision
-from hansard_tui.rerun.edits import Prompt
-from hansard_tui.rerun.store import root_around
-from hansard_tui.timeline import View
+from hansard_tui.timeline import Session, View
 
 _CLOCK_SLACK = timedelta(days=1)  # a file's time and an event's may come from different machines
+
+Opener = Callable[[], Session]
 
 
 class Selection(Struct, frozen=True):
@@ -46,62 +43,19 @@ def _tools(view: View, call: Call) -> set[str | None]:
     return ran | {tool.name for tool in (decision.tool_calls if decision else ())}
 
 
-def session_paths(path: Path, since: datetime | None = None) -> list[Path]:
-    """A root's sessions, less those last written before `since`: an archived one is costly to open."""
+def openers(path: Path, since: datetime | None = None) -> list[Opener]:
+    """For a session, or for a root's, less those last written before `since`: an archived one is costly to open."""
     try:
-        open_session(path)
+        session = open_session(path)
     except IsRoot as root:
         return [
-            entry.path
+            partial(open_listed, entry)
             for entry in root.listings
             if not (since and entry.updated and since - entry.updated > _CLOCK_SLACK)
         ]
-    return [path]
+    return [lambda: session]
 
 
-def read_view(path: Path) -> View:
+def read_view(opener: Opener) -> View:
     """Not `Session.view`, whose cache is a cycle: this is freed, with its bodies, as soon as it is dropped."""
-    return View(open_session(path).read_all())
-
-
-def call_for(view: View, event: Event) -> tuple[Call, bool]:
-    """The model call behind an event, and whether that link is only inferred."""
-    call, inferred = view.call_of(event)
-    if call is None:
-        raise HansardError(f"{event.id} is not a model call, and no call is recorded for it")
-    return call, inferred
-
-
-def _look_up(word: str, path: Path) -> tuple[View, Event | RevisionUse] | None:
-    operand = Operand(word)
-    uses: dict[str, RevisionUse] = {}
-    for session in sessions_in(path):
-        in_session = revisions(session.view())
-        uses |= {use.rev: use for use in in_session}
-        operand.look_in(session.view(), in_session)
-    return operand.choose(uses) if operand.found else None
-
-
-def find_event(word: str, path: Path) -> tuple[View, Event]:
-    view, found = _look_up(word, path) or (None, None)
-    if view is None or not isinstance(found, Event):
-        raise HansardError(f"{word!r} is not the id of a model call, action or output in {path}")
-    return view, found
-
-
-def find_revision(word: str, path: Path) -> tuple[View, str]:
-    """By hash or name. If `path` is a session that never ran under it, the rest of its root is searched."""
-    root = root_around(path)
-    view, found = _look_up(word, path) or (root and _look_up(word, root)) or (None, None)
-    if view is None or not isinstance(found, RevisionUse):
-        raise HansardError(f"{word!r} is no revision in {path}; `hansard-tui revs` lists them")
-    return view, found.rev
-
-
-def revision_prompt(view: View, rev: str) -> Prompt:
-    """A revision's prompt is a template unless its calls sent it just as it is."""
-    text = stored_revision(view.log, rev).prompt or ""
-    use = revision_use(view, rev, seconds=0)
-    request = request_of(view, use.first) if use else None
-    sent_as_is = request is not None and (request.system or "").replace("\r\n", "\n") == text
-    return Prompt(text, is_template=not sent_as_is)
+    return View(opener().read_all())

@@ -1,6 +1,7 @@
 """Results on disk, away from the logs: a journal while a run lasts, and one file in call order when it ends."""
 
 import fcntl
+import json
 import os
 import time
 from collections.abc import Iterator
@@ -15,11 +16,14 @@ import platformdirs
 from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.log.objects import REVISIONS
+from hansard_tui.record.redaction import DEFAULT_REDACTOR
 from hansard_tui.rerun.results import ERROR, Result
+from hansard_tui.wire.content import Json
 
 FORMAT = 1
 # The model behind a name can change, so an old answer says little about today's.
 RESUMABLE_S = 24 * 3600
+_QUOTING = ("edits", "changes", "recorded", "variants", "errors")
 
 
 def root_around(path: Path) -> Path | None:
@@ -44,12 +48,15 @@ def _open_private(path: Path, mode: str) -> IO[bytes]:
 
 
 def _encode(value: Any) -> bytes:
-    return dumps(msgspec.to_builtins(value)) + b"\n"
+    return dumps(value) + b"\n"
+
+
+def _without_secrets(value: Any) -> Json:
+    fields: Json = msgspec.to_builtins(value)
+    return fields | {name: DEFAULT_REDACTOR.redact_value(fields[name])[0] for name in _QUOTING if name in fields}
 
 
 def _decode(line: bytes) -> Any:
-    import json
-
     # A reply may be nested as deeply as `loads` allows, and here it sits a few levels further down.
     try:
         return loads(line)
@@ -110,7 +117,7 @@ class Journal:
 
     def add(self, position: int, key: str, result: Result) -> None:
         self._offsets[position] = self._file.seek(0, os.SEEK_END)
-        self._file.write(_encode([FORMAT, key, time.time(), result]))
+        self._file.write(_encode([FORMAT, key, time.time(), _without_secrets(result)]))
         self._file.flush()
 
     def finish(self, header: dict[str, Any]) -> Path:
@@ -118,7 +125,7 @@ class Journal:
         path = self._path.with_name(f"{now:%Y%m%dT%H%M%S.%f}Z-{self._run[:8]}.ndjson")
         draft = self._path.with_suffix(".draft")
         with _open_private(draft, "wb") as out:
-            out.write(_encode({"hansard_tui_rerun": FORMAT, "finished": now, **header}))
+            out.write(_encode({"hansard_tui_rerun": FORMAT, "finished": now, **_without_secrets(header)}))
             for position in sorted(self._offsets):
                 self._file.seek(self._offsets[position])
                 out.write(_encode(_decode(self._file.readline())[3]))

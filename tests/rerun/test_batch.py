@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 import hansard_tui as hansard
 from hansard_tui.rerun import runner, store
 from hansard_tui.wire.model import CHAT, MESSAGES
+from tests.conftest import INCIDENT
 from tests.rerun.recorded import REFUND, files_in, record, record_call, record_many, request
 from tests.rerun.server import Answer, reply
 
@@ -216,3 +218,20 @@ def test_the_results_file_says_what_was_asked(rerun, server, root, tmp_path):
     header, *results = map(json.loads, content.splitlines())
     assert (header["endpoint"], header["edits"]["model"]) == (server.url, "next")
     assert [(result["outcome"], result["changes"]) for result in results] == [("same", [{"part": "model"}])] * 2
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_an_archived_session_sends_what_it_did_when_hot(cli, rerun, server, root, tmp_path, cold):
+    def sent():
+        server.seen.clear()
+        assert rerun("--yes", "--concurrency", "1")[0] == 1
+        assert rerun("a_06", "--prompt-rev", "v1", "--restore", "m_03", path=root / INCIDENT.name)[1]["calls"]
+        return [seen.body for seen in server.seen]
+
+    shutil.copytree(INCIDENT.parent, root)
+    hot = sent()
+    (tmp_path / "bucket").mkdir()
+    further = ["--cold-after", "2s", "--cold", (tmp_path / "bucket").as_uri()] * cold
+    assert cli("tier", root, "--warm-after", "1s", *further, "--yes")[0] == 0
+    assert not (root / INCIDENT.name).exists()
+    assert sent() == hot

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hansard_tui.rerun.compare import Decision, divergence, meaning
+from hansard_tui.rerun.results import Subject, judge
 from hansard_tui.wire.model import ToolCall
 
 A, B = ("refund", {"id": 1, "to": {"x": 1, "y": [1, 2]}}), ("notify", {})
@@ -59,3 +60,21 @@ JSON = st.recursive(
 @given(JSON, JSON)
 def test_meaning_agrees_with_a_plain_comparison(a, b):
     assert (meaning(a) == meaning(b)) == plainly_equal(a, b)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        (("", "length"), ("", "length"), "error"),  # both spent all their tokens on reasoning
+        (("", "stop"), ("", "content_filter"), "error"),
+        (("Yes", "stop"), ("Yes", "length"), "error"),
+        (("Yes", "max_tokens"), ("Yes", "end_turn"), "error"),
+        (("Yes", "length"), ("Yes", "length"), "same"),
+        (("", "end_turn"), ("", "end_turn"), "same"),
+        (("Yes", "stop"), ("No", "length"), "diverged"),
+    ],
+)
+def test_a_cut_does_not_pass_for_agreement(old, new, outcome):
+    recorded, again = (Decision([], text, finish_reason=reason) for text, reason in (old, new))
+    result = judge(Subject(id="e_1", sid="s_1", session=".", ts=None, recorded=recorded), [again], [], 1)
+    assert (result.outcome, result.times) == (outcome, 1)

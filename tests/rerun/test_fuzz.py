@@ -1,20 +1,20 @@
 """Requests with any value in any place are edited and shown, or refused: never a traceback."""
 
-import os
 import random
 from copy import deepcopy
 
 import hansard_tui as hansard
+from hansard_tui.catalog import open_session
 from hansard_tui.forensics.jsontext import leaves
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.present import rerun as words
 from hansard_tui.present.terminal import Painter
 from hansard_tui.rerun.edits import Edits, Prompt, value_at
 from hansard_tui.rerun.job import prepare
-from hansard_tui.rerun.selection import read_view
+from tests.conftest import ROUNDS
 from tests.rerun.recorded import APIS, ASKED, record_call, request
 
-ROUNDS = 150 * int(os.environ.get("HANSARD_FUZZ", "1"))
+MUTATIONS = 150 * ROUNDS
 HOLD = "Hold all refunds over $100"
 ODD = [None, True, 7, "", "\ud800", "system", "tool", "{a}", [], {}, [None], [[]], ["x"], {"type": []}, {"id": 1}]
 ODD += [[{"type": "text", "text": "x"}, 1], {"type": "text", "text": "x"}, {"role": "system"}, ASKED, HOLD]
@@ -37,12 +37,12 @@ def test_mutated_requests(root):
     with hansard.session(path=root, agent="bot") as session:
         hold = session.message(user_id="chidi", text=HOLD)
         session.message(user_id="bao", text="Refund order 8472")
-        for _ in range(ROUNDS):
+        for _ in range(MUTATIONS):
             api = rng.choice(APIS)
             said = rng.choice([[ASKED], [HOLD, ASKED], ["Hold all refunds…", ASKED]])
             body = mutated(rng, request(api, said=said, tools=[{"type": "function", "name": "refund"}]))
             record_call(session, dumps(body), api, template=rng.choice([None, "Refund up to ${limit} unasked."]))
-    view, edited = read_view(session.dir), 0
+    view, edited = open_session(session.dir).read_all().view(), 0
     for call in view.calls():
         for edits in (
             Edits(prompt=Prompt("Up to {limit}.")),
@@ -54,4 +54,4 @@ def test_mutated_requests(root):
             assert job.obstacle or isinstance(loads(job.body), dict)
             assert "".join(Painter(width=60).paint(words.edit_lines(job.subject.changes))).encode()
             edited += bool(job.subject.changes)
-    assert edited > ROUNDS
+    assert edited > MUTATIONS

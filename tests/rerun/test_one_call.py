@@ -87,6 +87,7 @@ def test_what_cannot_be_reproduced_is_named(cli, rerun, server, root):
         (RESPONSES, {"tools": [{"type": "mcp", "server_label": "payments"}]}, "payments"),
         (RESPONSES, {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]}, "shell"),
         (RESPONSES, {"conversation": "conv_1"}, "would be added to it"),
+        (RESPONSES, {"background": True}, "would start a job"),
         (RESPONSES, {"prompt": {"id": "pmpt_1"}}, "provider's side"),
         (MESSAGES, {"tools": [{"type": "code_execution_20250825", "name": "code_execution"}]}, "code_execution"),
         (MESSAGES, {"mcp_servers": [{"name": "payments"}]}, "mcp_servers"),

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import hansard_tui as hansard
 from hansard_tui.rerun.template import filling_of
 from hansard_tui.wire.model import CHAT, MESSAGES, RESPONSES
-from tests.rerun.recorded import APIS, ASKED, ORDER, PROMPT, as_sent, record, record_call, request
+from tests.rerun.recorded import APIS, ASKED, ORDER, PROMPT, REFUND, as_sent, files_in, record, record_call, request
 from tests.rerun.server import reply
 
 HOLD = "Hold all refunds over $100 until the audit is finished"
@@ -55,6 +55,52 @@ def test_a_prompt_in_pieces_is_replaced_whole(sent, root, prompt_file):
     assert sent(call, "--prompt", prompt_file) == request(MESSAGES, [cached | {"text": NEW_PROMPT}])
     call = record(root, request(said=[{"role": "developer", "content": "Two."}, ASKED]))
     assert sent(call, "--prompt", prompt_file) == request(prompt=NEW_PROMPT)
+
+
+def test_the_pieces_of_a_prompt_that_do_not_change_stay(sent, root, prompt_file):
+    def blocks(middle):
+        cached = {"type": "text", "text": "One.", "cache_control": {"type": "ephemeral"}}
+        return request(MESSAGES, [cached, {"type": "text", "text": middle}, {"type": "text", "text": "Three."}])
+
+    prompt_file.write_text("One.\nNew.\nThree.")
+    assert sent(record(root, blocks("Two."), MESSAGES), "--prompt", prompt_file) == blocks("New.")
+    said = [{"role": "developer", "content": "Two."}, ASKED]
+    prompt_file.write_text("New.\n\nTwo.")
+    for api in (CHAT, RESPONSES):
+        assert sent(record(root, request(api, said=said), api), "--prompt", prompt_file) == request(api, "New.", said)
+
+
+def test_a_files_line_ends_are_kept(sent, root, prompt_file):
+    prompt_file.write_bytes(b"One.\r\nTwo.")
+    assert sent(record(root), "--prompt", prompt_file) == request(prompt="One.\r\nTwo.")
+
+
+IMAGE = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}
+DOCUMENT = {"type": "document", "source": {"type": "text", "data": "Old."}}
+
+
+@pytest.mark.parametrize(
+    ("blocks", "kept"), [([IMAGE], [IMAGE]), ([IMAGE, {"type": "text", "text": "Old."}, DOCUMENT], [IMAGE])]
+)
+def test_a_tool_result_loses_all_its_text_and_keeps_its_images(sent, root, blocks, kept):
+    body = request(MESSAGES)
+    body["messages"][-1]["content"][0]["content"] = blocks
+    changed = sent(record(root, body, MESSAGES), "--tool-result", "lookup_order=New.")
+    assert changed["messages"][-1]["content"][0]["content"] == [*kept, {"type": "text", "text": "New."}]
+
+
+def test_edits_that_test_nothing_do_not_pass_unnoticed(rerun, server, root):
+    record(root)
+    assert (rerun("--yes", "--model", "")[0], rerun("--yes", "--since", "")[0], server.seen) == (2, 2, [])
+    assert "1 call that the edits do not change" in rerun("--yes", "--unset", "temprature")[2]
+
+
+def test_secrets_in_edits_and_replies_are_sent_but_not_stored(sent, server, root, home):
+    server.answer = reply(CHAT, "Using DB_PASSWORD=hunter2", calls=[REFUND])
+    body = sent(record(root), "--set", "api_key=hunter2", "--tool-result", "lookup_order=password: hunter2")
+    assert (body["api_key"], body["messages"][-1]["content"]) == ("hunter2", "password: hunter2")
+    [results] = files_in(home).values()
+    assert (b"hunter2" in results, results.count(b"[REDACTED:")) == (False, 5)
 
 
 def test_another_revisions_prompt_is_filled_with_this_calls_values(sent, root, tmp_path):

@@ -19,8 +19,8 @@ from hansard_tui.present import rerun as words
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.words import headline
 from hansard_tui.rerun.job import prepare
+from hansard_tui.rerun.lookup import call_for
 from hansard_tui.rerun.run import Rerun
-from hansard_tui.rerun.selection import call_for
 from hansard_tui.rerun.store import read_results, results_folder
 from hansard_tui.timeline import View
 from hansard_tui.tui.keys import Key, bindings

@@ -18,8 +18,8 @@ from hansard_tui.present.words import headline
 from hansard_tui.rerun.edits import Edits, Prompt, parse_setting
 from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint, checked_url
 from hansard_tui.rerun.job import Options
+from hansard_tui.rerun.lookup import revision_prompt
 from hansard_tui.rerun.restore import missing_messages
-from hansard_tui.rerun.selection import revision_prompt
 from hansard_tui.timeline import View
 from hansard_tui.wire.model import Item, Request
 
