@@ -1,17 +1,11 @@
 """Reads new and changed sessions into an index: cold ones on threads, and a large backlog on several cores."""
 
-import gc
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from typing import Any
-
-import msgspec
 
 from hansard_tui.archive import chunks
 from hansard_tui.archive.extract import all_readable, rows_of
@@ -20,6 +14,7 @@ from hansard_tui.archive.index import Indexed, SearchIndex
 from hansard_tui.archive.layout import Parts
 from hansard_tui.archive.marks import marks_of
 from hansard_tui.archive.shelves import Shelf
+from hansard_tui.archive.workers import mapped, process_pool
 from hansard_tui.catalog import open_listed
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
@@ -68,27 +63,21 @@ def catch_up(
 def _outcomes(
     shelf: Shelf, stale: list[str], advance: Callable[[float], None], processes: bool
 ) -> Generator[Outcome, None, None]:
-    listed = [(name, shelf.listings[name]) for name in stale]
-    cold = [name for name, listing in listed if listing.tier == "cold"]
-    yield from (_read_local(session, advance) for session in listed if isinstance(session[1], ReadListing))
-    local = [(name, each) for name, each in listed if each.tier != "cold" and not isinstance(each, ReadListing)]
+    cold, local = [], []
+    for name in stale:
+        listing = shelf.listings[name]
+        if listing.tier == "cold":
+            cold.append(name)
+        elif isinstance(listing, ReadListing):  # this process holds it already
+            yield _read_local((name, listing), advance)
+        else:
+            local.append((name, listing))
     workers = min(os.cpu_count() or 1, _MOST_WORKERS, len(local)) if processes else 1
     if workers > 1 and sum(listing.size for _, listing in local) > PARALLEL_BYTES:
-        yield from _mapped(_processes(workers), _read_local, local, 1 + min(15, len(local) // 64))
+        yield from mapped(process_pool(workers), _read_local, local, 1 + min(15, len(local) // 64))
     else:
         yield from (_read_local(session, advance) for session in local)
-    yield from _mapped(ThreadPoolExecutor(_MOST_WORKERS), partial(_read_cold, shelf), cold, 1)
-
-
-def _mapped(pool: Executor, read: Callable[[Any], Outcome], sessions: list[Any], at_once: int) -> Iterator[Outcome]:
-    try:
-        yield from pool.map(read, sessions, chunksize=at_once)
-    except BrokenExecutor:
-        raise HansardError(
-            "a process that was indexing sessions was killed; the next search goes on from here"
-        ) from None
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    yield from mapped(ThreadPoolExecutor(_MOST_WORKERS), partial(_read_cold, shelf), cold, 1)
 
 
 def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] | None = None) -> Outcome:
@@ -97,10 +86,9 @@ def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] |
         opened = open_listed(listing)
         opened.log.watches_clocks = False
         rows = rows_of(opened.read_all(advance))
-        marked = marks_of(opened) if _is_folder(listing) and len(rows) > chunks.CHUNK_ROWS else None
+        marks, offsets = marks_of(opened) if _is_folder(listing) and len(rows) > chunks.CHUNK_ROWS else (None, [])
         if getattr(opened.log, "tier", "hot") == "hot" and _is_folder(listing) and Parts.of(listing.path).tier != "hot":
             return _read_local(session, advance)  # `tier` took its files from under us
-        marks, offsets = (msgspec.msgpack.encode(marked[0]), marked[1]) if marked else (None, [])
         # The stamp is from before the reading, so whatever came since makes it stale again.
         return listing, Indexed(name, listing.stamp, all_readable(opened), chunks.chunked(rows, offsets), marks)
     except (HansardError, OSError) as error:
@@ -118,24 +106,3 @@ def _read_cold(shelf: Shelf, name: str) -> Outcome:
         return listing, Indexed(name, listing.stamp, sound, chunks.chunked(rows))
     except (HansardError, OSError) as error:
         return listing, str(error)
-
-
-def _processes(workers: int) -> Executor:
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    return ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent, (gc.get_threshold(),))
-
-
-def _follow_parent(thresholds: tuple[int, int, int]) -> None:
-    """A worker collects garbage as its parent does, leaves Ctrl-C to it, and does not outlive it."""
-    from multiprocessing import parent_process
-
-    def wait() -> None:
-        if parent := parent_process():
-            parent.join()
-        os._exit(1)
-
-    gc.set_threshold(*thresholds)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait, daemon=True).start()

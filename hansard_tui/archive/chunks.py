@@ -8,11 +8,12 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from hansard_tui.archive.rows import IndexRow
+from hansard_tui.archive.rows import IndexRow, RuleRow
 from hansard_tui.archive.terms import tokens_of
 
 CHUNK_ROWS = 1024
 _decode_rows = msgspec.msgpack.Decoder(list[IndexRow]).decode
+_decode_rule_rows = msgspec.msgpack.Decoder(list[RuleRow]).decode
 
 
 class Chunk(Struct):
@@ -21,9 +22,8 @@ class Chunk(Struct):
     last: float
     rows: bytes
     tokens: str
-    # Only for a session that is brought up to date in place:
-    links: bytes = b""  # `hashes` of its rows' links
-    offsets: bytes = b""  # where each row's line starts in its segment
+    links: bytes = b""  # `hashes` of its rows' links, if its session has other chunks
+    offsets: bytes = b""  # where each row's line starts, if its session can be brought up to date in place
 
 
 def chunked(rows: Sequence[IndexRow], offsets: Sequence[int] = ()) -> list[Chunk]:
@@ -36,7 +36,7 @@ def chunked(rows: Sequence[IndexRow], offsets: Sequence[int] = ()) -> list[Chunk
         span = min(times).timestamp(), max(times).timestamp()
         packed = compressor.compress(msgspec.msgpack.encode(some))
         chunks.append(chunk := Chunk(place_of(some[0])[0], *span, packed, tokens_of(some)))
-        if offsets:
+        if offsets or len(rows) > CHUNK_ROWS:
             chunk.links = array("I", hashes(names_of(some) | citing(causes_of(some)))).tobytes()
             chunk.offsets = array("q", offsets[start : start + CHUNK_ROWS]).tobytes()
     return chunks
@@ -44,6 +44,10 @@ def chunked(rows: Sequence[IndexRow], offsets: Sequence[int] = ()) -> list[Chunk
 
 def unpacked(rows: bytes) -> list[IndexRow]:
     return _decode_rows(zstandard.decompress(rows))
+
+
+def unpacked_for_rules(rows: bytes) -> list[RuleRow]:
+    return _decode_rule_rows(zstandard.decompress(rows))
 
 
 def place_of(row: IndexRow) -> tuple[int, int]:

@@ -2,10 +2,11 @@
 
 from array import array
 from collections.abc import Sequence
+from itertools import chain
 
-from hansard_tui.archive.chunks import causes_of, hashes, links_of, names_of, place_of, unpacked
+from hansard_tui.archive.chunks import causes_of, hashes, links_of, names_of, place_of, unpacked, unpacked_for_rules
 from hansard_tui.archive.index import SearchIndex
-from hansard_tui.archive.rows import IndexRow, judge_of
+from hansard_tui.archive.rows import IndexRow, RuleRow, judge_of
 from hansard_tui.attribution import verdict
 from hansard_tui.attribution.verdict import Cause
 
@@ -63,7 +64,12 @@ class IndexedSession:
             causes = list(map(judge_of(linked), rows))
             if all(cause is None or cause.method in _DECLARED for cause in causes):
                 return causes
-        return list(map(judge_of([row for number in range(self.chunk_count) for row in self.rows(number)]), rows))
+        return list(map(judge_of(chain.from_iterable(map(self._rule_rows, range(self.chunk_count)))), rows))
+
+    def _rule_rows(self, number: int) -> Sequence[RuleRow]:
+        if number in self._chunks:
+            return self.rows(number)
+        return unpacked_for_rules(self._index.chunk(self._name, number)[0])
 
     def _chunk(self, number: int) -> tuple[list[IndexRow], Sequence[int]]:
         if number not in self._chunks:

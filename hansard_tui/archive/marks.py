@@ -7,6 +7,7 @@ from itertools import accumulate, islice
 from typing import BinaryIO
 from zlib import crc32
 
+import msgspec
 from msgspec import Struct
 
 from hansard_tui.archive.rows import spellable
@@ -54,29 +55,29 @@ class Marks(Struct):
     files: dict[str, Mark]
 
 
-def marks_of(session: Session) -> tuple[Marks, list[int]] | None:
-    """For a session just read, with the offset of each event's line. None unless each writer has one sound file."""
+def marks_of(session: Session) -> tuple[bytes | None, list[int]]:
+    """Packed `Marks` for a session just read, and each event's offset. None unless each writer has one sound file."""
     log = session.log
     if not isinstance(log, FolderLog) or any(file.lost_lines or file.error for file in log.files):
-        return None
+        return None, []
     marks, starts = Marks(log.sid, {}), dict[str, Sequence[int]]()
     try:
         for segment in log.segments:
             marks.files[segment.name], starts[segment.name] = _measure(segment)
     except (Reread, OSError):
-        return None
+        return None, []
     names = "".join([log.sid, *marks.files, *(mark.writer or "" for mark in marks.files.values())])
     by_writer = {mark.writer: (name, mark) for name, mark in marks.files.items()}
     if len(by_writer) < len(marks.files) or spellable(names) != names:
-        return None
+        return None, []
     offsets = []
     for event in session.events:
         name, mark = by_writer.get(event.w) or ("", None)
         if mark is None or name != event.origin.name or event.seq <= mark.seq:
-            return None
+            return None, []
         mark.seq, mark.latest = event.seq, event.at
         offsets.append(starts[name][event.line - 1])
-    return marks, offsets
+    return msgspec.msgpack.encode(marks), offsets
 
 
 def _measure(segment: Segment) -> tuple[Mark, Sequence[int]]:

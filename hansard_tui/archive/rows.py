@@ -1,7 +1,9 @@
 """What the index keeps of an event: facts from the log, with corrections applied, and never a verdict."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -17,10 +19,9 @@ DISPUTED = "disputed"  # the status of a message whose id a different message al
 _CHECKED_AT_ONCE = 1024
 
 
-class IndexRow(Struct, array_like=True, gc=False):
-    """Its fields are the columns of the Parquet files, in order; docs/archive.md describes each."""
+class RuleRow(Struct, array_like=True, gc=False):
+    """What the attribution rules read. Every event has one, so a cause needs no session to be opened."""
 
-    # What the attribution rules read. Every event has these, so a cause needs no session to be opened.
     sid: str
     position: int
     id: str
@@ -34,7 +35,11 @@ class IndexRow(Struct, array_like=True, gc=False):
     status: str | None
     causes: list[str] | None
     target: str | None
-    # What a search reads.
+
+
+class IndexRow(RuleRow, gc=False):
+    """Adds what a search reads. Its fields are the columns of the Parquet files; docs/archive.md describes each."""
+
     findable: bool = False
     entities: list[str] | None = None
     text: str | None = None
@@ -87,19 +92,23 @@ class _Texts:
         return {"text": event.seq if event.status == DISPUTED else None}
 
 
-def judge_of(rows: list[IndexRow]) -> Callable[[IndexRow], Cause | None]:
+def judge_of(rows: Iterable[RuleRow]) -> Callable[[RuleRow], Cause | None]:
     """Runs today's rules over rows of one session, in order. Only an action or output has a cause."""
     origin = _Texts()
     events = [
         Event(
             NOTE if row.type == CORRECTION else row.type,  # it has been applied already
-            *(row.id, row.ts, row.placed_at or DAWN, row.writer, row.position, origin, row.position),
-            *(row.turn_id, row.user_id, row.tool, row.status, row.causes, row.target),
+            row.id, row.ts, row.placed_at or DAWN, row.writer, row.position, origin, row.position,
+            row.turn_id, row.user_id, row.tool, row.status, row.causes, row.target,
         )
         for row in rows
-    ]
+    ]  # fmt: skip
     index = Index()
     index.add(events)
     judge = Judge(index, timedelta(seconds=DEFAULT_WINDOW_S), raw=True)
-    by_position = {event.seq: event for event in events}
-    return lambda row: judge.cause(by_position[row.position]) if row.type in ATTRIBUTED else None
+
+    def cause_of(row: RuleRow) -> Cause | None:
+        event = events[bisect_left(events, row.position, key=attrgetter("seq"))]
+        return judge.cause(event) if row.type in ATTRIBUTED else None
+
+    return cause_of

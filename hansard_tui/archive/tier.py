@@ -89,7 +89,7 @@ def _keep_indexed(root: Path, before: list[Listing], packed: set[str]) -> None:
 
 def _check_store_is_apart(settings: Settings, holdings: list[Holding]) -> None:
     if folder := settings.cold and local_folder(settings.cold):
-        above = {folder.resolve(), *folder.resolve().parents}
+        above = {folder.resolve() / "index", *(folder.resolve() / "sessions/any").parents}
         for holding in holdings:
             if holding.parts.root.resolve() / holding.parts.name in above:
-                raise HansardError(f"the cold store cannot lie inside the session {holding.parts.name}")
+                raise HansardError(f"the cold store's files cannot lie inside the session {holding.parts.name}")

@@ -9,12 +9,13 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-from hansard_tui.log.decode import parse_time
+from hansard_tui.log.decode import loads, parse_time
 from hansard_tui.log.events import Event, Record, order_key
 from hansard_tui.sources.base import Followed, Revisions, SourceLog, share_read
 from hansard_tui.sources.payload import Place
 from hansard_tui.sources.slim import salvage
 from hansard_tui.sources.writer import Outbox
+from hansard_tui.wire.content import mapping
 
 MAIN = "main"  # the writer id of the agent that the person talks to
 
@@ -45,6 +46,7 @@ class Reader(ABC, Generic[Line]):
         self.skipped = shared.skipped
         self.last_damaged = 0
         self._latest: datetime | None = None
+        self._taking = b""
         self._shape = shape
         self._decode = msgspec.json.Decoder(shape).decode
 
@@ -57,9 +59,9 @@ class Reader(ABC, Generic[Line]):
     def take(self, record: Line, line: int) -> None: ...
 
     def whole(self, line: int) -> Record:
-        """All of a record that was just read, for the rare kinds that need more than their slim fields."""
+        """All of the record being taken, for the few kinds that need more than their slim fields."""
         try:
-            return self.place.load(line)
+            return mapping(loads(self._taking))
         except ValueError as error:
             self.file.damaged(line, line, str(error))
             return {}
@@ -67,6 +69,7 @@ class Reader(ABC, Generic[Line]):
     def advance(self) -> None:
         decode, take = self._decode, self.take
         for number, line in self.file.read():
+            self._taking = line
             try:
                 record = decode(line)
             except (ValueError, RecursionError):

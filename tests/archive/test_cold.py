@@ -310,3 +310,10 @@ def test_an_index_file_past_its_limit_is_neither_written_nor_read(
     assert "it holds over" in run("find", folder_store.url, "lookup", status=1)["unsearched"][0]["reason"]
     monkeypatch.setattr(parquet, "MAX_TABLE_BYTES", size)
     assert ids(folder_store.url, "lookup") == ["a_1"]
+
+
+@pytest.mark.parametrize(("name", "store"), [("s_a", "s_a/cold"), ("sessions", ""), ("index", "")])
+def test_a_store_whose_files_would_lie_in_a_session_is_refused(root, cli, name, store):
+    refund_session(root, name, 100)
+    status, _, err = cli("tier", root, "--cold-after", "1d", "--cold", (root / store).as_uri(), "--yes")
+    assert (status, f"inside the session {name}" in err) == (2, True)

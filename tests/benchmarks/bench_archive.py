@@ -65,13 +65,15 @@ def growing(scratch):
     segment = max(folder.glob("*.jsonl"), key=lambda path: path.stat().st_size)
     earlier, *last = segment.read_bytes().rsplit(b"\n", 301)
     segment.write_bytes(earlier + b"\n")
-    find = OURS, "find", folder.parent, f"customer_id={CUSTOMER}"
-    run_process(*find, repeat=1)
+    nothing = OURS, "find", folder.parent, "customer_id=0"
+    run_process(*nothing, repeat=1)
     with segment.open("ab") as file:
         file.write(b"\n".join(last))
-    seconds = run_process(*find, repeat=1).seconds
+    seconds = run_process(*nothing, repeat=1).seconds
+    yield Result("`find` catching up, when a session of a million events gains 300", f"{seconds:.2f} s", "", None)
+    seconds = run_process(OURS, "find", folder.parent, f"customer_id={CUSTOMER}").seconds
+    yield Result("`find` with matches in that session, some of inferred cause", f"{seconds:.2f} s", "", None)
     shutil.rmtree(folder.parent)
-    return Result("`find` after a session of a million events gains 300", f"{seconds:.2f} s", "", None)
 
 
 def run(scratch):
@@ -91,7 +93,7 @@ def run(scratch):
     share = index_path(root).stat().st_size / size_of(files_under(root).values())
     yield Result("The index, against the hot sessions", f"1/{1 / share:.1f}", "", None)
 
-    yield growing(scratch)
+    yield from growing(scratch)
 
     ratio, seconds = packing(root)
     yield Result("Warm files, against the hot sessions", f"1/{ratio:.1f}, in {seconds:.0f} s", "1/4", ratio >= 4)

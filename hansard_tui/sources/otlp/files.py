@@ -83,7 +83,7 @@ class TraceFile(Followed):
                 return
             self._open, self._opened_at, self._size = [], number, 0
         self._depth = max(0, self._depth + _nesting(line))
-        self._size += len(line) + 1
+        self._size += len(line)
         if self._size <= MAX_LINE_BYTES:
             self._open.append(line.strip())
         if not self._depth:
