@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from functools import partial
 from statistics import median
 
 import hansard_tui
@@ -44,16 +45,18 @@ def run(scratch):
     yield Result("record, with chain and redaction", rates, "2× hansard", theirs / ours >= 2)
     for work, size, fresh in (("90 messages", 1050, False), ("900 messages", 80, False), ("all of it new", 1050, True)):
         added = _capture_cost(scratch, size, fresh) * 1000
-        yield Result(f"capture a 100 KB request, {work}", f"adds {added:.2f} ms", "under 2 ms", added < 2)
+        yield Result(
+            f"capture a 100 KB request, {work}", f"adds {added:.2f} ms of processor time", "under 2 ms", added < 2
+        )
     yield from _storage(scratch)
     growth, unit = max((_growth(unit), unit) for unit in HOSTILE)
     yield Result("redact 8× as much hostile text", f"{growth:.1f}× the time at worst ({unit!r})", "linear", growth < 16)
 
 
-def _cpu_by_turns(*functions):
+def _cpu_by_turns(*functions, rounds=5):
     """The least processor time of each. They take turns, so that a busy machine slows them alike."""
     times = [[] for _ in functions]
-    for _ in range(5):
+    for _ in range(rounds):
         for function, taken in zip(functions, times, strict=True):
             start = time.process_time()
             function()
@@ -85,8 +88,8 @@ def _capture_cost(scratch, size, fresh):
     def answer(_):
         return httpx2.Response(200, content=iter([reply.replace(b"chatcmpl-1", chance.randbytes(8).hex().encode())]))
 
-    plain, captured = (httpx2.Client(transport=httpx2.MockTransport(answer)) for _ in range(2))
-    hansard_tui.capture(captured)
+    clients = [httpx2.Client(transport=httpx2.MockTransport(answer)) for _ in range(2)]
+    hansard_tui.capture(clients[1])
     history, added = [], []
     with hansard_tui.session(path=scratch / "captured", agent="bench") as session, session.turn():
         for _ in range(CALLS):
@@ -94,10 +97,8 @@ def _capture_cost(scratch, size, fresh):
             while len(body := json.dumps(chat_request(*history)).encode()) < 100_000:
                 starts = chance.sample(range(len(manual) - size), 8 if len(body) < 90_000 else 1)
                 history += [manual[start : start + size] for start in starts]
-            without, with_capture = (
-                best_of(lambda c=client, b=body: c.post("http://127.0.0.1/v1/chat/completions", content=b), repeat=1)
-                for client in (plain, captured)
-            )
+            posts = [partial(each.post, "http://127.0.0.1/v1/chat/completions", content=body) for each in clients]
+            without, with_capture = _cpu_by_turns(*posts, rounds=1)
             added.append(with_capture - without)
     assert len(records(session, "model.response")) == CALLS
     return median(added)
