@@ -89,6 +89,9 @@ class View(Judge):
     def results(self, action: Event) -> list[Event]:
         return [event for event in self.members(self.index.replies, action.id) if event.type == RESULT]
 
+    def is_answered(self, action: Event) -> bool:
+        return any(event.type == RESULT for event in self.members(self.index.replies, action.id))
+
     def calls(self) -> list[Call]:
         return cast(list[Call], self.of_type(REQUEST))
 

@@ -30,6 +30,8 @@ class Facts:
         self._whole = cut is None and not hidden
         self._corrected_ids: Collection[str] = () if raw else index.corrections
         self._fixed: dict[Event, Event] = {}
+        self._applied: dict[tuple[str, str], list[Correction]] = {}
+        self._disputed: dict[tuple[str, int], bool] = {}
         self._consumed_back_to: dict[int, int] = {}
 
     def known(self, event: Event) -> bool:
@@ -40,7 +42,9 @@ class Facts:
     def corrections(self, event: Event) -> list[Correction]:
         if event.id not in self._corrected_ids:
             return []
-        return [correction for correction in self.index.corrections_of(event) if self.known(correction)]
+        if (key := (event.id, event.type)) not in self._applied:
+            self._applied[key] = [fix for fix in self.index.corrections_of(event) if self.known(fix)]
+        return self._applied[key]
 
     def fixed(self, event: Event) -> Event:
         if event.id not in self._corrected_ids:
@@ -64,11 +68,10 @@ class Facts:
     def resolve(self, message_id: str) -> Event | None:
         """The message with an id, corrected. An id that two different messages claim resolves to neither."""
         claims = self.index.messages.get(message_id)
-        if claims and not self._whole:
-            claims = list(filter(self.known, claims))
-        if not claims or (len(claims) > 1 and len({(m.user_id, m.record().get("text")) for m in claims}) > 1):
+        message = claims and (claims[0] if self._whole else next(filter(self.known, claims), None))
+        if not claims or not message or (len(claims) > 1 and self._is_disputed(claims)):
             return None
-        return self.fixed(claims[0]) if message_id in self._corrected_ids else claims[0]
+        return self.fixed(message) if message_id in self._corrected_ids else message
 
     def belongs(self, event: Event, attribute: str, key: str | None) -> bool:
         """Whether an event that the index files under a key has that value in this view."""
@@ -123,9 +126,8 @@ class Facts:
 
     def last_waiting(self, turn_id: str, start: datetime) -> Event | None:
         """The last message in session order from before `start` that no other turn consumed."""
-        lagging = self.index.message_times.lagging
-        placed_later = [m for m in lagging[bisect_left(lagging, start, key=_at) :] if m.ts and m.ts < start]
-        if late := next(self.waiting(reversed(placed_later), turn_id), None):
+        times = self.index.message_times
+        if times.lagging and (late := next(self.waiting(times.placed_after(start), turn_id), None)):
             return late
         messages = self.index.of_type(MESSAGE)
         newest = bisect_left(messages, start, key=_at) - 1
@@ -140,10 +142,18 @@ class Facts:
 
     def forget_corrections(self) -> None:
         self._fixed.clear()
+        self._applied.clear()
         self.forget_message_places()
 
     def forget_message_places(self) -> None:
         self._consumed_back_to.clear()
+
+    def _is_disputed(self, claims: list[Event]) -> bool:
+        if (key := (claims[0].id, len(claims))) not in self._disputed:
+            contents = ((claim.user_id, claim.record().get("text")) for claim in claims if self.known(claim))
+            first = next(contents)
+            self._disputed[key] = any(content != first for content in contents)
+        return self._disputed[key]
 
     def _last_unconsumed(self, messages: list[Event], place: int) -> int:
         """Remembers the runs that it skips, or a long consumed history would be walked again for every turn."""

@@ -1,7 +1,8 @@
 """Lists of events that stay sorted as events arrive, early or late."""
 
+import heapq
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
 
@@ -10,6 +11,7 @@ from hansard_tui.log.events import DAWN, Event, order_key
 _SHORT_LIST = 32
 _NONE = range(0)
 _at = attrgetter("at")
+_ts = attrgetter("ts")
 
 
 def place_of(events: Sequence[Event], event: Event) -> int:
@@ -85,7 +87,8 @@ class ByTime:
         self.times: list[datetime] = []
         self.events: list[Event] = []
         self.untimed: list[Event] = []
-        self.lagging: list[Event] = []  # their `ts` is earlier than their place; in session order
+        # By writer, those whose `ts` is earlier than their place, in runs that are in order both ways.
+        self.lagging: dict[str, list[list[Event]]] = {}
 
     def add(self, events: Iterable[Event]) -> None:
         times = self.times
@@ -95,10 +98,23 @@ class ByTime:
                 self.untimed.append(event)
                 continue
             if ts != event.at:
-                insort(self.lagging, event, key=order_key)
+                runs = self.lagging.setdefault(event.w, [[]])
+                if runs[-1] and (_ts(runs[-1][-1]) > ts or order_key(runs[-1][-1]) > order_key(event)):
+                    runs.append([])
+                runs[-1].append(event)
             place = bisect_right(times, ts) if times and ts < times[-1] else len(times)
             times.insert(place, ts)
             self.events.insert(place, event)
+
+    def placed_after(self, moment: datetime) -> Iterator[Event]:
+        """Those from before a time that session order puts at or after it, last first."""
+        runs = [run for runs in self.lagging.values() for run in runs if _ts(run[0]) < moment <= run[-1].at]
+        spans = [
+            range(bisect_left(run, moment, key=_ts) - 1, bisect_left(run, moment, key=_at) - 1, -1) for run in runs
+        ]
+        return heapq.merge(
+            *(map(run.__getitem__, span) for run, span in zip(runs, spans, strict=True)), key=order_key, reverse=True
+        )
 
     def between(self, after: datetime, before: datetime) -> range:
         """The places of events strictly between two times."""

@@ -41,6 +41,7 @@ class Reach:
         self.turn_ids: set[str] = set()  # turns whose context or inferred cause may differ
         self._index, self._window, self._news, self._last = index, window, news, last
         self._changed_from: dict[str, Event] = {}
+        self._considered: set[tuple[str, str]] = set()
         self._arrived: list[datetime] = []
         # Messages that appeared, changed hands or changed author, with the turn that is not affected by that.
         self._moved: dict[Event, str | None] = {}
@@ -61,7 +62,7 @@ class Reach:
         index = self._index
         if event.type == MESSAGE:
             self._moved[event] = None
-            if event.ts and event in self._news:
+            if event.ts and self._news:  # its author, too, decides whether it is a conflict
                 self._arrived.append(event.ts)
             for citer in self._through_last(index.citers.get(event.id, [])):
                 self._mark_citer(citer)
@@ -83,6 +84,9 @@ class Reach:
 
     def _note_consumed(self, citer: Event, turn_id: str) -> None:
         for cited in {cited for ids in self._index.versions(citer, "causes") for cited in ids}:
+            if (cited, turn_id) in self._considered:
+                continue
+            self._considered.add((cited, turn_id))
             if not self._long_consumed(cited):
                 for message in self._index.messages.get(cited, ()):
                     self._moved[message] = turn_id if self._moved.get(message, turn_id) == turn_id else None
@@ -179,13 +183,14 @@ class Reach:
 
     def _mark_retries(self) -> None:
         """What follows a failure inherits its verdict, and so its changes."""
-        index, unvisited = self._index, list(self.events)
+        index, unvisited, visited = self._index, {event.id for event in self.events}, set()
         while unvisited:
-            for result in index.replies.get(unvisited.pop().id, ()):
+            visited.add(action_id := unvisited.pop())
+            for result in index.replies.get(action_id, ()):
                 if result.type == RESULT and (result.failed or result.id in index.corrections):
                     heirs = {heir for heir in self._next_in_turn(result) if self._in_view(heir)} - self.events
                     self.events |= heirs
-                    unvisited += heirs
+                    unvisited.update(heir.id for heir in heirs if heir.id not in visited)
 
     def _next_in_turn(self, result: Event) -> Iterator[Event]:
         for turn_id in self._index.versions(result, "turn_id"):

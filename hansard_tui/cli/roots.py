@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hansard_tui.catalog import IsRoot, open_session
+from hansard_tui.catalog import IsRoot, open_listed
 from hansard_tui.cli.opening import load, warn_of_damage
 from hansard_tui.cli.output import Progress, warn
 from hansard_tui.timeline import Session
@@ -23,7 +23,7 @@ def each_session(path: Path) -> Iterator[Session]:
     with Progress("reading") as progress:
         for done, listing in enumerate(listings):
             progress(done / len(listings), listing.name)
-            session = open_session(listing.path).read_all()
+            session = open_listed(listing).read_all()
             if session.log.problems(settled=not session.log.live):
                 damaged.append(listing.name)
             yield session

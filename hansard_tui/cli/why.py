@@ -28,8 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     session = load(args.session)
     view, event = session.view(raw=args.raw), session.find(args.id)
-    integrity = Integrity(session).check_all()
-    problems = [*integrity.problems, *session.problems(settled=not session.log.live)]
+    problems = Integrity(session).check_all().all_problems(settled=not session.log.live)
     if args.json:
         print_json(_answer(view, event, problems))
         return 0

@@ -2,14 +2,17 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
 from hashlib import sha256
 from io import BytesIO
+from itertools import islice
 from typing import Final, NamedTuple
 
 from hansard_tui.errors import ObjectError
 from hansard_tui.forensics.hashchain import HashChain, record_of
 from hansard_tui.log.base import Problem
 from hansard_tui.log.decode import parse_time
+from hansard_tui.log.events import NOTE, WRITER_END, Event
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.objects import object_refs, ref_of
 from hansard_tui.log.segment import Segment
@@ -97,7 +100,7 @@ class Integrity:
     def __init__(self, session: Session, *, with_digest: bool = False) -> None:
         """`with_digest` works the digest out along the way, which spares it a second read."""
         self._with_digest = with_digest
-        self._log = session.log
+        self._session, self._log = session, session.log
         self._start_over()
 
     def advance(self) -> bool:
@@ -117,6 +120,11 @@ class Integrity:
         while self.advance():
             pass
         return self
+
+    def all_problems(self, *, settled: bool) -> list[Problem]:
+        """Ours and the reader's: all that puts the log in doubt."""
+        self._current()
+        return [*self.problems, *self._session.problems(settled=settled), *self._lost_events(), *self._after_footers()]
 
     @property
     def state(self) -> str:
@@ -156,6 +164,29 @@ class Integrity:
         self._wanted: deque[_Wanted] = deque()
         self._seen: set[str] = set()
         self._bad_objects: list[Problem] = []
+        self._notes_read: set[Event] = set()
+        self._losses: list[Problem] = []
+
+    def _lost_events(self) -> list[Problem]:
+        """The recorder notes what it could not write, as on a full disk. The chain and numbering show no gap there."""
+        notes = self._session.index.of_type(NOTE)
+        unread = (note for note in reversed(notes) if note not in self._notes_read)
+        for note in reversed(list(islice(unread, len(notes) - len(self._notes_read)))):
+            self._notes_read.add(note)
+            if type(lost := note.record().get("lost")) is int and lost > 0:
+                text = f"lost: the recorder could not write {lost:,} event{'s' * (lost > 1)} before this line"
+                self._losses.append(Problem("lost_events", text, note.origin.name, note.line, at=note.at))
+        return self._losses
+
+    def _after_footers(self) -> Iterator[Problem]:
+        """Our recorder writes nothing after `writer.end`, so what follows one was added, however well it is linked."""
+        ends: dict[object, list[Event]] = {}
+        for end in self._session.index.of_type(WRITER_END):
+            ends.setdefault(end.origin, []).append(end)
+        for file in self.chained_segments:
+            if (own := ends.get(file)) and (len(own) > 1 or not file.ended):
+                text = "added: the writer had ended on the line before"
+                yield Problem("after_footer", text, file.name, own[0].line + 1, at=own[0].at)
 
     def _current(self) -> list[_SegmentCheck]:
         if self._generation != self._log.generation:

@@ -27,6 +27,10 @@ class Usage(Struct):
 
     tools: Counter[str]  # actions, by tool
     failures: Counter[str]
+    failed_calls: int = 0  # model calls that ended in an error or were cut short, as logged
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.tools + other.tools, self.failures + other.failures, self.failed_calls + other.failed_calls)
 
 
 class _Bucket:
@@ -67,6 +71,7 @@ class UsageCounter:
         self.versions: dict[str, Firsts] = defaultdict(dict)  # the models that answered
         self.named: dict[str, Firsts] = defaultdict(dict)  # by name, its revisions
         self._buckets: dict[str, dict[str, _Bucket]] = defaultdict(lambda: defaultdict(_Bucket))
+        self._failed_responses: dict[str, set[Event]] = defaultdict(set)
         self._filed: dict[Event, _Bucket] = {}
         self._failed_by: dict[Event, Event] = {}
         self._arrivals: dict[str, _Arrivals] = defaultdict(_Arrivals)
@@ -99,7 +104,7 @@ class UsageCounter:
                     if revision_of(side, action) == rev:
                         usage.tools[tool := side.fixed(action).name or ""] += sign
                         usage.failures[tool] += sign * bool(_first_failure(side, action))
-        return Usage(+usage.tools, +usage.failures)
+        return Usage(+usage.tools, +usage.failures, sum(map(view.known, self._failed_responses.get(rev, ()))))
 
     def _add_call(self, raw: View, call: Event) -> None:
         if not isinstance(call, Call) or call.rev is None:
@@ -119,6 +124,8 @@ class UsageCounter:
     def _add_response(self, raw: View, response: Event) -> None:
         if isinstance(response, Call) and (rev := revision_of(raw, response)):
             _note(self.versions[rev], response.model, response)
+            if response.failed:
+                self._failed_responses[rev].add(response)
 
     def _add_result(self, raw: View, result: Event) -> None:
         if result.failed and (action := raw.get(result.target)) and action.type == ACTION:

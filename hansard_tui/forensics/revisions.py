@@ -80,7 +80,7 @@ def merged(uses: Iterable[RevisionUse]) -> list[RevisionUse]:
             for have, more in ((whole.names, use.names), (whole.models, use.models), (whole.versions, use.versions)):
                 have += [value for value in more if value not in have]
             if whole.usage and use.usage:
-                whole.usage = Usage(whole.usage.tools + use.usage.tools, whole.usage.failures + use.usage.failures)
+                whole.usage += use.usage
     by_name: dict[str, list[str]] = {}
     for use in by_rev.values():
         for name in use.names:

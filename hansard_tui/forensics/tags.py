@@ -1,7 +1,6 @@
 """The names under which an event is counted and listed."""
 
 from hansard_tui.attribution.verdict import CONTESTED, Verdict
-from hansard_tui.forensics.chain import interruptions
 from hansard_tui.forensics.findings import own_findings
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.timeline import View
@@ -23,5 +22,11 @@ def tags_of(view: View, event: Event, verdict: Verdict | None = None) -> list[st
 
 def first_rival(view: View, event: Event, verdict: Verdict) -> Event | None:
     """The first mid-turn message from someone who is not credited. One from someone who is, is a follow-up."""
-    people = verdict.cause.people
-    return next((message for message in interruptions(view, event) if message.user_id not in people), None)
+    turn_id, people = view.fixed(event).turn_id, verdict.cause.people
+    asked = turn_id, people
+    if view.memo.get("rival", (None,))[0] != asked:  # once for the whole turn, which may hold thousands of both
+        start, last = view.turn_start(turn_id), view.index.turns[turn_id or ""][-1]
+        arrived = map(view.fixed, view.messages_between(start.ts, last.at)) if start and start.ts else ()
+        view.memo["rival"] = asked, next((message for message in arrived if message.user_id not in people), None)
+    rival: Event | None = view.memo["rival"][1]
+    return rival if rival and rival.ts and event.ts and rival.ts < event.ts else None

@@ -23,7 +23,7 @@ MAX_VALUES = 40
 
 _MATCHES_OF_A_KIND = 3
 _CONTEXT = 24
-_TRIVIAL = frozenset({"yes", "true", "false", "null", "none", "n/a"})
+_TRIVIAL = frozenset({"yes", "true", "false", "null", "none", "n/a", "default", "auto", "off", "all", "any", "other"})
 
 Excerpt = tuple[str, str, str]  # before, the match itself, after
 

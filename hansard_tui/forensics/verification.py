@@ -10,7 +10,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.forensics.integrity import Integrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.damage import MAX_LISTED
-from hansard_tui.log.events import ACTION, MESSAGE, NOTE, OUTPUT, TURN_START, WRITER_END, Event, order_key
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, TURN_START, Event, order_key
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.segment import Segment
 from hansard_tui.timeline import Session
@@ -48,8 +48,7 @@ def verify(session: Session, *, live: bool = False, expect: str | None = None) -
     if expect and not isinstance(log, FolderLog):
         raise HansardError(f"a {log.format} log has no digest to compare")
     files = log.files if isinstance(log, FolderLog) else []
-    problems = integrity.problems + session.problems(settled=not live) + list(_lost_events(session))
-    problems += _after_footers(session, integrity.chained_segments)
+    problems = integrity.all_problems(settled=not live)
     # A stale copy of a finished segment is not an open writer.
     ended = {file.w for file in files if file.ended}
     unfinished = [file for file in files if file.w not in ended]
@@ -67,25 +66,6 @@ def verify(session: Session, *, live: bool = False, expect: str | None = None) -
     missing = sum(map(len, unresolved.values()))
     footers = len(files) - len(unfinished)
     return Verification(integrity, digest, matches, len(files), footers, references - missing, missing, problems)
-
-
-def _lost_events(session: Session) -> Iterator[Problem]:
-    """The recorder notes what it could not write, as on a full disk. The chain and the numbering show no gap there."""
-    for note in session.index.of_type(NOTE):
-        if type(lost := note.record().get("lost")) is int and lost > 0:
-            text = f"lost: the recorder could not write {lost:,} event{'s' * (lost > 1)} before this line"
-            yield Problem("lost_events", text, note.origin.name, note.line, at=note.at)
-
-
-def _after_footers(session: Session, chained: list[Segment]) -> Iterator[Problem]:
-    """Our recorder writes nothing after `writer.end`, so what follows one was added, however well it is linked."""
-    ends: dict[object, list[Event]] = {}
-    for end in session.index.of_type(WRITER_END):
-        ends.setdefault(end.origin, []).append(end)
-    for file in chained:
-        if (own := ends.get(file)) and (len(own) > 1 or not file.ended):
-            text = "added: the writer had ended on the line before"
-            yield Problem("after_footer", text, file.name, own[0].line + 1, at=own[0].at)
 
 
 def _no_footer(file: Segment) -> Problem:

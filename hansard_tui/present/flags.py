@@ -31,6 +31,9 @@ KINDS = {
     "damaged_line": Kind(FAILURE, "damaged line", "Part of the log could not be read as it was written."),
     "seq_gap": Kind(FAILURE, "missing events", "A writer's numbering skips, or runs backwards."),
     "duplicate_id": Kind(FAILURE, "duplicate", "Two lines claim to be the same event."),
+    "bad_object": Kind(FAILURE, "bad object", "A stored request, result or revision is missing or was altered."),
+    "after_footer": Kind(FAILURE, "added lines", "Lines follow the one with which their writer ended."),
+    "lost_events": Kind(FAILURE, "lost events", "The recorder says that it could not write some events."),
     "failed": Kind(FAILURE, "failed", "An action, a model call or a turn did not succeed."),
     "not_on_wire": Kind(WARNING, "not on wire", "A credited message is not in the request that the model was sent."),
     "contested": Kind(WARNING, "contested", "Several messages came just before the turn; any could be the cause."),
@@ -124,7 +127,7 @@ def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
     if name == "via_correction":
         was = view.uncorrected.cause(event)
         start = view.turn_start(view.fixed(event).turn_id)
-        fixes = [fix for target in (event, start, *cause.messages) if target for fix in view.corrections(target)]
+        fixes = [fix for target in (event, start, *cause.messages) if target for fix in view.corrections(target)[-1:]]
         by = f"{names([fixes[-1].user_id or ''])} corrected {fixes[-1].field}" if fixes else "A correction changed this"
         logged = "The verdict is the same without it." if was.agrees_with(cause) else f"As logged: {cause_line(was)}."
         return Flag(name, NOTE, f"{by}. {logged}", fixes[-1] if fixes else None)

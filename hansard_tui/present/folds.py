@@ -1,9 +1,9 @@
 """Long text and values, as a few lines with the rest a key away."""
 
 from collections import UserList
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from hansard_tui.forensics.jsontext import spaced_json
 from hansard_tui.log.decode import dumps
@@ -14,7 +14,9 @@ _PIECE = 4000  # characters in one line, so that no single line is slow to wrap
 _PAGE = 200_000
 
 
-class _Later(UserList[Line]):
+class Later(UserList[Line]):
+    """The inside of a fold, made when it is first looked at. Most of a large request never is."""
+
     def __init__(self, make: Callable[[], list[Line]]) -> None:
         self._make = make
 
@@ -25,11 +27,6 @@ class _Later(UserList[Line]):
     def __eq__(self, other: object) -> bool:
         """A pane compares its lines with the last ones, which must not make them."""
         return self is other
-
-
-def later(make: Callable[[], list[Line]]) -> list[Line]:
-    """The inside of a fold, made when it is first looked at. Most of a large request never is."""
-    return cast(list[Line], _Later(make))
 
 
 def indented(data: bytes, indent: int = 2) -> str:
@@ -59,7 +56,7 @@ def text_lines(text: str, role: str = "", indent: int = 0) -> list[Line]:
     return pages[0] + others
 
 
-def fold(summary: str, lines: list[Line], indent: int = 0) -> Line:
+def fold(summary: str, lines: Sequence[Line], indent: int = 0) -> Line:
     folded = line(summary, "dim", indent=indent)
     folded.folded = lines
     return folded
@@ -83,7 +80,7 @@ def opening(text: str, limit: int, rows: int = 3) -> tuple[str, str]:
 
 
 def rest_lines(rest: str, role: str = "", indent: int = 2) -> list[Line]:
-    inside = later(lambda: text_lines(rest, role, indent)) if len(rest) > _PIECE else text_lines(rest, role, indent)
+    inside = Later(lambda: text_lines(rest, role, indent)) if len(rest) > _PIECE else text_lines(rest, role, indent)
     return [fold(f"… {count(len(rest), 'more character')}", inside, indent)] if rest else []
 
 

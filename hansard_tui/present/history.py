@@ -5,7 +5,7 @@ from hansard_tui.forensics.history import DROPPED, MERGED, SHORTENED, SUMMARISED
 from hansard_tui.forensics.jsontext import spaced_json
 from hansard_tui.forensics.links import Links, changes_between, earlier_call
 from hansard_tui.log.events import Call
-from hansard_tui.present.folds import fold, later, opening, rest_lines, section, text_lines, value_text
+from hansard_tui.present.folds import Later, fold, opening, rest_lines, section, text_lines, value_text
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line, person
 from hansard_tui.present.safe import safe_line
@@ -58,7 +58,7 @@ def _items_lines(view: View, items: list[Item], links: Links, indent: int) -> li
 
 
 def _folded(view: View, items: list[Item], links: Links, noun: str, indent: int) -> Line:
-    return fold(f"… {count(len(items), noun)}", later(lambda: _items_lines(view, items, links, indent)), indent)
+    return fold(f"… {count(len(items), noun)}", Later(lambda: _items_lines(view, items, links, indent)), indent)
 
 
 def loss_lines(view: View, call: Call, links: Links) -> list[Line]:

@@ -27,7 +27,7 @@ class Line(Struct):
     hanging: list[Span] | None = None  # drawn before the later rows; blanks by default
     link: Event | None = None  # where Enter goes
     beside: "Line | None" = None  # a right-hand column
-    folded: "list[Line] | None" = None  # what Enter puts in this line's place
+    folded: "Sequence[Line] | None" = None  # what Enter puts in this line's place
     focus: bool = False  # a pane opens at the first line that has this
 
 

@@ -12,7 +12,6 @@ from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.safe import safe_line
 
 if TYPE_CHECKING:  # `diff` of two files draws with this module, and opens no log
-    from hansard_tui.forensics.revision_usage import Usage
     from hansard_tui.forensics.revisions import RevisionUse
     from hansard_tui.timeline import View
 
@@ -69,7 +68,7 @@ def revision_table(uses: list[RevisionUse], *, with_sessions: bool) -> list[Line
                 (", ".join(use.names) or "-", "strong"),
                 (stamp(use.first.ts), ""),
                 *([(f"{len(use.sids):,}", "")] if with_sessions else []),
-                (f"{use.calls:,}", ""),
+                _with_failures(use.calls, use.usage.failed_calls if use.usage else 0),
                 (f"{actions:,}", ""),
                 (_failures(failed, actions), "error" if failed else ""),
                 (safe_line(", ".join(use.versions or use.models)) or "-", ""),
@@ -78,6 +77,10 @@ def revision_table(uses: list[RevisionUse], *, with_sessions: bool) -> list[Line
         )
     titles = ["revision", "name", "first use", *["sessions"] * with_sessions, "calls", "actions", "failed", "model"]
     return table([[(title, "dim") for title in titles], *rows], right=range(3, len(titles) - 2))
+
+
+def _with_failures(total: int, failed: int) -> Span:
+    return (f"{total:,} ({failed:,} ✗)", "error") if failed else (f"{total:,}", "")
 
 
 def _failures(failed: int, actions: int) -> str:
@@ -94,21 +97,19 @@ def usage_lines(old: RevisionUse, new: RevisionUse) -> list[Line]:
         return [heading, line("counting…", "dim")]
     sides = (old.usage, new.usage)
 
-    def tool_cell(usage: Usage, tool: str) -> Span:
-        failed = usage.failures[tool]
-        return (f"{usage.tools[tool]:,} ({failed:,} ✗)", "error") if failed else (f"{usage.tools[tool]:,}", "")
-
     totals = [(usage.failures.total(), usage.tools.total()) for usage in sides]
     rows: list[list[Span]] = [
         [("", ""), (short(old.rev), "accent"), (short(new.rev), "accent")],
-        [("calls", ""), (f"{old.calls:,}", ""), (f"{new.calls:,}", "")],
+        [("calls", ""), *map(_with_failures, (old.calls, new.calls), (usage.failed_calls for usage in sides))],
         [("actions", ""), *[(f"{actions:,}", "") for _, actions in totals]],
         [("failed", ""), *[(_failures(failed, actions), "error" if failed else "") for failed, actions in totals]],
     ]
     shown = len(rows) + _TOOLS_LISTED
     for tool, _ in (old.usage.tools + new.usage.tools).most_common():
         name = tool if len(tool) <= _LONGEST_TOOL else f"{tool[: _LONGEST_TOOL // 2]}…{tool[1 - _LONGEST_TOOL // 2 :]}"
-        rows.append([(name or "unnamed", "tool"), *[tool_cell(usage, tool) for usage in sides]])
+        rows.append(
+            [(name or "unnamed", "tool"), *[_with_failures(usage.tools[tool], usage.failures[tool]) for usage in sides]]
+        )
     lines = table(rows)
     if more := lines[shown:]:
         lines[shown:] = [Line([(f"… {count(len(more), 'more tool')}", "dim")], folded=more)]
@@ -132,4 +133,5 @@ def revision_json(use: RevisionUse) -> dict[str, Any]:
         tools, failures = use.usage.tools, use.usage.failures
         by_tool = {tool: {"actions": actions, "failed": failures[tool]} for tool, actions in tools.most_common()}
         entry |= {"actions": tools.total(), "failed": failures.total(), "tools": by_tool}
+        entry["failed_calls"] = use.usage.failed_calls
     return entry

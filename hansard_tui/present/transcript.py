@@ -41,6 +41,7 @@ class Transcript:
 
     def __init__(self, view: View, *, zone: tzinfo | None = UTC, compact: bool = False, pending: bool = False) -> None:
         self.view, self._zone, self._compact, self._pending = view, zone, compact, pending
+        self._has_subagents = view.log.format != "hansard"
         self._day = DAWN, DAWN + timedelta(days=1)
         self._first_of_day: Event | None = None
         self._cause_lines: dict[tuple[object, ...], Line] = {}
@@ -75,6 +76,13 @@ class Transcript:
         view = self.view
         record = {} if event.type == types.TURN_END else view.record(event)
         lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, record, time)
+        if (
+            self._has_subagents
+            and event.type in types.ATTRIBUTED
+            and (start := view.turn_start(event.turn_id))
+            and start.target
+        ):
+            lines[0].spans.append((f"  subagent {event.w[-4:]}", "accent"))
         if event.id in view.index.corrections and (fixes := view.corrections(event)):
             lines[0].spans.append((f"  ✎ {', '.join(dict.fromkeys(fix.field for fix in fixes))} corrected", "accent"))
         return lines
@@ -112,10 +120,11 @@ class Transcript:
         return end is None or end.at > message.at
 
     def _turn_start(self, event: Event, record: Record, time: Span) -> list[Line]:
-        text = "subagent's turn" if event.target else "turn continues" if record.get("continues") else "turn"
+        text = f"subagent {event.w[-4:]}" if event.target else "turn continues" if record.get("continues") else "turn"
+        relation = "started for" if event.target else "could see"
         if self.view.fixed(event).causes and not self._pending:
             people = self.view.context(event.turn_id or "")
-            text += f" · could see {names(people.people)}" if people and people.messages else ""
+            text += f" · {relation} {names(people.people)}" if people and people.messages else ""
         return [Line([(text, "dim")], [time, ("┌ ", "dim")], _IN_TURN)]
 
     def _turn_end(self, event: Event, record: Record, time: Span) -> list[Line]:
@@ -124,7 +133,7 @@ class Transcript:
 
     def _action(self, event: Event, record: Record, time: Span) -> list[Line]:
         call = [(str(record.get("name")), "tool"), (f"({arguments(record, _PREVIEW_CHARS)})", "")]
-        if not self._pending and not self.view.results(event):
+        if not self._pending and not self.view.is_answered(event):
             call.append((f"  {unanswered(self.view, event)}", "dim"))
         return [Line(call, [time, _BAR], _UNDER), *self._verdict(event)]
 

@@ -138,8 +138,10 @@ def arguments(record: Record, limit: int) -> str:
     each = max(24, limit // len(args))
     parts = []
     for name, value in args.items():
-        shown = dumps(value[: each + 1] if isinstance(value, str) else value).decode()
-        parts.append(f"{name}={shown if len(shown) <= each + 2 else preview(shown + '…', each)}")
+        if isinstance(value, str):
+            parts.append(f"{name}={dumps(value if len(value) <= each else preview(value, each)).decode()}")
+        else:
+            parts.append(f"{name}={value if type(value) is int and value.bit_length() < 64 else preview(value, each)}")
     text = ", ".join(parts)
     return text if len(text) <= 2 * limit else text[: 2 * limit] + "…"
 

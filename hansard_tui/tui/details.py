@@ -61,7 +61,9 @@ class Details:
             return (id(self.pinned), wide), comparison_lines(self.pinned[0], wide, self._selection.zone)
         event = self._or_latest_call(event)
         call = view.call_of(event)[0]
-        return (call and call.rev, wide), revision_diff_lines(view, event, wide, seconds=_COUNTING_BUDGET_S)
+        return (call and call.rev, wide), revision_diff_lines(
+            view, event, wide, self._selection.zone, seconds=_COUNTING_BUDGET_S
+        )
 
     def _evidence(self, event: Event) -> tuple[object, list[Line]]:
         from hansard_tui.present.evidence import evidence_lines

@@ -162,7 +162,7 @@ class Feed:
         return bool(self.session.index.revisions) and count_ahead(self.session)
 
     def _list_problems(self) -> bool:
-        found = self.session.problems(settled=time.monotonic() - self._grew_at > _TORN_AFTER_S)
-        found = self._failure + (self.integrity.problems if self.integrity else []) + found
+        listing = self.integrity.all_problems if self.integrity else self.session.problems
+        found = self._failure + listing(settled=time.monotonic() - self._grew_at > _TORN_AFTER_S)
         changed, self.problems = found != self.problems, found
         return changed

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import hansard_tui
 from hansard_tui.catalog import open_session
 from hansard_tui.present.flags import flags
 from tests.conftest import INCIDENT
@@ -108,3 +109,20 @@ def test_why_a_message_keeps_recorded_apart_from_inferred(tmp_path, cli):
     story.turn("t_1"), story.action("a_1", "told", ["m_1"]), story.action("a_2", "guessed")
     recorded, inferred = cli("why", story.write(tmp_path), "m_1")[1].split("May have caused, as inferred")
     assert "told()" in recorded and "guessed()" in inferred and "told()" not in inferred
+
+
+def test_why_knows_that_the_recorder_lost_events(tmp_path, cli):
+    story = Story()
+    story.turn("t_1", []), story.add("note", text="2 events were not recorded", lost=2), story.action("a_1")
+    answer = json.loads(cli("why", story.write(tmp_path), "a_1", "--json")[1])
+    assert [finding["kind"] for finding in answer["findings"]] == ["lost_events"]
+
+
+def test_a_revisions_failed_calls_are_counted_apart_from_its_actions(tmp_path, cli):
+    with hansard_tui.session(path=tmp_path, agent="a") as session, session.turn() as turn:
+        for status in ("error", "ok"):
+            turn.model_call(request={"model": "m", "messages": []}, api="openai.chat", template="T").response(
+                {}, status=status
+            )
+    [revision] = json.loads(cli("revs", session.dir, "--json")[1])["revs"]
+    assert (revision["calls"], revision["failed_calls"], revision["failed"]) == (2, 1, 0)

@@ -9,7 +9,7 @@ from hansard_tui.forensics.integrity import BROKEN
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event, order_key
 from hansard_tui.present.diff import revision_diff_lines
 from hansard_tui.present.evidence import evidence_lines
-from hansard_tui.present.flags import NOTE, kind_of
+from hansard_tui.present.flags import NOTE
 from hansard_tui.present.folds import opening, unfolded
 from hansard_tui.present.format import count, preview, stamp
 from hansard_tui.present.integrity import problem_lines, verification_facts
@@ -121,8 +121,7 @@ def _who_caused_it(case: Case) -> Iterator[Block]:
     yield Facts(rows)
     if noted := case.flags[:_MOST_LISTED]:
         yield paragraph("Also noted:")
-        titled = [(flag, f"{kind_of(flag.kind).label.capitalize()}:") for flag in noted]
-        yield Points([(flag.level, [(title, "strong"), (f" {flag.text}", "")]) for flag, title in titled])
+        yield Points([(flag.level, [(flag.text, "")]) for flag in noted])
 
 
 def _opened(lines: Iterable[Line]) -> list[Line]:

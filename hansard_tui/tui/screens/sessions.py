@@ -12,7 +12,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
 
-from hansard_tui.catalog import list_sessions, open_session
+from hansard_tui.catalog import list_sessions, open_listed
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import DAWN
@@ -125,7 +125,7 @@ class SessionsScreen(Screen[None]):
         for listing in listings:
             self._glanced[listing.name] = listing.stamp
             with suppress(HansardError, OSError):  # opening it will say what is wrong
-                self._glances[listing.name] = glance(open_session(listing.path).read_all())
+                self._glances[listing.name] = glance(open_listed(listing).read_all())
             if time.monotonic() > deadline:
                 return
 

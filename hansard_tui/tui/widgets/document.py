@@ -167,7 +167,7 @@ class Document(Pane):
         self.scroll_rows(0)
         self._keep_laying_out(self._pending, 2 * self.size.height)
 
-    def _unfold(self, lines: list[Line], within: str) -> None:
+    def _unfold(self, lines: Iterable[Line], within: str) -> None:
         for number, line in enumerate(lines):
             name = f"{within}/{number}"
             if line.folded is not None and name in self._opened:
