@@ -14,6 +14,7 @@ from hansard_tui.present.words import arguments, cause_glyph, cause_spans, perso
 
 _PREVIEW = 100
 _MOST_NAMED = 5
+_BREAK = ("\n", "")
 _LABELS = {OUTPUT: "reply", REQUEST: "model call", RESULT: "result of an action that is not in the log"}
 
 
@@ -58,14 +59,15 @@ def _why(match: Match) -> list[Span]:
 
 
 def _when(match: Match) -> list[Span]:
-    name = preview(match.listing.name, 60)
-    return [(f"{stamp(match.row.ts)}  ", "dim"), (name, "strong"), (f"  {match.listing.tier}  ", "dim")]
+    tier = "" if match.listing.tier == "hot" else f"  {match.listing.tier}"
+    return [(f"{stamp(match.row.ts)}  ", "dim"), (preview(match.listing.name, 60), "strong"), (tier, "dim")]
 
 
-def match_line(match: Match) -> Line:
-    """A match on one row, for a list."""
+def match_line(match: Match, *more: Span) -> Line:
+    """When and where, then what, then why, each on a row of its own. `more` goes at the end of the first."""
     why = _why(match)
-    return Line([*_when(match), *_what(match.row), ("  " if why else "", ""), *why])
+    spans = [*_when(match), *more, _BREAK, *_what(match.row), *([_BREAK, *why] if why else [])]
+    return Line(spans, hanging=[("  ", "")])
 
 
 def doubts(found: Found) -> list[str]:
@@ -91,12 +93,8 @@ def summary(found: Found) -> str:
 
 def found_lines(found: Found) -> Iterator[Line]:
     for match in found.matches:
-        yield Line([*_when(match), (short(match.id), "dim")])
-        if (url := store_url(match.path)) is not None:
-            yield line(url, "dim", indent=2)
-        yield Line(_what(match.row), [("  ", "")])
-        if why := _why(match):
-            yield Line(why, [("  ", "")])
+        url = store_url(match.path)
+        yield match_line(match, (f"  {short(match.id)}", "dim"), *([_BREAK, (url, "dim")] if url else []))
     yield line(summary(found), "dim")
 
 

@@ -9,6 +9,7 @@ from hansard_tui.archive import catchup, chunks
 from hansard_tui.archive.index import index_path
 from hansard_tui.archive.search import Cancelled, find
 from hansard_tui.present.find import match_line
+from hansard_tui.present.layout import rows
 from hansard_tui.present.lines import plain
 from tests.archive.roots import action, ask_model, recording, refund, refund_session, result, tree, write_events
 
@@ -240,7 +241,10 @@ def test_a_cancelled_search_keeps_what_it_indexed(root):
         find(root, ["tool=refund"], on_progress=shares.append, cancelled=lambda: shares[-1] >= 0.25)
     found = find(root, ["tool=refund"])
     assert (found.indexed, len(found.matches)) == (2, 4)
-    assert "refund(customer_id=41822) → ok" in plain(match_line(found.matches[0]).spans)
+    when, what, why = (plain(row) for row in rows(match_line(found.matches[0]), 100))
+    assert when.endswith(found.matches[0].listing.name)
+    assert what.startswith("  refund(customer_id=41822) → ok")
+    assert why.startswith("  ● caused by amara")
 
 
 def test_searches_may_run_at_once(root):
