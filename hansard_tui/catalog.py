@@ -16,6 +16,10 @@ _NAMED_IN_ERRORS = 10
 _FILES_PROBED = 8
 
 
+class NoSuchSession(HansardError, FileNotFoundError):
+    pass
+
+
 class IsRoot(HansardError):
     def __init__(self, path: Path, listings: list[Listing]) -> None:
         self.listings = listings
@@ -46,7 +50,7 @@ def open_log(path: Path) -> Log:
     if len(matches) > 1:
         raise HansardError(f"{len(matches):,} sessions start with {path.name!r}, such as {matches[0].name}")
     if not matches or matches[0].path == path:
-        raise HansardError(f"{path}: no such file, folder or session")
+        raise NoSuchSession(f"{path}: no such file, folder or session")
     return open_log(matches[0].path)
 
 

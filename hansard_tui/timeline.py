@@ -87,7 +87,12 @@ class View(Judge):
         return list(self.members(self.index.turns, turn_id))
 
     def results(self, action: Event) -> list[Event]:
-        return [event for event in self.members(self.index.replies, action.id) if event.type == RESULT]
+        found = [event for event in self.members(self.index.replies, action.id) if event.type == RESULT]
+        if len(self.index.with_id(action.id)) > 1:
+            return [
+                result for result in found if (own := self.action_of(result)) and order_key(own) == order_key(action)
+            ]
+        return found
 
     def is_answered(self, action: Event) -> bool:
         return any(event.type == RESULT for event in self.members(self.index.replies, action.id))
@@ -115,8 +120,8 @@ class View(Judge):
             return cast(Call, event), False
         fixed = self.fixed(event)
         if event.type == RESULT:
-            action = self.get(fixed.target)
-            return self.call_of(action) if action and action.type in ATTRIBUTED else (None, False)
+            action = self.action_of(event)
+            return self.call_of(action) if action else (None, False)
         if event.type not in (*ATTRIBUTED, RESPONSE) or not self.index.of_type(REQUEST):
             return None, False
         if fixed.target is not None:

@@ -117,7 +117,7 @@ def refund_story():
     return story
 
 
-HOSTILE = "[/x] x[i] [link=a] \x1b[31m \x1b]52;c;aGk=\x07 \x9b2J \u202eevil \u200b"
+HOSTILE = "[/x] x[i] [link=a] \x1b[31m \x1b]52;c;aGk=\x07 \x9b2J \u202eevil \u200b\n● forged\n│ ● forged"
 
 
 def hostile_story():

@@ -1,3 +1,8 @@
+import dataclasses
+import json
+import pickle
+import shutil
+
 import pytest
 
 import hansard_tui as hansard
@@ -16,7 +21,7 @@ def test_read_then_attribute(tmp_path):
     assert hansard.attribute(events, use_corrections=False)["a_1"].candidates[0].user_id == "amara"
     assert hansard.attribute([event.to_json_dict() for event in events]) == hansard.attribute(events)
     corrected = next(hansard.apply_corrections(events))
-    assert (corrected.user_id, corrected.corrections[0]["user_id"]) == ("bao", "dana")
+    assert (corrected.user_id, corrected.corrections[0]["by_user"]) == ("bao", "dana")
     assert [event.id for event in hansard.read_events(tmp_path / "s_test/w_amara.jsonl")] == ["m_1"]
 
 
@@ -35,3 +40,28 @@ def test_damage_is_never_silent(tmp_path):
         assert len(hansard.read_session(folder)) == 6
     with pytest.raises(hansard.SchemaVersionError):
         hansard.event_from_json(refund_story().records[0] | {"v": 4})
+    with pytest.raises(FileNotFoundError):
+        hansard.read_session(tmp_path / "nowhere")
+
+
+def test_events_stand_by_themselves(tmp_path):
+    events = hansard.read_session(refund_story().write(tmp_path))
+    shutil.rmtree(tmp_path / "s_test")
+    assert list(hansard.apply_corrections(events)) == pickle.loads(pickle.dumps(events)) == events
+    events[0] = dataclasses.replace(events[0], user_id="bao")
+    assert dataclasses.asdict(hansard.attribute(events)["a_1"])["candidates"][0]["user_id"] == "bao"
+
+
+@pytest.mark.external
+def test_events_and_json_equal_hansards(tmp_path, cli):
+    import hansard as peer
+
+    story = refund_story()
+    story.add("vendor.metric", value=1), story.add("participant.join", user_id="bao", colour="red")
+    story.correct("m_1", "user_id", "bao"), story.correct("m_1", "nonesuch", 1)
+    folder = story.close().write(tmp_path)
+    ours, theirs = (list(each.apply_corrections(each.read_session(folder))) for each in (hansard, peer))
+    assert [type(event).__name__ for event in ours] == [type(event).__name__ for event in theirs]
+    assert list(map(dataclasses.asdict, ours)) == list(map(dataclasses.asdict, theirs))
+    replayed = json.loads(cli("replay", folder, "--json")[1])["events"]
+    assert [{k: v for k, v in e.items() if k != "attribution"} for e in replayed] == [e.to_json_dict() for e in theirs]

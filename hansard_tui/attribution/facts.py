@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from hansard_tui.attribution.corrections import ATTRIBUTE_OF
 from hansard_tui.attribution.index import Index
 from hansard_tui.attribution.ordering import Groups, place_of
-from hansard_tui.log.events import MESSAGE, TURN_TYPES, Correction, Event, Record, order_key
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, TURN_TYPES, Correction, Event, Record, order_key
 
 _at = attrgetter("at")
 
@@ -72,6 +73,13 @@ class Facts:
         if not claims or not message or (len(claims) > 1 and self._is_disputed(claims)):
             return None
         return self.fixed(message) if message_id in self._corrected_ids else message
+
+    def action_of(self, result: Event) -> Event | None:
+        """The action or output that a result names. If several have that id, the nearest before it."""
+        named = self.index.with_id(self.fixed(result).target or "")
+        place = place_of(named, result) if len(named) > 1 else 0
+        nearest_first = map(named.__getitem__, chain(range(place - 1, -1, -1), range(place, len(named))))
+        return next((action for action in nearest_first if action.type in ATTRIBUTED and self.known(action)), None)
 
     def belongs(self, event: Event, attribute: str, key: str | None) -> bool:
         """Whether an event that the index files under a key has that value in this view."""

@@ -47,6 +47,31 @@ def merge(events: list[Event], news: Sequence[Event]) -> None:
     events[start:done] = merged
 
 
+def set_listed(events: list[Event], event: Event, listed: bool) -> None:
+    place = place_of(events, event)
+    events[place : place + (place < len(events) and events[place] is event)] = [event] if listed else []
+
+
+class Walk:
+    """Goes through a growing list once, and can be left off and taken up again."""
+
+    def __init__(self, events: list[Event]) -> None:
+        self._events = events
+        self.last: Event | None = None
+
+    @property
+    def done(self) -> int:
+        return count_through(self._events, self.last) if self.last else 0
+
+    def passed(self, event: Event) -> bool:
+        return self.last is not None and order_key(event) <= order_key(self.last)
+
+    def __iter__(self) -> Iterator[Event]:
+        for place in range(self.done, len(self._events)):
+            self.last = self._events[place]
+            yield self.last
+
+
 class Groups(dict[str, list[Event]]):
     """Events by the value of one attribute, each group in session order. `causes` files an event under each id."""
 
@@ -74,10 +99,7 @@ class Groups(dict[str, list[Event]]):
     def also_file(self, event: Event, value: str | Sequence[str] | None) -> None:
         """File an event under a value that a correction gives it."""
         for key in [value] if isinstance(value, str) else value or ():
-            group = self.setdefault(key, [])
-            place = place_of(group, event)
-            if group[place : place + 1] != [event]:
-                group.insert(place, event)
+            set_listed(self.setdefault(key, []), event, True)
 
 
 class ByTime:

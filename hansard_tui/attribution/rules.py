@@ -8,7 +8,7 @@ from hansard_tui.attribution import verdict as methods
 from hansard_tui.attribution.facts import Facts
 from hansard_tui.attribution.index import Index
 from hansard_tui.attribution.verdict import Cause, Verdict
-from hansard_tui.log.events import ATTRIBUTED, RESULT, Event
+from hansard_tui.log.events import RESULT, Correction, Event, order_key
 
 DEFAULT_WINDOW_S = 2.0
 
@@ -75,7 +75,7 @@ class Judge(Facts):
                 markers += ("possible_conflict",)
             if "cross_segment" not in markers and self._other_writer_between(event.w, start.ts, event.ts):
                 markers += ("cross_segment",)
-        if self._corrected_ids and self._via_correction(event, start, cause):
+        if self._corrected_ids and self._via_correction(event, cause):
             markers += ("via_correction",)
         return Verdict(cause, tuple(sorted(markers)) if len(markers) > 1 else markers)
 
@@ -107,13 +107,14 @@ class Judge(Facts):
 
     def failure_before(self, event: Event, turn_id: str) -> Event | None:
         """The action whose failure comes right before an event in its turn, with no message in between."""
+        result = self.failed_result_before(event, turn_id)
+        if result is None or any(self.messages_between(result.ts or result.at, event.ts or event.at)):
+            return None
+        return self.action_of(result)
+
+    def failed_result_before(self, event: Event, turn_id: str) -> Event | None:
         previous = self.previous_in_turn(event, turn_id)
-        if previous is None or previous.type != RESULT or not (result := self.fixed(previous)).failed:
-            return None
-        if any(self.messages_between(result.ts or result.at, event.ts or event.at)):
-            return None
-        named = self.index.with_id(result.target or "")
-        return next((action for action in named if action.type in ATTRIBUTED and self.known(action)), None)
+        return previous if previous and previous.type == RESULT and self.fixed(previous).failed else None
 
     def _inherit(self, event: Event, failed: Event, cause: Cause) -> Cause:
         if cause is _CYCLIC:
@@ -167,10 +168,17 @@ class Judge(Facts):
             return False
         return any(message.w != w for message in self.messages_between(after, before))
 
-    def _via_correction(self, event: Event, start: Event | None, cause: Cause) -> bool:
+    def deciding_corrections(self, event: Event, cause: Cause) -> list[Correction]:
+        """The latest correction to each of: the event's cause, its turn's context, and a candidate's author."""
         places = [(event, "caused_by"), *[(message, "user_id") for message in cause.messages]]
-        if start:
+        if start := self.turn_start(self.fixed(event).turn_id):
             places.append((start, "context_message_ids"))
-        if any(correction.field == field for target, field in places for correction in self.corrections(target)):
-            return True
-        return not cause.agrees_with(self.uncorrected.cause(event))
+        latest = (
+            next((c for c in reversed(self.corrections(e)) if c.field == f), None)
+            for e, f in places
+            if e.id in self._corrected_ids
+        )
+        return sorted(filter(None, latest), key=order_key)
+
+    def _via_correction(self, event: Event, cause: Cause) -> bool:
+        return bool(self.deciding_corrections(event, cause)) or not cause.agrees_with(self.uncorrected.cause(event))

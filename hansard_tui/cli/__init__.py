@@ -47,6 +47,8 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 if all is well, 1 if a problem or difference was found, and 2 if it could not run."""
+    if sys.stdout is None:  # closed, as by `>&-`
+        return 2
     words = list(sys.argv[1:] if argv is None else argv)
     command = words.pop(0) if words and words[0] in COMMANDS else None
     module = import_module(f"{__name__}.{command or 'view'}")

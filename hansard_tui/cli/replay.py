@@ -17,7 +17,8 @@ from hansard_tui.cli.output import (
     write_json,
 )
 from hansard_tui.cli.sharing import rendered
-from hansard_tui.log.events import ATTRIBUTED, TURN_END, Event, Record
+from hansard_tui.log.events import ATTRIBUTED, TURN_END, TURN_START, Event, Record
+from hansard_tui.log.schema import with_defaults
 from hansard_tui.present.format import stamp
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.summary import title_line
@@ -40,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
     if args.follow:
         with suppress(KeyboardInterrupt):
             _follow(session, args)
-    elif args.json:
+        return 0
+    if args.json:
         _print_document(view, args)
     else:
         _print_transcript(view, args)
@@ -53,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
 def _selected(view: View, events: Sequence[Event], args: argparse.Namespace) -> Iterable[Event]:
     if args.user is None:
         return events
-    from hansard_tui.forensics.selection import Filter
+    from hansard_tui.forensics.filters import Filter
 
     person = Filter.of_person(args.user)
     return (event for event in events if person.keeps(view, event))
@@ -76,7 +78,7 @@ def _lines(view: View, events: Iterable[Event]) -> Iterator[Line]:
 
 
 def _record(view: View, event: Event) -> Record:
-    record = view.record(event)
+    record = with_defaults(view.record(event))
     if event.type in ATTRIBUTED:
         record["attribution"] = attribution_json(view, event)
     elif "attribution" in record:  # a log must not be able to pass off a verdict of its own
@@ -107,7 +109,7 @@ def _print_document(view: View, args: argparse.Namespace) -> None:
     def render(batch: Sequence[Event]) -> bytes:
         return json_text([_record(view, event) for event in _selected(view, batch, args)])[1:-1].rstrip().encode()
 
-    opening = json_text({"hansard_replay_version": 1, "session": header}).removesuffix("\n}") + ',\n"events": ['
+    opening = json_text({"hansard_replay_version": 1, "session": header})[:-1].rstrip() + ',\n"events": ['
     pieces = filter(None, rendered(view.index.events, render))
     all(map(write, chain([opening.encode(), next(pieces, b"")], (b"," + piece for piece in pieces), [b"\n]}\n"])))
 
@@ -126,12 +128,20 @@ def _updates(session: Session) -> Iterator[Update]:
 
 def _follow(session: Session, args: argparse.Namespace) -> None:
     painter, title = painter_for(args), _title(session.view(raw=args.raw))
+    reported: set[tuple[str, int | None]] = set()
+    unprinted_starts: dict[str | None, Event] = {}
     for update in _updates(session):
         view = session.view(raw=args.raw)
         events = _selected(view, update.new, args)
+        if args.user is not None:  # a turn is this person's only once it has an action of theirs
+            events = list(_with_their_starts(list(events), update.new, unprinted_starts))
+        for problem in session.log.problems(settled=False):
+            if (problem.file, problem.line) not in reported:
+                reported.add((problem.file, problem.line))
+                warn(str(problem))
         changes = [] if args.raw else [each for each in update.revised if _concerns(each, args.user)]
         if update.restarted:
-            warn("a file of this log was rewritten or removed, so the transcript starts again")
+            warn("the transcript starts again")
         if args.json:
             revised = [{"revised": c.event.id, "attribution": attribution_json(view, c.event)} for c in changes]
             objects = chain((_record(view, event) for event in events), revised)
@@ -141,6 +151,14 @@ def _follow(session: Session, args: argparse.Namespace) -> None:
             is_read, title = print_lines(chain(title, _lines(view, events), notices), args, painter), []
         if not is_read:
             return
+
+
+def _with_their_starts(kept: list[Event], new: list[Event], unprinted: dict[str | None, Event]) -> Iterator[Event]:
+    unprinted.update({event.turn_id: event for event in new if event.type == TURN_START})
+    for event in kept:
+        if (start := unprinted.pop(event.turn_id, None)) and start is not event:
+            yield start
+        yield event
 
 
 def _concerns(change: Revised, user_id: str | None) -> bool:

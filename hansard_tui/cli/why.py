@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]:
     if event.type == RESULT:
-        event = view.get(view.fixed(event).target) or event
+        event = view.action_of(event) or event
     call, inferred = view.call_of(event)
     attributed = event.type in ATTRIBUTED
     answer = {

@@ -126,7 +126,7 @@ def _doubts(view: View, event: Event, problems: Sequence[Problem]) -> list[Findi
     start = view.turn_start(view.fixed(event).turn_id)
     evidence = [event, *view.cause(event).messages, *([start] if start else [])]
     cited = [cited for citer in (event, start) if citer for cited in view.fixed(citer).causes or ()]
-    evidence += [claim for message_id in cited for claim in view.index.twins.get(message_id, ())]
+    evidence += [claim for message_id in cited for claim in filter(view.known, view.index.twins.get(message_id, ()))]
     since: datetime = min(item.at for item in evidence)
     lines = {(item.origin.name, item.line + step) for item in evidence for step in (-1, 0, 1)}
     return [

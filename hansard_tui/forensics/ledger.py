@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
-from hansard_tui.attribution.ordering import count_through, place_of
+from hansard_tui.attribution.ordering import Walk, count_through, place_of, set_listed
 from hansard_tui.attribution.reach import Reach
 from hansard_tui.forensics.tags import tags_of
 from hansard_tui.log.events import ATTRIBUTED, CORRECTION, Call, Event, order_key
@@ -27,37 +27,36 @@ class Ledger:
         self.raw = raw
         self._session = session
         self._tagged: Tagged = defaultdict(list)
-        self._swept: Event | None = None
+        self._swept = Walk(session.events)
         self._stale: deque[Event] = deque()
         # For looking back: the events whose tags may have changed after their own time, and the last such time.
         self._unsettled_until: dict[Event, Event] = {}
-        self._traced: Event | None = None
+        self._traced = Walk(session.events)
 
     def note(self, update: Update) -> None:
-        if self._swept is None:
+        if self._swept.last is None:
             return
-        index, swept = self._session.index, order_key(self._swept)
+        index = self._session.index
         suspects = [*update.new, *update.touched]
         for event in update.new:
             if event.type == CORRECTION:
                 suspects += index.with_id(event.target or "")
-            elif isinstance(event, Call) and order_key(event) <= swept:
+            elif isinstance(event, Call) and self._swept.passed(event):
                 calls = index.of_type(event.type)
                 suspects += calls[place_of(calls, event) + 1 :][:1]
                 suspects += [first for tag in _FIRST_USES for first in self._tagged[tag]]
-        late = [event for event in dict.fromkeys(suspects) if order_key(event) <= swept]
+        late = [event for event in dict.fromkeys(suspects) if self._swept.passed(event)]
         self._stale += late
-        if self._traced and order_key(update.new[0]) <= order_key(self._traced):
+        if self._traced.passed(update.new[0]):
             self._unsettled_until.update(dict.fromkeys(late, index.events[-1]))
 
     def sweep(self) -> Iterator[None]:
         """Yields after each event, and stops once it has caught up. Start it again after the session grows."""
-        view, events = self._session.view(self.raw), self._session.events
+        view = self._session.view(self.raw)
         while self._stale:
             _retag(self._tagged, view, self._stale.popleft())
             yield
-        for place in range(count_through(events, self._swept) if self._swept else 0, len(events)):
-            event = self._swept = events[place]
+        for event in self._swept:
             for tag in _tags(view, event):
                 self._tagged[tag].append(event)
             yield
@@ -65,8 +64,7 @@ class Ledger:
     def trace(self) -> Iterator[None]:
         """Like `sweep`, for what `tagged` needs to look back from a cut."""
         session = self._session
-        for place in range(count_through(session.events, self._traced) if self._traced else 0, len(session.events)):
-            event = self._traced = session.events[place]
+        for event in self._traced:
             reached = Reach(session.index, session.window, (event,), event).events
             if event.type == CORRECTION:
                 reached.update(session.index.with_id(event.target or ""))
@@ -76,8 +74,7 @@ class Ledger:
 
     @property
     def progress(self) -> float:
-        events = self._session.events
-        return (count_through(events, self._swept) if self._swept else 0) / len(events) if events else 1.0
+        return self._swept.done / len(self._session.events) if self._session.events else 1.0
 
     def tagged(self, view: View | None = None) -> Tagged:
         """Each tag's events in session order; for a view with a cut, as they stood then. Do not change them."""
@@ -103,7 +100,4 @@ def _tags(view: View, event: Event) -> list[Tag]:
 def _retag(tagged: Tagged, view: View, event: Event) -> None:
     tags = _tags(view, event)
     for tag in {*tagged, *tags}:
-        events = tagged[tag]
-        place = place_of(events, event)
-        listed = place < len(events) and events[place] is event
-        events[place : place + listed] = [event] if tag in tags else []
+        set_listed(tagged[tag], event, tag in tags)

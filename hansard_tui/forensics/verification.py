@@ -46,7 +46,7 @@ def verify(session: Session, *, live: bool = False, expect: str | None = None) -
     """`live` accepts writers that have not finished. `expect` is what `parse_digest` gave."""
     log, integrity = session.log, Integrity(session, with_digest=True).check_all()
     if expect and not isinstance(log, FolderLog):
-        raise HansardError(f"a {log.format} log has no digest to compare")
+        raise HansardError(f"{log.format} logs have no digest to compare")
     files = log.files if isinstance(log, FolderLog) else []
     problems = integrity.all_problems(settled=not live)
     # A stale copy of a finished segment is not an open writer.

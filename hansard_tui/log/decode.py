@@ -58,7 +58,8 @@ def dumps(value: Any) -> bytes:
     except UnicodeEncodeError:
         import json
 
-        return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
+        finite = json.loads(json.dumps(msgspec.to_builtins(value)), parse_constant=lambda _: None)
+        return json.dumps(finite, separators=(",", ":")).encode()
 
 
 def is_whole(line: bytes) -> bool:

@@ -67,7 +67,7 @@ class Event(Struct, gc=False, eq=False):
 
     @property
     def failed(self) -> bool:
-        return self.status is not None and self.status.strip().lower() not in SUCCESSES
+        return bool(self.status and self.status.strip().lower() not in SUCCESSES)
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.id}>"

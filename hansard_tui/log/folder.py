@@ -24,16 +24,16 @@ _at = attrgetter("at")
 
 
 class FolderLog(Log):
-    """`path` is the folder, or one segment in it, which opens that segment's whole session."""
+    """`path` is the folder, or one segment in it, which brings the rest of its session unless it is read `alone`."""
 
     format = "hansard"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, alone: bool = False) -> None:
         super().__init__(path)
         self._named_file = path if path.is_file() else None
         self.directory = (path.parent if self._named_file else path).absolute()
         self.sid = self.directory.resolve().name
-        self._sid_known = False
+        self._alone = alone
         self._notices: list[Problem] = []
         self._start_over()
 
@@ -103,7 +103,7 @@ class FolderLog(Log):
         self._unread: list[Segment] = []
         self._ready: list[Event] = []
         self._due_bytes = 0
-        self._polled = False
+        self._polled = self._sid_known = False
 
     def _poll(self) -> None:
         for segment in list(self._files.values()):
@@ -129,10 +129,15 @@ class FolderLog(Log):
         if not self._sid_known:
             self._choose_sid([self._named_file] if self._named_file else [*paths, *self._files])
         for path in paths:
-            if self._named_file and path != named and (first_record(path) or {}).get("sid") != self.sid:
+            if self._named_file and path != named and not self._is_sibling(path):
                 continue
             self._files[path] = Segment(path)
             self._files[path].tail.poll()
+
+    def _is_sibling(self, path: Path) -> bool:
+        """A file that was named may lie among others that have nothing to do with it."""
+        first = None if self._alone else first_record(path)
+        return first["sid"] == self.sid if first else not self._alone and path.name.startswith("w_")
 
     def _choose_sid(self, paths: list[Path]) -> None:
         """The folder's name if any segment agrees with it; otherwise the session that most segments are from."""

@@ -1,5 +1,6 @@
 """The fields of each event type, and how a line that gets them wrong is read as it was plainly meant."""
 
+from copy import copy
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -49,6 +50,22 @@ FIELDS: dict[str, dict[str, Any]] = {
     types.RESPONSE: {"call_id": str, "turn_id": _Text, "status": _Text, "model": _Text},
 }
 
+# What `hansard` gives for an optional field that a line leaves out.
+_SCRUBBED: Record = {"redacted": []}
+_DEFAULTS: dict[str, Record] = {
+    types.WRITER_START: {"writer_id": "", "meta": {}, **_SCRUBBED},
+    types.JOIN: {"display_name": None},
+    types.MESSAGE: {"client_ts": None, **_SCRUBBED},
+    types.TURN_START: {"context_message_ids": None},
+    types.ACTION: {"args": {}, "caused_by": None, **_SCRUBBED},
+    types.RESULT: {"turn_id": "", "output": None, "error": None, "duration_ms": None, **_SCRUBBED},
+    types.OUTPUT: {"caused_by": None, **_SCRUBBED},
+    types.TURN_END: {"status": "ok"},
+    types.NOTE: _SCRUBBED,
+    types.CORRECTION: {"value": None, "reason": "", **_SCRUBBED},
+    types.WRITER_END: {"reason": "complete"},
+}
+
 _EXPECTED = {str: "text", _Text: "text", _Ids: "a list of ids", _Object: "an object", float | None: "a number"}
 
 
@@ -96,6 +113,13 @@ class Row(Struct, gc=False, kw_only=True):
 decode_row = msgspec.json.Decoder(Row).decode
 
 
+def with_defaults(record: Record) -> Record:
+    for name, value in _DEFAULTS.get(record["type"], {}).items():
+        if name not in record:
+            record[name] = copy(value)
+    return record
+
+
 def fits(value: object, kind: Any) -> bool:
     if kind is Any or value is None:
         return kind is not str
@@ -118,7 +142,8 @@ def _as_text(value: object) -> str:
 
 def _as_meant(value: Any, kind: Any) -> Any:
     if kind == _Ids:
-        return [_as_text(item) for item in (value if isinstance(value, list) else [value]) if item not in (None, "")]
+        named = [_as_text(item) for item in (value if isinstance(value, list) else [value]) if item not in (None, "")]
+        return named or None  # an empty list would claim that the agent recorded no cause
     if kind == _Object:
         return {"value": value}
     if kind in (str, _Text):

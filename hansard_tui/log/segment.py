@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from hansard_tui.log.base import Problem
@@ -38,7 +39,8 @@ def first_record(path: Path) -> Record | None:
     """The first event near the top of a file, which tells whose segment it is."""
     try:
         with path.open("rb") as file:
-            return next(readable_records(file.readline(_HEAD_LINE_BYTES) for _ in range(_HEAD_LINES)), None)
+            lines = filter(bytes.strip, iter(lambda: file.readline(_HEAD_LINE_BYTES), b""))
+            return next(readable_records(islice(lines, _HEAD_LINES)), None)
     except OSError:
         return None
 

@@ -28,11 +28,12 @@ class Writer:
         self.held: list[Event] = []  # read, but waiting for other writers to catch up; in session order
         self.latest = DAWN
         self.clock_steps: list[tuple[Event, float]] = []
+        self._last: Event | None = None  # in the order of reading
         self._clock: tuple[datetime, float] | None = None
 
     @property
     def ended(self) -> bool:
-        return self.events[-1].type == WRITER_END
+        return any(event and event.type == WRITER_END for event in (self._last, self.events[-1]))
 
     def take(self, segment: Segment, first_line: int, rows: list[Row | None], start: int, limit: datetime) -> int:
         """Take rows from `start` while they are this writer's, and return where that stopped."""
@@ -84,6 +85,7 @@ class Writer:
         return found
 
     def _keep(self, taken: list[Event], latest: datetime) -> None:
+        self._last = taken[-1] if taken else self._last
         self.events += taken
         self.held += taken
         self.latest = latest
@@ -107,8 +109,9 @@ class Writer:
         event = slim(row, self.latest, self.w, segment, line)
         if event is None:  # the file changed under us; the next poll starts over
             event = Event("unreadable", row.id, row.ts, self.latest, self.w, row.seq, segment, line)
-        if self.events and row.seq < self.events[-1].seq and self.events[-1].origin is segment:
-            segment.damage.flag(line, "out of order: an earlier line has a higher seq", self.latest, "seq_gap")
+        if self._last and row.seq < self._last.seq and self._last.origin is segment:
+            segment.damage.flag(line, "out of order: the line before has a higher seq", self.latest, "seq_gap")
+        self._last = event
         self.events.insert(bisect_left(self.events, row.seq, key=_seq), event)
         self.held.insert(bisect_left(self.held, order_key(event), key=order_key), event)
 

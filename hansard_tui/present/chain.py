@@ -23,6 +23,7 @@ from hansard_tui.log.events import (
 from hansard_tui.present.flags import GLYPHS, Flag, flags, kind_of
 from hansard_tui.present.format import clock, count, preview, short, span
 from hansard_tui.present.lines import Line, Span, line
+from hansard_tui.present.safe import safe_line
 from hansard_tui.present.values import value_lines
 from hansard_tui.present.words import (
     METHOD_LABELS,
@@ -74,11 +75,11 @@ class _Chain:
             return self._causes(event)
         if event.type == MESSAGE:
             return self._effects(event)
-        target = view.get(view.fixed(event).target) if event.type in (RESULT, RESPONSE, CORRECTION) else None
-        if target and event.type == RESULT and target.type in ATTRIBUTED:
-            return self._causes(target)
+        if event.type == RESULT and (action := view.action_of(event)):
+            return self._causes(action)
         title = [line(headline(view, event), "strong"), *self._flags(flags(view, event))]
         if event.type == CORRECTION:
+            target = view.get(event.target)
             return title + _section("Corrects", [line(headline(view, target), link=target)] if target else [])
         if call := event.type in (REQUEST, RESPONSE) and view.call_of(event)[0]:
             produced = _section("Produced", self._outcomes(view.produced(call)))
@@ -98,7 +99,7 @@ class _Chain:
         if event.type == ACTION and not outcome:
             outcome = [(f"  {unanswered(view, event)}", "warning")]
         return [
-            Line([(headline(view, event), "strong"), *outcome]),
+            Line([(headline(view, event), "strong"), *outcome], hanging=[("    ", "")]),
             Line(cause_spans(cause), [cause_glyph(cause)]),
             *_tree(self._people(event, cause, found)),
             *_section("Worth knowing", self._flags(found)),
@@ -109,7 +110,13 @@ class _Chain:
 
     def _status(self, result: Event) -> Span:
         fixed = self._view.fixed(result)
-        return (f"  ✗ {fixed.status}", "error") if fixed.failed else ("  ✓", "ok")
+        return (
+            (f"  ✗ {safe_line(str(fixed.status))}", "error")
+            if fixed.failed
+            else ("  ✓", "ok")
+            if fixed.status
+            else ("  ? no status", "dim")
+        )
 
     def _people(self, event: Event, cause: Cause, found: list[Flag]) -> list[list[Line]]:
         start = self._view.turn_start(self._view.fixed(event).turn_id)
@@ -172,7 +179,9 @@ class _Chain:
             name = view.record(call).get("rev_name")
             revision = call.rev and f"revision {short(call.rev)}" + (f" ({preview(name, 30)})" if name else "")
             details = filter(None, [call.model, revision, inferred and "link inferred from order"])
-            branches.append([Line([("model call", ""), ("".join(f" · {d}" for d in details), "dim")], link=call)])
+            branches.append(
+                [Line([("model call", ""), (safe_line("".join(f" · {d}" for d in details)), "dim")], link=call)]
+            )
         else:
             branches.append([line("model call not recorded", "dim")])
         if start := view.turn_start(view.fixed(event).turn_id):
@@ -187,13 +196,21 @@ class _Chain:
             timing = "could not be applied"
         else:
             timing = "no message was waiting" if started else "the turn's start is not in the log"
-        after_failure = self._view.failure_before(event, self._view.fixed(event).turn_id or "")
+        turn_id, no_cascade = self._view.fixed(event).turn_id or "", "no failure directly before"
+        if self._view.failure_before(event, turn_id):
+            no_cascade = "the failed action has no cause"
+        elif failure := self._view.failed_result_before(event, turn_id):
+            no_cascade = (
+                "a message came after the failure"
+                if self._view.action_of(failure)
+                else "the failed action is not in the log"
+            )
         why_not = {
             methods.EXPLICIT: "caused_by names no message",
             methods.RECORDED_NO_CAUSE: "caused_by was not recorded",
             methods.TURN_CONTEXT: "the turn lists no context" if started else timing,
             methods.RECORDED_EMPTY_CONTEXT: "the turn's context was not recorded" if started else timing,
-            methods.CASCADE: "the failed action has no cause" if after_failure else "no failure directly before",
+            methods.CASCADE: no_cascade,
             methods.TEMPORAL: "several messages in the window" if cause.messages else timing,
             methods.CONTESTED: timing,
         }

@@ -6,9 +6,10 @@ from hansard_tui.errors import ObjectError
 from hansard_tui.forensics.evidence import whole_output
 from hansard_tui.log.events import REQUEST, RESPONSE, Event
 from hansard_tui.log.schema import ENVELOPE
-from hansard_tui.present.folds import value_text
+from hansard_tui.present.folds import text_lines, value_text
 from hansard_tui.present.format import clock, preview, stamp
 from hansard_tui.present.lines import Line, line
+from hansard_tui.present.safe import safe_line
 from hansard_tui.timeline import View
 
 _LABEL_COLUMN = 14
@@ -37,7 +38,7 @@ def detail_lines(view: View, event: Event, zone: tzinfo | None) -> list[Line]:
     long = {name: text for name, text in texts.items() if "\n" in text or len(text) > _ONE_ROW}
     lines += [_field(name, text) for name, text in texts.items() if name not in long]
     for name, text in long.items():
-        lines += [line(), line(name, "heading"), line(text)]
+        lines += [line(), line(safe_line(name), "heading"), *text_lines(text)]
     return lines
 
 

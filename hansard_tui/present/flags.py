@@ -12,6 +12,7 @@ from hansard_tui.forensics.tags import first_rival
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.present.format import preview, short, span
+from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import cause_line, names, person_span
 from hansard_tui.timeline import View
 
@@ -98,7 +99,7 @@ def _gravity(flag: Flag) -> int:
 
 
 def _worded(view: View, event: Event, finding: Finding) -> Flag:
-    return Flag(finding.kind, kind_of(finding.kind).level, _finding_text(view, event, finding), finding.link)
+    return Flag(finding.kind, kind_of(finding.kind).level, safe_line(_finding_text(view, event, finding)), finding.link)
 
 
 def _markers(view: View, event: Event, verdict: Verdict) -> list[Flag]:
@@ -123,11 +124,12 @@ def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
         return Flag(name, WARNING, f"{who} wrote while the agent was acting for {credited}.", message)
     if name == "after_failed_action" and cause.follows:
         what = "A retry of" if is_retry(view, event, cause.follows) else "It follows"
-        return Flag(name, NOTE, f"{what} a failed {view.fixed(cause.follows).name or 'step'}.", cause.follows)
+        return Flag(
+            name, NOTE, f"{what} a failed {safe_line(view.fixed(cause.follows).name or 'step')}.", cause.follows
+        )
     if name == "via_correction":
         was = view.uncorrected.cause(event)
-        start = view.turn_start(view.fixed(event).turn_id)
-        fixes = [fix for target in (event, start, *cause.messages) if target for fix in view.corrections(target)[-1:]]
+        fixes = view.deciding_corrections(event, cause)
         by = f"{names([fixes[-1].user_id or ''])} corrected {fixes[-1].field}" if fixes else "A correction changed this"
         logged = "The verdict is the same without it." if was.agrees_with(cause) else f"As logged: {cause_line(was)}."
         return Flag(name, NOTE, f"{by}. {logged}", fixes[-1] if fixes else None)
@@ -138,8 +140,9 @@ def _finding_text(view: View, event: Event, finding: Finding) -> str:
     about = finding.link
     if finding.problem:
         return f"The log is in doubt near here. {finding.problem}"
-    if about is None:
-        old = view.session.revised[event][-1].old
+    if finding.kind == "revised" or about is None:
+        changes = view.session.revised[event]
+        old = next((change for change in reversed(changes) if change.of_cause), changes[-1]).old
         if old.cause.agrees_with(view.cause(event)):
             return f"Its markers changed as we watched. They were: {', '.join(old.markers) or 'none'}."
         return f"This verdict changed as we watched. It was: {cause_line(old.cause)}."

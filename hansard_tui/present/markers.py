@@ -12,6 +12,7 @@ from hansard_tui.log.events import Event
 from hansard_tui.present.flags import GLYPHS, KINDS, kind_of
 from hansard_tui.present.format import clock
 from hansard_tui.present.lines import Line, Span, line
+from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import headline
 from hansard_tui.timeline import View
 
@@ -37,8 +38,7 @@ def marker_sections(
     """For each kind that occurs: its name, its title and, if it is among `opened`, its entries."""
     by_kind: dict[str, list[Problem]] = defaultdict(list)
     for problem in problems:
-        if not (view.cut and problem.at and problem.at > view.cut.at):
-            by_kind[problem.kind].append(problem)
+        by_kind[problem.kind].append(problem)
     counts = {name: len(by_kind.get(name) or tagged.get(name, ())) for name in (*by_kind, *KINDS)}
     width = len(f"{max(len(bookmarks), *counts.values()):,}")
     for name, number in counts.items():
@@ -48,7 +48,7 @@ def marker_sections(
             if name not in opened:
                 yield name, title, []
             elif name in by_kind:
-                yield name, title, [line(str(p), indent=2, link=event_near(view, p)) for p in by_kind[name]]
+                yield name, title, [line(safe_line(str(p)), indent=2, link=event_near(view, p)) for p in by_kind[name]]
             else:
                 yield name, title, _entries(view, name, tagged[name], zone)
     if bookmarks:

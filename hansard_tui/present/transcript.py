@@ -16,7 +16,8 @@ from hansard_tui.log.schema import ENVELOPE
 from hansard_tui.present.flags import GLYPHS, KINDS, NOTE, Flag, change_text, own_flags
 from hansard_tui.present.format import clock, preview, short, size, span
 from hansard_tui.present.layout import cells
-from hansard_tui.present.lines import Line, Span, dotted
+from hansard_tui.present.lines import Line, Span, dotted, plain
+from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, person_span, unanswered
 from hansard_tui.timeline import View
 
@@ -25,7 +26,10 @@ _BAR = ("│ ", "dim")
 _BROKEN_BAR = ("┆ ", "dim")
 _IN_TURN = [_NO_TIME, _BAR]
 _UNDER = [*_IN_TURN, ("  ", "")]
-_SUCCEEDED, _FAILED = ("✓ ", "ok"), ("✗ ", "error")
+_SUCCEEDED, _FAILED, _NO_STATUS = ("✓ ", "ok"), ("✗ ", "error"), ("? ", "dim")
+# Anywhere else a line break is shown, not obeyed. Later rows always hang deeper than a cause line, to be told apart.
+_MULTILINE = (types.MESSAGE, types.OUTPUT, types.NOTE)
+_DEEP = [_NO_TIME, ("    ", "")]
 _NAME_COLUMN = 7
 _PREVIEW_CHARS = 200
 _COMPACT_RESULT_CHARS = 90
@@ -76,6 +80,8 @@ class Transcript:
         view = self.view
         record = {} if event.type == types.TURN_END else view.record(event)
         lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, record, time)
+        if event.type not in _MULTILINE and "\n" in plain(lines[0].spans):
+            lines[0].spans = [(safe_line(text), role) for text, role in lines[0].spans]
         if (
             self._has_subagents
             and event.type in types.ATTRIBUTED
@@ -125,11 +131,13 @@ class Transcript:
         if self.view.fixed(event).causes and not self._pending:
             people = self.view.context(event.turn_id or "")
             text += f" · {relation} {names(people.people)}" if people and people.messages else ""
-        return [Line([(text, "dim")], [time, ("┌ ", "dim")], _IN_TURN)]
+        return [Line([(text, "dim")], [time, ("┌ ", "dim")], _UNDER)]
 
     def _turn_end(self, event: Event, record: Record, time: Span) -> list[Line]:
         fixed = self.view.fixed(event)
-        return [Line([(f"✗ {fixed.status}", "error") if fixed.failed else ("end", "dim")], [time, ("└ ", "dim")])]
+        return [
+            Line([(f"✗ {fixed.status}", "error") if fixed.failed else ("end", "dim")], [time, ("└ ", "dim")], _DEEP)
+        ]
 
     def _action(self, event: Event, record: Record, time: Span) -> list[Line]:
         call = [(str(record.get("name")), "tool"), (f"({arguments(record, _PREVIEW_CHARS)})", "")]
@@ -169,7 +177,7 @@ class Transcript:
         fixed = view.fixed(event)
         failed, parts = fixed.failed, list[Span]()
         before = view.previous_in_turn(event, fixed.turn_id or "")
-        if not (before and before.id == fixed.target) and (action := view.get(fixed.target)):
+        if not (before and before.id == fixed.target) and (action := view.action_of(event)):
             parts.append((str(view.fixed(action).name), "tool"))  # tools ran in parallel: say whose result it is
         if failed:
             parts.append((str(fixed.status), "error"))
@@ -181,7 +189,8 @@ class Transcript:
             limit = _COMPACT_RESULT_CHARS if self._compact else _PREVIEW_CHARS
             cut = isinstance(output, str) and len(output) > limit and "output_ref" not in record
             parts.append((f"{preview(output, limit)} ({size(len(output))})" if cut else preview(output, limit), "dim"))
-        return [Line(dotted(parts) or [("ok", "dim")], [time, _BAR, _FAILED if failed else _SUCCEEDED], _UNDER)]
+        mark = _FAILED if failed else _SUCCEEDED if fixed.status else _NO_STATUS
+        return [Line(dotted(parts) or [(fixed.status or "no status", "dim")], [time, _BAR, mark], _UNDER)]
 
     def _request(self, event: Event, record: Record, time: Span) -> list[Line]:
         call = cast(Call, event)
@@ -201,7 +210,7 @@ class Transcript:
     def _changes(self, call: Call) -> list[Line]:
         found = [] if self._pending else own_findings(self.view, call)
         texts = [change_text(finding.kind, finding.earlier, call) for finding in found if finding.earlier]
-        return [_under(("◆ ", "accent"), [(f"new {text}", "accent")]) for text in texts]
+        return [_under(("◆ ", "accent"), [(safe_line(f"new {text}"), "accent")]) for text in texts]
 
     def _correction(self, event: Event, record: Record, time: Span) -> list[Line]:
         fix = cast(Correction, event)
@@ -213,12 +222,12 @@ class Transcript:
             spans.append((f"  not applied: {refused}", "warning"))
         elif self.view.raw:
             spans.append(("  ignored in the raw view", "warning"))
-        return [Line(spans, [time, ("✎ ", "accent")])]
+        return [Line(spans, [time, ("✎ ", "accent")], _DEEP)]
 
     def _presence(self, event: Event, record: Record, time: Span) -> list[Line]:
         known_as = f" as {record['display_name']}" if record.get("display_name") else ""
         verb = f" joined{known_as}" if event.type == types.JOIN else " left"
-        return [Line([person_span(self.view.fixed(event).user_id), (verb, "dim")], [time])]
+        return [Line([person_span(self.view.fixed(event).user_id), (verb, "dim")], [time], _DEEP)]
 
     def _note(self, event: Event, record: Record, time: Span) -> list[Line]:
         role = "error" if record.get("lost") else "dim"  # the recorder's own report of events that it could not write
@@ -226,7 +235,9 @@ class Transcript:
 
     def _other(self, event: Event, record: Record, time: Span) -> list[Line]:
         payload = {name: value for name, value in record.items() if name not in (*ENVELOPE, "redacted")}
-        return [Line([(f"{event.type} ", ""), (preview(payload, _PREVIEW_CHARS) if payload else "", "dim")], [time])]
+        return [
+            Line([(f"{event.type} ", ""), (preview(payload, _PREVIEW_CHARS) if payload else "", "dim")], [time], _DEEP)
+        ]
 
     _BY_TYPE: ClassVar[dict[str, Callable[["Transcript", Event, Record, Span], list[Line]]]] = {
         types.MESSAGE: _message,

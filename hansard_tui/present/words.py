@@ -9,6 +9,7 @@ from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Event, Record
 from hansard_tui.present.format import count, listed, preview, span
 from hansard_tui.present.lines import Span, person, plain
+from hansard_tui.present.safe import safe_line
 from hansard_tui.timeline import Revised, View
 
 METHOD_LABELS = {
@@ -25,7 +26,7 @@ _MOST_NAMES = 6
 
 
 def person_span(user_id: str | None) -> Span:
-    return user_id or "(unnamed)", person(user_id or "")
+    return safe_line(user_id or "(unnamed)"), person(user_id or "")
 
 
 def names(people: list[str], word: str = "and") -> str:
@@ -69,11 +70,22 @@ def cause_line(cause: Cause) -> str:
 def evidence(view: View, event: Event, cause: Cause | None = None) -> str:
     cause = cause or view.cause(event)
     start = view.turn_start(view.fixed(event).turn_id)
+    fixes = view.deciding_corrections(event, cause) if view.index.corrections else []
+    if not fixes:
+        return _evidence(view, event, start, cause)
+    fix, logged = fixes[-1], view.uncorrected.cause(event)
+    by = f"{names([fix.user_id or ''])} corrected {fix.field} ({safe_line(fix.id)})"
+    if logged.agrees_with(cause):
+        return f"{_evidence(view, event, start, cause)} {by}, which changed nothing."
+    return f"{by}, so this is now {plain(who_spans(cause))}. As logged: {_evidence(view, event, start, logged)}"
+
+
+def _evidence(view: View, event: Event, start: Event | None, cause: Cause) -> str:
     if cause.recorded:
         return _recorded(cause, start)
     if cause.follows:
         what = "retries" if is_retry(view, event, cause.follows) else "follows"
-        failed = view.fixed(cause.follows).name or "step"
+        failed = safe_line(view.fixed(cause.follows).name or "step")
         doubt = ", which could not be narrowed to one message" if cause.contested else ""
         who = names(cause.people, "or" if cause.contested else "and")
         return f"This {what} a failed {failed}, with no message in between, and takes its cause: {who}{doubt}."
@@ -142,12 +154,16 @@ def arguments(record: Record, limit: int) -> str:
             parts.append(f"{name}={dumps(value if len(value) <= each else preview(value, each)).decode()}")
         else:
             parts.append(f"{name}={value if type(value) is int and value.bit_length() < 64 else preview(value, each)}")
-    text = ", ".join(parts)
+    text = ", ".join(parts).replace("\n", "␊")
     return text if len(text) <= 2 * limit else text[: 2 * limit] + "…"
 
 
 def headline(view: View, event: Event, limit: int = 100) -> str:
     """What an event is, on one row."""
+    return _headline(view, event, limit).replace("\n", "␊")
+
+
+def _headline(view: View, event: Event, limit: int) -> str:
     record, fixed = view.record(event), view.fixed(event)
     if event.type == ACTION:
         return f"{fixed.name}({arguments(record, limit)})"
@@ -156,7 +172,7 @@ def headline(view: View, event: Event, limit: int = 100) -> str:
     if event.type == OUTPUT:
         return f"reply: {preview(record.get('text'), limit)}"
     if event.type == RESULT:
-        action = view.get(fixed.target)
+        action = view.action_of(event)
         detail = record.get("error") or record.get("output")
         outcome = listed([str(fixed.status), *([preview(detail, limit)] if detail is not None else [])], "·")
         return f"{(action and view.fixed(action).name) or 'result'} → {outcome}"

@@ -21,14 +21,18 @@ _IF_NOTHING_SELECTED = {
 class Details:
     def __init__(self, selection: Selection) -> None:
         self.raw_request = False
-        self.pinned: tuple[Comparison, Event | None] | None = None  # shown until the cursor leaves that event
+        self.pinned: Comparison | None = None  # shown until the cursor or the cut moves
+        self._pinned_at: object = None
         self._selection = selection
         self._subjects: dict[str, object] = {}
+
+    def pin(self, comparison: "Comparison") -> None:
+        self.pinned, self._pinned_at = comparison, (self._selection.cursor, self._selection.cut)
 
     def lines(self, pane: str, width: int) -> tuple[list[Line], bool]:
         """The lines, and whether they are about the same thing as last time."""
         selection, event = self._selection, self._selection.cursor
-        if self.pinned and self.pinned[1] is not event:
+        if self._pinned_at != (event, selection.cut):
             self.pinned = None
         subject: object = None
         if selection.pending:
@@ -50,7 +54,7 @@ class Details:
         from hansard_tui.present.chain import chain_lines
 
         selection = self._selection
-        return chain_lines(selection.view, event, selection.feed.problems, selection.zone)
+        return chain_lines(selection.view, event, selection.problems, selection.zone)
 
     def _diff(self, event: Event, wide: bool) -> tuple[object, list[Line]]:
         from hansard_tui.present.comparison import comparison_lines
@@ -58,7 +62,7 @@ class Details:
 
         view = self._selection.view
         if self.pinned:
-            return (id(self.pinned), wide), comparison_lines(self.pinned[0], wide, self._selection.zone)
+            return (id(self.pinned), wide), comparison_lines(self.pinned, wide, self._selection.zone)
         event = self._or_latest_call(event)
         call = view.call_of(event)[0]
         return (call and call.rev, wide), revision_diff_lines(

@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import islice
 
 from hansard_tui.attribution.ordering import count_through
-from hansard_tui.forensics.selection import Filter, Filtered
+from hansard_tui.forensics.filters import Filter, Filtered
+from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.timeline import Session, Update, View
@@ -49,6 +50,11 @@ class Selection:
     def rows(self, *, past_cut: bool = False) -> Rows:
         events = self.filtered.events if self.filtered else self.session.events
         return Rows(events, None if past_cut else self.cut, self.transcript.is_quiet, self.cursor)
+
+    @property
+    def problems(self) -> list[Problem]:
+        cut = self.cut
+        return [each for each in self.feed.problems if not (cut and each.at and each.at > cut.at)]
 
     @property
     def unseen(self) -> int:

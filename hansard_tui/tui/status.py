@@ -94,11 +94,11 @@ def _confidence(selection: Selection, tagged: Tagged | None) -> Item:
 
 def _integrity(selection: Selection) -> Iterator[Item]:
     feed = selection.feed
-    others = len(feed.problems)
+    faults = feed.integrity.problems if feed.integrity else []
+    others = sum(problem not in faults for problem in selection.problems)
     if feed.integrity and feed.session.events:
         from hansard_tui.present.integrity import state_spans
 
-        others -= len(feed.integrity.problems)
         full, brief = state_spans(feed.integrity)
         yield {0: [full], 4: [brief]}
     if others > 0:

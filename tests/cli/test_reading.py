@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,7 @@ def test_ascii_draws_with_ascii(cli, command):
 def test_a_logs_text_stays_text(tmp_path, cli, command, options):
     _, out, err = cli(command, hostile_story().write(tmp_path), *["a_1"] * (command in ("why", "show")), *options)
     assert out and not set("\x1b\x07\x9b\u202e\u200b") & set(out + err)
+    assert not re.search(r"^(.{13}│ )?● forged", out, re.MULTILINE)
     if command == "replay" and options:
         assert json.loads(out)["events"][0]["text"] == HOSTILE
     elif command == "replay":
@@ -118,6 +120,21 @@ def test_a_closed_pipe_ends_quietly_and_hides_no_problem(tmp_path, command, stat
     done = subprocess.run(words, stdout=writer, stderr=subprocess.PIPE, timeout=60)
     os.close(writer)
     assert (done.returncode, done.stderr) == (status, b"")
+
+
+def test_follow_for_one_person_opens_their_turn_and_reports_damage(tmp_path):
+    story = refund_story()
+    story.turn("t_2")
+    words = [*PROGRAM, "replay", folder := story.write(tmp_path), "--follow", "--json", "--user", "bao"]
+    (folder / "junk.jsonl").write_text("junk\n")
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert "junk.jsonl:1" in process.stderr.readline()
+            story.action("a_2", caused_by=[story.message("m_2", "bao", w="w_agent")])
+            story.write(tmp_path)
+            assert {json.loads(process.stdout.readline())["id"] for _ in range(3)} == {"m_2", "t_2", "a_2"}
+        finally:
+            process.terminate()
 
 
 def test_follow_prints_appends_and_announces_a_changed_verdict(tmp_path):

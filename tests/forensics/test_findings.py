@@ -126,3 +126,13 @@ def test_a_revisions_failed_calls_are_counted_apart_from_its_actions(tmp_path, c
             )
     [revision] = json.loads(cli("revs", session.dir, "--json")[1])["revs"]
     assert (revision["calls"], revision["failed_calls"], revision["failed"]) == (2, 1, 0)
+
+
+def test_a_persons_correction_is_not_passed_off_as_the_agents_record(tmp_path, cli):
+    story = refund_story()
+    story.correct("m_1", "user_id", "bao", "c_1"), story.correct("m_1", "text", "typo", user_id="zoe")
+    assert said(story.session(), "a_1")["via_correction"].startswith("dana corrected user_id.")
+    assert json.loads(cli("why", story.write(tmp_path), "a_1", "--json")[1])["attribution"]["evidence"] == (
+        "dana corrected user_id (c_1), so this is now caused by bao. "
+        "As logged: The agent recorded that a message from amara caused this."
+    )

@@ -4,8 +4,8 @@ import random
 from collections import deque
 
 from hansard_tui.forensics.chain import effects
+from hansard_tui.forensics.filters import Filter, Filtered
 from hansard_tui.forensics.ledger import Ledger
-from hansard_tui.forensics.selection import Filter, Filtered
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.timeline import Session
 from tests.attribution.scenarios import interleaving, scenario

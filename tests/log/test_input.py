@@ -69,7 +69,7 @@ def test_a_raw_line_separator_does_not_end_the_line(story, tmp_path):
 
 def test_surrogates_nan_and_huge_numbers_are_read(tmp_path, cli):
     story = Story()
-    story.message("m_1", "amara", "half \ud83d")
+    story.message("m_1", "amara\ud800", "half \ud83d", w="w_a")
     story.turn("t_1", ["m_1"])
     story.action("a_1", "x\udc00", args={"nan": float("nan"), "big": 10**30, "\ud800": 1})
     story.result("a_1", duration_ms=10**400)
@@ -78,7 +78,7 @@ def test_surrogates_nan_and_huge_numbers_are_read(tmp_path, cli):
     assert session.find("a_1").record()["args"]["big"] == 10**30
     assert problems(session) == []
     replayed = {event["id"]: event for event in json.loads(cli("replay", folder, "--json")[1])["events"]}
-    assert replayed["m_1"]["text"] == "half \ud83d"
+    assert (replayed["m_1"]["text"], replayed["a_1"]["args"]["nan"]) == ("half \ud83d", None)
     assert "half ‹U+D83D›" in cli("replay", folder)[1]
 
 
@@ -314,3 +314,41 @@ def test_a_live_file_that_changes_is_noticed_and_nothing_counts_twice(tmp_path, 
     assert session.advance().restarted
     assert ids(session.read_all()) == ids(read(folder))
     assert problems(session)[0].startswith(f"w_agent.jsonl: {change.replace('rewritten', 'replaced')} while being")
+
+
+def test_a_folder_that_comes_to_hold_another_session_is_read_as_that_one(tmp_path):
+    folder = refund_story().write(tmp_path)
+    session, other = read(folder), Story("s_other")
+    other.message("m_x", "bao")
+    shutil.rmtree(folder)
+    other.write(tmp_path).rename(folder)
+    assert (ids(session.read_all()), session.sid) == (["m_x"], "s_other")
+
+
+@pytest.mark.parametrize("top", [b"\n" * 50, b"junk\n" * 50], ids=["blank", "junk"])
+def test_a_segment_as_the_path_brings_siblings_whose_first_lines_tell_nothing(story, clean, tmp_path, top):
+    folder = story.write(tmp_path)
+    edit(folder / "w_amara.jsonl", lambda lines: lines.insert(0, top))
+    assert ids(read(folder / "w_agent.jsonl")) == ids(clean)
+
+
+def test_mending_invents_nothing(tmp_path):
+    story = Story()
+    story.message("m_1", "amara")
+    story.turn("t_1"), story.result(story.action("a_1", caused_by=[None]), None), story.action("a_2", caused_by="")
+    found = verdicts(read(story.write(tmp_path)).view())
+    assert [verdict["method"] for verdict in found.values()] == ["temporal", "temporal"]
+
+
+def test_one_wild_seq_costs_one_line(story, tmp_path):
+    story.segments["w_agent"][1]["seq"] = 10**9
+    session = read(story.write(tmp_path))
+    assert [problem.line for problem in session.problems() if "out of order" in problem.text] == [3]
+    assert not session.log.live
+
+
+def test_actions_that_share_an_id_keep_their_own_results(tmp_path):
+    story = Story()
+    story.turn("t_1"), story.result(story.action("a_1", "read")), story.result(story.action("a_1", "delete"), "error")
+    view = read(story.write(tmp_path)).view()
+    assert [[result.status for result in view.results(action)] for action in view.attributed()] == [["ok"], ["error"]]

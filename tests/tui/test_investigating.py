@@ -3,6 +3,7 @@ import time
 import pytest
 
 from tests.conftest import INCIDENT
+from tests.logs import refund_story
 from tests.tui.driving import driving
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["small", "large"])
@@ -127,3 +128,20 @@ async def test_palette_theme_zone_and_copy(monkeypatch):
             assert not app.app.current_theme.dark
             assert "amount=480" in app.app.clipboard and app.cursor in app.app.clipboard
     time.tzset()
+
+
+async def test_search_in_a_pane_opens_folds_and_crosses_wrapped_rows():
+    async with driving(INCIDENT, (80, 24), at="a_06") as app:
+        await app.press("v")
+        await app.answer("slash", "call request_approval and wait")
+        await app.sees("Refund up to $500")
+
+
+async def test_step_mode_holds_back_later_damage(tmp_path):
+    story = refund_story()
+    story.message("m_1", "bao", t=50)
+    async with driving(story.write(tmp_path), at="a_1") as app:
+        await app.sees("1 log problem", "duplicate")
+        await app.press("s")
+        await app.until(lambda: "● caused by amara" in app.text and "problem" not in app.text)
+        assert "duplicate" not in app.text

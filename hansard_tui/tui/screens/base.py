@@ -12,6 +12,8 @@ from hansard_tui.present.safe import safe
 from hansard_tui.timeline import View
 from hansard_tui.tui.feed import Pacer
 
+_MOST_COPIED = 100_000  # terminals drop a longer sequence, or hang on it
+
 
 class Desk:
     """What outlives one screen."""
@@ -32,6 +34,12 @@ class OpenPath(Message):
 def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> None:
     """A toast. The text may hold anything that a log does."""
     node.app.notify(safe(text), severity=severity, timeout=6, markup=False)
+
+
+def copy(node: DOMNode, text: str, what: str) -> str:
+    """Through the terminal (OSC 52), so that it reaches the user's clipboard over SSH too. Says what it did."""
+    node.app.copy_to_clipboard(text[:_MOST_COPIED])
+    return f"Copied {what}" + (f", cut at {_MOST_COPIED:,} characters" if text[_MOST_COPIED:] else "")
 
 
 def ask(node: DOMNode, title: str, hint: str, accept: Callable[[str], None], value: str = "") -> None:

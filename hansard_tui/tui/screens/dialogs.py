@@ -15,6 +15,7 @@ from hansard_tui.forensics.revisions import RevisionUse
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.revisions import revision_row
 from hansard_tui.tui.keys import Key, hints
+from hansard_tui.tui.screens.base import copy
 from hansard_tui.tui.widgets.bars import KeyBar
 from hansard_tui.tui.widgets.document import Document
 from hansard_tui.tui.widgets.picker import Picker
@@ -72,11 +73,11 @@ class Reader(Dialog[None]):
         self.call_after_refresh(self.action_match, 1)
 
     def action_match(self, step: int) -> None:
-        self.document.find_next(step)
+        if self.document.pattern:
+            self.document.find_next(step)
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(self.document.text)
-        self.query_one(KeyBar).flash("Copied")
+        self.query_one(KeyBar).flash(copy(self, self.document.text, "this text"))
 
 
 def help_lines(groups: Mapping[str, Sequence[Key]], width: int) -> list[Line]:

@@ -17,6 +17,17 @@ from hansard_tui.tui.widgets.pane import Pane
 
 _ROWS_PER_SLICE = 1500
 
+Place = tuple[int, ...]  # a line's number, within each fold that holds it
+
+
+def _leaves(lines: Iterable[Line], within: Place = ()) -> Iterator[tuple[Place, Line]]:
+    """Every line that would show if all folds were open."""
+    for number, line in enumerate(lines):
+        if line.folded:
+            yield from _leaves(line.folded, (*within, number))
+        else:
+            yield (*within, number), line
+
 
 class Document(Pane):
     """Rows are laid out as far as they are needed, and the rest between frames, so a 5 MB text opens at once."""
@@ -34,7 +45,8 @@ class Document(Pane):
         self.lines: list[Line] = []
         self.selected: int | None = None  # the number of a line
         self._given: list[Line] = []
-        self._opened: set[str] = set()
+        self._opened: set[Place] = set()
+        self._last_match: Place | None = None
         self._top = 0
         self._seek_focus = False
         self._lay_out()
@@ -45,7 +57,7 @@ class Document(Pane):
         if keep_place and given == self._given:
             return
         if not keep_place:
-            self._top, self.selected, self._seek_focus = 0, None, True
+            self._top, self.selected, self._seek_focus, self._last_match = 0, None, True, None
             self._opened.clear()
         self._given = given
         self._lay_out()
@@ -94,7 +106,7 @@ class Document(Pane):
     def choose(self, number: int) -> None:
         line = self.lines[number]
         if line.folded is not None:
-            self._opened.add(self._fold_names[number])
+            self._opened.add(self._places[number])
             self._lay_out()
         elif line.link is not None:
             self.post_message(self.Chosen(line.link))
@@ -138,20 +150,31 @@ class Document(Pane):
             self.selected = number
             self.choose(number)
 
-    def find_next(self, step: int = 1) -> bool:
-        """Scroll to the next row that matches `pattern`."""
-        place = self._top + step
-        while self.pattern and place >= 0 and (place < len(self._rows) or self._extend(place + _ROWS_PER_SLICE)):
-            if self.pattern.search(plain(self._rows[place][1])):
-                self.scroll_rows(place - self._top)
-                return True
-            place += step
-        return False
+    def find_next(self, step: int = 1, *, afresh: bool = False) -> bool:
+        """Go to the next line that matches `pattern`, opening the folds that hide it. It wraps round."""
+        found = [place for place, line in _leaves(self._given) if self._matches(line)][::step]
+        if not found:
+            return False
+        last = None if afresh else self._last_match
+        ahead = [place for place in found if last is None or (place > last if step > 0 else place < last)]
+        self._last_match = place = (ahead or found)[0]
+        self._opened.update(place[:depth] for depth in range(1, len(place)))
+        self._lay_out()
+        self.select(number := self._places.index(place))
+        own = range(self._starts[number], len(self._rows))
+        row = next((n for n in own if self._rows[n][0] == number and self._matches(Line(self._rows[n][1]))), own.start)
+        if not self._top <= row < self._top + self.size.height - 1:
+            self.scroll_rows(row - self._top - 2)
+        return True
+
+    def _matches(self, line: Line) -> bool:
+        own = self.pattern and self.pattern.search(plain([*line.prefix, *line.spans]))
+        return bool(own or (line.beside and self._matches(line.beside)))
 
     def _lay_out(self) -> None:
         self.lines = []
-        self._fold_names: dict[int, str] = {}
-        self._unfold(self._given, "")
+        self._places: list[Place] = []
+        self._unfold(self._given, ())
         self._width = self.text_width
         self._rows: list[tuple[int, list[Span]]] = []
         self._starts: list[int] = []  # each line's first row
@@ -167,15 +190,13 @@ class Document(Pane):
         self.scroll_rows(0)
         self._keep_laying_out(self._pending, 2 * self.size.height)
 
-    def _unfold(self, lines: Iterable[Line], within: str) -> None:
+    def _unfold(self, lines: Iterable[Line], within: Place) -> None:
         for number, line in enumerate(lines):
-            name = f"{within}/{number}"
-            if line.folded is not None and name in self._opened:
-                self._unfold(line.folded, name)
-                continue
-            if line.folded is not None:
-                self._fold_names[len(self.lines)] = name
-            self.lines.append(line)
+            if line.folded is not None and (*within, number) in self._opened:
+                self._unfold(line.folded, (*within, number))
+            else:
+                self.lines.append(line)
+                self._places.append((*within, number))
 
     def _all_rows(self) -> Iterator[tuple[int, list[Span]]]:
         for number, line in enumerate(self.lines):

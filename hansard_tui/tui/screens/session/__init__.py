@@ -1,4 +1,4 @@
-"""The screen of one session, in layers: `drawing`, then `moving`, `stepping`, `finding` and `investigating`."""
+"""The screen of one session, in layers: `drawing`, then `moving`, `stepping`, `searching` and `investigating`."""
 
 from typing import ClassVar
 

@@ -11,9 +11,10 @@ from textual.screen import Screen
 
 from hansard_tui.forensics.ledger import Tagged
 from hansard_tui.log.events import Event, order_key
-from hansard_tui.present.flags import KINDS, NOTE, kind_of
+from hansard_tui.present.flags import FAILURE, KINDS, NOTE
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.markers import event_near, marker_sections
+from hansard_tui.present.safe import safe_line
 from hansard_tui.timeline import Session, Update
 from hansard_tui.tui.arrangement import Arrangement
 from hansard_tui.tui.details import Details
@@ -147,7 +148,7 @@ class Drawing(Screen[None]):
         tagged, view = self.feed.ledger.tagged(), self.feed.session.view()
         near_problems = sorted(filter(None, (event_near(view, p) for p in self.feed.problems)), key=order_key)
         found = [(kind.level, tagged[name]) for name, kind in KINDS.items() if kind.level != NOTE and name in tagged]
-        return [*found, (kind_of("damaged_line").level, near_problems)]
+        return [*found, (FAILURE, near_problems)]
 
     def bookmarked(self) -> dict[Event, str]:
         events = filter(None, map(self.selection.view.get, self.bookmarks))
@@ -174,7 +175,7 @@ class Drawing(Screen[None]):
             self.markers.show_sections(lambda _: (), [line("Counting…", "dim")])
             return
         selection = self.selection
-        known = selection.view, tagged, self.feed.problems, self.bookmarked()
+        known = selection.view, tagged, selection.problems, self.bookmarked()
         nothing = line("Nothing so far. Failures, doubts about a cause and prompt changes are listed here.", "dim")
         self.markers.show_sections(partial(marker_sections, *known, zone=selection.zone), [nothing])
 
@@ -188,7 +189,10 @@ class Drawing(Screen[None]):
         if filtered := self.selection.filtered:
             return [line("No event passes this filter. Esc clears it." if filtered.complete else "Filtering…", "dim")]
         if self.feed.problems:
-            return [line("No event could be read here.", "error"), *[line(str(p)) for p in self.feed.problems[:20]]]
+            return [
+                line("No event could be read here.", "error"),
+                *[line(safe_line(str(p))) for p in self.feed.problems[:20]],
+            ]
         if self.selection.session.events:
             return [line("A writer has started. Its events will appear here.", "dim")]
         waiting = line(f"Waiting for events in {self.feed.session.log.path}", "strong")

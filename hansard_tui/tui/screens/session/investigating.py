@@ -10,14 +10,12 @@ from hansard_tui.present.format import preview
 from hansard_tui.present.lines import plain
 from hansard_tui.present.safe import safe
 from hansard_tui.timeline import View
-from hansard_tui.tui.screens.base import ask, tell
-from hansard_tui.tui.screens.session.finding import Finding
+from hansard_tui.tui.screens.base import ask, copy, tell
+from hansard_tui.tui.screens.session.searching import Searching
 from hansard_tui.tui.widgets.document import Document
 
-_MOST_COPIED = 100_000  # terminals drop a larger OSC 52 sequence, or hang on it
 
-
-class Investigating(Finding):
+class Investigating(Searching):
     """Each action imports what it needs, which keeps that out of the time to the first screen."""
 
     def action_open(self) -> None:
@@ -60,7 +58,7 @@ class Investigating(Finding):
             self.key_bar.flash("Now press c on another action, here or in another session (b lists them)")
             return
         try:
-            self.details.pinned = compare_calls(*first, view, call), self._hold_cursor()
+            self.details.pin(compare_calls(*first, view, call))
         except HansardError as error:
             self.key_bar.flash(str(error), "error")
         else:
@@ -80,7 +78,6 @@ class Investigating(Finding):
             self.app.push_screen(RerunScreen(self.selection.view, event))
 
     def action_copy(self) -> None:
-        """Through the terminal (OSC 52), so that it reaches the user's clipboard over SSH too."""
         event = self.selection.cursor
         if isinstance(pane := self.pane, Document):
             text, what = pane.text, "this pane"
@@ -89,8 +86,7 @@ class Investigating(Finding):
             text, what = safe("\n".join([*rows, f"{self.feed.session.sid} {event.id}"])), "this event and its id"
         else:
             return
-        self.app.copy_to_clipboard(text[:_MOST_COPIED])
-        self.key_bar.flash(f"Copied {what}" + (f", cut at {_MOST_COPIED:,} characters" if text[_MOST_COPIED:] else ""))
+        self.key_bar.flash(copy(self, text, what))
 
     def action_export(self) -> None:
         event = self._hold_cursor() if self.history_is_read() else None
@@ -134,7 +130,7 @@ class Investigating(Finding):
 
         try:
             if picked:
-                self.details.pinned = compare_revisions(self.selection.view, *picked), self._hold_cursor()
+                self.details.pin(compare_revisions(self.selection.view, *picked))
                 self.action_pane("diff")
         except HansardError as error:
             self.key_bar.flash(str(error), "error")

@@ -12,6 +12,7 @@ from hansard_tui.attribution.ordering import began
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.query import parse_moment
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event, order_key
+from hansard_tui.log.folder import FolderLog
 from hansard_tui.present.flags import CHANGE, FAILURE, WARNING
 from hansard_tui.present.words import revision_notice
 from hansard_tui.timeline import Update
@@ -162,7 +163,9 @@ class Moving(Drawing):
         if self.came_from_list:
             self.dismiss()
         else:
-            self.post_message(OpenPath(self.feed.session.log.path.absolute().parent, instead=True))
+            log = self.feed.session.log
+            is_segment = isinstance(log, FolderLog) and log.path.suffix == ".jsonl" and log.path.is_file()
+            self.post_message(OpenPath((log.path.parent if is_segment else log.path).resolve().parent, instead=True))
 
     def jump_back(self) -> bool:
         if not self._jumps:

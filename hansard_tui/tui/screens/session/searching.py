@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from hansard_tui.attribution.ordering import began
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.selection import Filter
+from hansard_tui.forensics.filters import Filter
 from hansard_tui.log.events import Event
 from hansard_tui.present.format import preview
 from hansard_tui.present.labels import LABELS
@@ -28,7 +28,7 @@ _FILTER_HINT = (
 )
 
 
-class Finding(Stepping):
+class Searching(Stepping):
     search: "Search | None" = None
     _searching = False
     _bookmarks_of: str | None = None
@@ -53,14 +53,14 @@ class Finding(Stepping):
             "Search", f"Plain text in {where}. n and N go to the next and previous.", self._start_search
         )
 
-    def action_next_match(self, step: int) -> None:
+    def action_next_match(self, step: int, afresh: bool = False) -> None:
         if self.search is None:
             self.action_search()
         elif not isinstance(pane := self.pane, Document):
             self._searching = True
             self.run_worker(self._find(self.search, step), group="search", exclusive=True)
-        elif not pane.find_next(step):
-            self.key_bar.flash("No further match in this pane")
+        elif not pane.find_next(step, afresh=afresh):
+            self.key_bar.flash("No match in this pane", "warning")
 
     def cancel_search(self) -> bool:
         if not self._searching:
@@ -103,7 +103,7 @@ class Finding(Stepping):
 
         self._use_search(Search(text) if text else None)
         if text:
-            self.action_next_match(1)
+            self.action_next_match(1, afresh=True)
 
     def _use_search(self, search: "Search | None") -> None:
         self.search = search

@@ -8,9 +8,9 @@ import hansard_tui
 from hansard_tui.catalog import open_session
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.bookmarks import Bookmarks
+from hansard_tui.forensics.filters import Filter
 from hansard_tui.forensics.query import parse_duration, parse_moment
 from hansard_tui.forensics.search import Search
-from hansard_tui.forensics.selection import Filter
 from hansard_tui.present.labels import LABELS
 from tests.conftest import INCIDENT, ROUNDS
 from tests.logs import Story

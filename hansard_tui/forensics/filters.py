@@ -9,7 +9,7 @@ from datetime import UTC, datetime, tzinfo
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from hansard_tui.attribution.ordering import count_through, place_of
+from hansard_tui.attribution.ordering import Walk, set_listed
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.query import parse_moment
 from hansard_tui.forensics.tags import tags_of
@@ -141,7 +141,7 @@ class Filter:
     def _stands_for(self, view: View, event: Event) -> Iterator[Event]:
         yield event
         if event.type == RESULT:
-            yield from filter(None, [view.get(view.fixed(event).target)])
+            yield from filter(None, [view.action_of(event)])
         elif event.type in (REQUEST, RESPONSE) and (call := view.call_of(event)[0]):
             yield from view.produced(call)
         elif event.type in (TURN_START, TURN_END):
@@ -155,7 +155,7 @@ class Filtered:
         self.events: list[Event] = []
         self.complete = False
         self._view, self._filter = view, wanted
-        self._swept: Event | None = None
+        self._walk = Walk(view.index.events)
         self._stale: deque[Event] = deque()
 
     def note(self, update: Update) -> None:
@@ -165,24 +165,20 @@ class Filtered:
         self._stale += dict.fromkeys(relative for event in changed for relative in self._relatives(event))
 
     def sweep(self) -> Iterator[None]:
-        events = self._view.index.events
-        for place in range(count_through(events, self._swept) if self._swept else 0, len(events)):
-            self._swept = events[place]
-            if self._filter.keeps(self._view, self._swept):
-                self.events.append(self._swept)
+        for event in self._walk:
+            if self._filter.keeps(self._view, event):
+                self.events.append(event)
             yield
         while self._stale:
             event = self._stale.popleft()
-            place = place_of(self.events, event)
-            listed = self.events[place : place + 1] == [event]
-            self.events[place : place + listed] = [event] if self._filter.keeps(self._view, event) else []
+            set_listed(self.events, event, self._filter.keeps(self._view, event))
             yield
         self.complete = True
 
     def _relatives(self, event: Event) -> list[Event]:
         """Those that are kept or dropped along with an event."""
         view = self._view
-        action = (view.get(view.fixed(event).target) if event.type == RESULT else None) or event
+        action = (view.action_of(event) if event.type == RESULT else None) or event
         turn_id, call = view.fixed(action).turn_id, view.call_of(action)[0]
         brackets = [*view.members(view.index.starts, turn_id), *view.members(view.index.ends, turn_id)]
         return [event, action, *view.results(action), *brackets, *filter(None, [call, call and view.response(call)])]
