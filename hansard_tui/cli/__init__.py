@@ -12,7 +12,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.version import __version__
 
 COMMANDS = {
-    "demo": "play a live incident, with no key and no network",
+    "demo": "play a fictional incident live, with no key and no network",
     "replay": "print the transcript, with the cause of each action",
     "inspect": "summarise a session",
     "verify": "check a session for damage and tampering",

@@ -11,6 +11,8 @@ from hansard_tui.cli.view import open_app, require_terminal
 from hansard_tui.demo import SID, play
 from hansard_tui.errors import HansardError
 
+_GREETING = "A fictional shop and its staff. Watch for a refund that goes wrong. q quits."
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--speed", type=float, default=1.0, metavar="N", help="play N times as fast")
@@ -30,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         player = threading.Thread(target=play, args=(Path(root), stop, args.speed), name="demo")
         player.start()
         try:
-            return open_app(open_session(folder))
+            return open_app(open_session(folder), greeting=_GREETING)
         finally:
             stop.set()
             player.join()

@@ -32,10 +32,10 @@ def require_terminal() -> None:
         raise HansardError("the app needs a terminal; for a pipe or a script, use `hansard-tui replay SESSION`")
 
 
-def open_app(opened: Session | Path, at: str | None = None) -> int:
+def open_app(opened: Session | Path, at: str | None = None, greeting: str = "") -> int:
     require_terminal()
     from hansard_tui.tui.app import Investigator
 
-    app = Investigator(opened, at)
+    app = Investigator(opened, at, greeting)
     app.run()
     return 2 if app.return_code else 0

@@ -33,6 +33,7 @@ _DEEP = [_NO_TIME, ("    ", "")]
 _NAME_COLUMN = 7
 _PREVIEW_CHARS = 200
 _COMPACT_RESULT_CHARS = 90
+_WORTH_SIZING = 1000
 _EXCERPT_CHARS = 24
 _FOLD_CHARS, _FOLD_ROWS = 400, 5
 
@@ -187,7 +188,7 @@ class Transcript:
             parts.append((preview(error, _PREVIEW_CHARS), "error"))
         if (output := record.get("output")) is not None:
             limit = _COMPACT_RESULT_CHARS if self._compact else _PREVIEW_CHARS
-            cut = isinstance(output, str) and len(output) > limit and "output_ref" not in record
+            cut = isinstance(output, str) and len(output) > _WORTH_SIZING and "output_ref" not in record
             parts.append((f"{preview(output, limit)} ({size(len(output))})" if cut else preview(output, limit), "dim"))
         mark = _FAILED if failed else _SUCCEEDED if fixed.status else _NO_STATUS
         return [Line(dotted(parts) or [(fixed.status or "no status", "dim")], [time, _BAR, mark], _UNDER)]

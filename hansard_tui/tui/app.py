@@ -28,9 +28,9 @@ class Investigator(App[None]):
     COMMANDS: ClassVar = {KeyCommands}
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
 
-    def __init__(self, opened: Session | Path, at: str | None = None) -> None:
+    def __init__(self, opened: Session | Path, at: str | None = None, greeting: str = "") -> None:
         super().__init__()
-        self._desk = Desk()
+        self._desk = Desk(greeting)
         self._opened, self._at = opened, at
         for theme in (DARK, LIGHT):
             self.register_theme(theme)

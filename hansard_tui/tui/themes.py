@@ -94,6 +94,7 @@ class Palette:
             "accent": ink("accent"),
             "tool": ink("primary", "bold"),
             "primary": ink("primary"),
+            "activity": Style(color=colour("background").blend(colour("primary"), 0.6).rich_color),
             "recorded": ink("success"),
             "inferred": ink("warning"),
             "added": ink("success", "bold underline") + wash("success", 0.16),

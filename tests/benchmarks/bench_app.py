@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from hansard_tui.log.decode import format_time
 from tests.benchmarks.harness import OURS, Result, made_session, p95
+from tests.benchmarks.sessions import captured, large_payloads, long_turns, many_writers
 from tests.benchmarks.terminal import Terminal
 from tests.logs import encode
 
@@ -76,6 +77,12 @@ def _zone_key(terminal):
     return seconds
 
 
+def _drawn(terminal, keys):
+    """The p95 of the time from a key to the last byte that it causes."""
+    terminal.settle(0.6)
+    return p95([-terminal.send(key) + terminal.settle() for key in keys])
+
+
 def _first_screen(text, *command):
     times = []
     for _ in range(3):
@@ -138,15 +145,10 @@ def _keys(scratch):
     appender.say("a-needle")
     with Terminal(OURS, folder) as terminal:
         terminal.wait_for(_ENDED_AND_CHECKED)
-
-        def drawn(keys):
-            terminal.settle(0.6)
-            return p95([-terminal.send(key) + terminal.settle() for key in keys])
-
-        cursor = drawn(["k"] * 40 + ["j"] * 15 + ["\x15", "\x04", "W", "w", "E", "[", "]"] * 4)
+        cursor = _drawn(terminal, ["k"] * 40 + ["j"] * 15 + ["\x15", "\x04", "W", "w", "E", "[", "]"] * 4)
         terminal.send("s")
         terminal.wait_for("confidence")
-        step = drawn(["h"] * 40 + ["l"] * 30 + ["A", "a", "[", "]"] * 4)
+        step = _drawn(terminal, ["h"] * 40 + ["l"] * 30 + ["A", "a", "[", "]"] * 4)
         for work, seconds in (("A cursor key", cursor), ("A step either way", step)):
             yield Result(f"{work}, p95, 100,000 events", _ms(seconds), "33 ms", seconds <= 0.033)
         for key in "sg/":
@@ -157,6 +159,20 @@ def _keys(scratch):
         search = terminal.wait_for("a-needle", terminal.send("\r"))
         yield Result("Search whose only match is 100,000 events away", _ms(search), "200 ms", search <= 0.2)
     appender.path.unlink()
+
+
+def _awkward(scratch):
+    shapes = {"200 writers": many_writers, "turns of 2,000 actions": long_turns, "results of 1 MB": large_payloads}
+    for name, make in (shapes | {"3,000 captured calls": captured}).items():
+        with Terminal(OURS, make(scratch)) as terminal:
+            ready = terminal.wait_for("confidence")
+            cursor = _drawn(terminal, "k" * 40)
+            terminal.send("s")
+            terminal.wait_for("confidence")
+            measured = (
+                f"counted after {ready:.1f} s; cursor {_ms(cursor)} and step {_ms(_drawn(terminal, 'h' * 40))} at p95"
+            )
+        yield Result(f"The app on {name}", measured, "", None)
 
 
 def _flood(scratch):
@@ -178,5 +194,6 @@ def run(scratch):
     seconds = _first_screen("caused by", OURS, "demo")
     yield Result("`demo`, to the first verdict", f"{seconds:.1f} s", "3 s", seconds <= 3)
     yield from _keys(scratch)
+    yield from _awkward(scratch)
     yield from _million(scratch)
     yield from _flood(scratch)

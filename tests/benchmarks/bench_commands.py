@@ -1,11 +1,10 @@
 """Whole processes beside `hansard` 0.1.0, and the library beside its own."""
 
-import json
 import sys
 
 from tests.benchmarks.harness import OURS, PEER, Result, made_session, run_process
+from tests.benchmarks.sessions import captured, large_payloads, long_turns, many_writers
 from tests.conftest import INCIDENT
-from tests.logs import Story
 
 _LIBRARY = "import sys, {0}; {0}.attribute(list({0}.read_session(sys.argv[1])))"
 
@@ -18,29 +17,6 @@ def _beside(work, ours, theirs, times, repeat=2):
 
 def _command(work, words, times, repeat=2):
     return _beside(work, [OURS, *words], [PEER, *words], times, repeat)
-
-
-def many_writers(scratch, events, writers=200):
-    story = Story("s_writers")
-    for number in range(events // 5):
-        w = f"w_{number % writers:03}"
-        story.turn(
-            f"t_{number}", [story.message(f"m_{number}", f"user{number % writers}", "check the deploy", w=w)], w=w
-        )
-        story.result(story.action(f"a_{number}", w=w), w=w)
-        story.end(w=w)
-    return story.close().write(scratch)
-
-
-def large_payloads(scratch):
-    story = Story("s_payloads")
-    for number in range(100):
-        story.turn(f"t_{number}", [story.message(f"m_{number}", "amara")])
-        story.result(
-            story.action(f"a_{number}"), output=json.dumps([{"row": n, "text": "x" * 80} for n in range(9000)])
-        )
-        story.end()
-    return story.close().write(scratch)
 
 
 def run(scratch):
@@ -57,10 +33,13 @@ def run(scratch):
     yield _beside(
         "`why` on the demo, beside `hansard replay`", [OURS, "why", INCIDENT, "a_06"], [PEER, "replay", INCIDENT], 1, 5
     )
-    long_turns = made_session(scratch, 30_000, "mixed", "--actions-per-turn", "2000")
-    yield _command("`replay`, 30,000 in turns of 2,000 actions", ["replay", long_turns], None, 1)
-    yield _command("`inspect`, 100,000 from 200 writers", ["inspect", many_writers(scratch, 100_000)], None, 1)
+    yield _command("`replay`, 30,000 in turns of 2,000 actions", ["replay", long_turns(scratch)], None, 1)
+    yield _command("`inspect`, 100,000 from 200 writers", ["inspect", many_writers(scratch)], None, 1)
     yield _command("`inspect`, 100 results of 1 MB", ["inspect", large_payloads(scratch)], None)
+    yield _command(
+        "`verify`, 3,000 captured calls, checking chain and objects too", ["verify", captured(scratch)], None
+    )
+    yield _command("`replay` of those, reading each request too", ["replay", captured(scratch)], None)
     programs = ([sys.executable, "-c", _LIBRARY.format(name), hinted] for name in ("hansard_tui", "hansard"))
     yield _beside("`read_session` and `attribute`, 100,000", *programs, None)
     tenth, million = (run_process(OURS, "inspect", made_session(scratch, n, "all")) for n in (100_000, 1_000_000))

@@ -18,7 +18,8 @@ _MOST_COPIED = 100_000  # terminals drop a longer sequence, or hang on it
 class Desk:
     """What outlives one screen."""
 
-    def __init__(self) -> None:
+    def __init__(self, greeting: str = "") -> None:
+        self.greeting = greeting  # for the first session's key bar
         self.pacer = Pacer()
         self.call_to_compare: tuple[View, Event] | None = None
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import datetime
+from heapq import nlargest
 from itertools import pairwise
 from operator import attrgetter
 
@@ -15,7 +16,7 @@ from hansard_tui.present.flags import GLYPHS
 from hansard_tui.present.lines import Span
 from hansard_tui.tui.widgets.bars import Bar
 
-_HEIGHTS = "▁▂▃▄▅▆▇█"
+_HEIGHTS = "▁▂▃▄▅▆▇"
 _at = attrgetter("at")
 
 
@@ -93,7 +94,7 @@ class ActivityStrip(Bar):
         edges = [self._edge(column) for column in range(1, self._count)]
         counts = [high - low for low, high in pairwise(self._places(self._events, edges))]
         most = max(counts)
-        columns = [(_HEIGHTS[(7 * count) // most], "primary") if count else ("▁", "faint") for count in counts]
+        columns = [(_HEIGHTS[(6 * count) // most], "activity") if count else ("▁", "faint") for count in counts]
         for level in reversed(GLYPHS):
             marked = [0] * self._count
             for events in (events for own, events in self._trouble if own == level and events):
@@ -101,10 +102,8 @@ class ActivityStrip(Bar):
                     n + high - low for n, (low, high) in zip(marked, pairwise(self._places(events, edges)), strict=True)
                 ]
             # Where trouble is everywhere, a mark on every column would hide where it is worst.
-            floor = sorted(marked)[-1 - self._count // 8]
-            columns = [
-                (GLYPHS[level], level) if n > floor else column for n, column in zip(marked, columns, strict=True)
-            ]
+            for column in nlargest(max(1, self._count // 6), range(self._count), key=marked.__getitem__):
+                columns[column] = (GLYPHS[level], level) if marked[column] else columns[column]
         return columns
 
     def _scrub(self, column: int) -> None:

@@ -76,6 +76,9 @@ class Drawing(Screen[None]):
         self.arrangement.apply()
         self.draw()
         self.call_after_refresh(lambda: self.run_worker(self.feed.run(self.on_feed_update, self.on_feed_progress)))
+        if self.desk.greeting:
+            self.key_bar.flash(self.desk.greeting, "accent")
+            self.desk.greeting = ""
         self.set_interval(_IDLE_INTERVAL_S, self.draw_overview)
 
     def on_resize(self) -> None:
