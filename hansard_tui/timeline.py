@@ -95,7 +95,10 @@ class View(Judge):
         return found
 
     def is_answered(self, action: Event) -> bool:
-        return any(event.type == RESULT for event in self.members(self.index.replies, action.id))
+        for event in self.index.replies.get(action.id, ()):
+            if event.type == RESULT and self.belongs(event, "target", action.id):
+                return True
+        return False
 
     def calls(self) -> list[Call]:
         return cast(list[Call], self.of_type(REQUEST))

@@ -83,6 +83,8 @@ class Facts:
 
     def belongs(self, event: Event, attribute: str, key: str | None) -> bool:
         """Whether an event that the index files under a key has that value in this view."""
+        if self._whole and event.id not in self.index.corrections:
+            return True
         return self.known(event) and getattr(self.fixed(event), attribute) == key
 
     def members(self, groups: Groups, key: str | None) -> Iterator[Event]:
@@ -91,8 +93,7 @@ class Facts:
     def first(self, groups: Groups, key: str | None) -> Event | None:
         if key is not None:
             for event in groups.get(key, ()):
-                as_filed = self._whole and event.id not in self.index.corrections
-                if as_filed or self.belongs(event, groups.attribute, key):
+                if self.belongs(event, groups.attribute, key):
                     return event
                 if self._cut_key and order_key(event) > self._cut_key:
                     break
@@ -113,24 +114,31 @@ class Facts:
         times = self.index.message_times
         return filter(self.known, map(times.events.__getitem__, times.between(after, before)))
 
+    def any_message_between(self, after: datetime, before: datetime) -> bool:
+        found = bool(self.index.message_times.between(after, before))
+        return found and (self._whole or any(self.messages_between(after, before)))
+
     def is_consumed(self, message: Event, other_than: str | None = None) -> bool:
         for citer in self.index.citers.get(message.id, ()):
-            fixed = self.fixed(citer)
+            corrected = citer.id in self.index.corrections
+            fixed = self.fixed(citer) if corrected else citer
             if fixed.turn_id == other_than or not self.known(citer):
                 continue
-            cites = citer.id not in self.index.corrections or message.id in (fixed.causes or ())
-            if cites and self.first(self.index.ends, fixed.turn_id):
+            if (not corrected or message.id in (fixed.causes or ())) and self.first(self.index.ends, fixed.turn_id):
                 return True
         return False
 
     def waiting(self, messages: Iterable[Event], turn_id: str | None) -> Iterator[Event]:
         """Those that no other turn consumed."""
-        return (message for message in messages if self.known(message) and not self.is_consumed(message, turn_id))
+        known, cited = messages if self._whole else filter(self.known, messages), self.index.citers
+        return (message for message in known if message.id not in cited or not self.is_consumed(message, turn_id))
 
     def waiting_in_window(self, turn_id: str, start: datetime, window: timedelta) -> list[Event]:
         times = self.index.message_times
-        low = bisect_left(times.times, start - min(window, start - start.min.replace(tzinfo=start.tzinfo)))
-        return sorted(self.waiting(times.events[low : bisect_left(times.times, start)], turn_id), key=order_key)
+        low = high = bisect_left(times.times, start)
+        while low and start - times.times[low - 1] <= window:
+            low -= 1
+        return sorted(self.waiting(times.events[low:high], turn_id), key=order_key)
 
     def last_waiting(self, turn_id: str, start: datetime) -> Event | None:
         """The last message in session order from before `start` that no other turn consumed."""

@@ -83,7 +83,7 @@ class Groups(dict[str, list[Event]]):
         values = map(attrgetter(self.attribute), events)
         pairs: Iterable[tuple[str | None, Event]] = zip(values, events, strict=True)
         if self.attribute == "causes":
-            pairs = [(cited, event) for event in events if event.causes for cited in event.causes]
+            pairs = ((cited, event) for event in events if event.causes for cited in event.causes)
         get = self.get
         for key, event in pairs:
             if key is None:

@@ -47,8 +47,8 @@ class Judge(Facts):
             if fixed.causes is not None:
                 cause = self._listed(fixed.causes, methods.EXPLICIT, 1.0, 0.8) if fixed.causes else _NO_CAUSE
                 break
-            known = self._by_context.get(turn_id) or self.context(turn_id) or self._after_failure.get(event)
-            if known:
+            context = self._by_context[turn_id] if turn_id in self._by_context else self.context(turn_id)
+            if known := context or self._after_failure.get(event):
                 cause = known
                 break
             if event in retries:
@@ -69,7 +69,7 @@ class Judge(Facts):
         cause = self.cause(event)
         markers = cause.markers
         start = self.turn_start(self.fixed(event).turn_id)
-        if start and start.ts and event.ts and any(self.messages_between(start.ts, event.ts)):
+        if start and start.ts and event.ts and self.any_message_between(start.ts, event.ts):
             markers += ("arrived_mid_turn",)
             if any(message.ts and message.ts < start.ts for message in cause.messages):
                 markers += ("possible_conflict",)
@@ -91,6 +91,8 @@ class Judge(Facts):
         return Judge(self.index, self.window, raw=True, cut=self.cut, hidden=self.hidden)
 
     def _listed(self, ids: Sequence[str], method: str, if_all: float, if_some: float) -> Cause:
+        if len(ids) == 1 and (message := self.resolve(ids[0])):  # by far the commonest case
+            return Cause(method, if_all, (message,))
         messages = tuple(filter(None, map(self.resolve, ids)))
         if len(messages) == len(ids):
             return Cause(method, if_all, messages)
@@ -108,7 +110,7 @@ class Judge(Facts):
     def failure_before(self, event: Event, turn_id: str) -> Event | None:
         """The action whose failure comes right before an event in its turn, with no message in between."""
         result = self.failed_result_before(event, turn_id)
-        if result is None or any(self.messages_between(result.ts or result.at, event.ts or event.at)):
+        if result is None or self.any_message_between(result.ts or result.at, event.ts or event.at):
             return None
         return self.action_of(result)
 

@@ -59,7 +59,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         for meant in get_close_matches(words[0], COMMANDS, 1, 0.75):
             parser.error(f"{words[0]!r} is neither a command nor a path; did you mean `{meant}`?")
-    args = parser.parse_intermixed_args(words)
+    args, left_over = parser.parse_known_args(words)
+    if left_over:  # an operand after an option, or a mistake; this slower way tells which
+        args = parser.parse_intermixed_args(words)
     try:
         status: int = module.run(args)
     except KeyboardInterrupt:

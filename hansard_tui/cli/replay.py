@@ -72,7 +72,8 @@ def _lines(view: View, events: Iterable[Event]) -> Iterator[Line]:
     transcript, gap = Transcript(view), line()
     for event in events:
         if not transcript.is_quiet(event):
-            yield from transcript.day_lines(event) + transcript.lines(event)
+            yield from transcript.day_lines(event)
+            yield from transcript.lines(event)
             if event.type == TURN_END:
                 yield gap
 

@@ -44,9 +44,8 @@ def own_findings(view: View, event: Event, cause: Cause | None = None) -> list[F
     start = view.turn_start(view.fixed(event).turn_id)
     found = _not_on_wire(view, event, cause) if REQUEST in view.index.by_type else []
     if start and start.ts:
-        people = cause.people
         for message in waiting_since_previous_turn(view, start):
-            if message.user_id not in people:
+            if message not in cause.messages and message.user_id not in cause.people:
                 found.append(Finding("passed_over", message, (start.ts - (message.ts or start.ts)).total_seconds()))
         if not cause.recorded:
             for message in cause.messages:

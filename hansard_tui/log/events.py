@@ -25,6 +25,7 @@ RESPONSE: Final = "model.response"
 ATTRIBUTED: Final = frozenset({ACTION, OUTPUT})
 TURN_TYPES: Final = frozenset({TURN_START, ACTION, RESULT, OUTPUT, TURN_END})
 SUCCESSES: Final = frozenset({"ok", "success", "succeeded", "completed"})
+_NOT_FAILURES = SUCCESSES | {""}  # a status that is missing says nothing
 
 # The place of an event that has no readable time and nothing before it.
 DAWN: Final = datetime(1, 1, 3, tzinfo=UTC)
@@ -67,7 +68,8 @@ class Event(Struct, gc=False, eq=False):
 
     @property
     def failed(self) -> bool:
-        return bool(self.status and self.status.strip().lower() not in SUCCESSES)
+        status = self.status
+        return status is not None and status not in _NOT_FAILURES and status.strip().lower() not in _NOT_FAILURES
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.id}>"

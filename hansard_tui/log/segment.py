@@ -74,7 +74,7 @@ class Segment:
             lines, self.error = self.tail.read(limit), None
         except OSError as error:
             lines, self.error, self.tail.size = [], f"cannot be read: {error.strerror}", self.tail.offset
-        plain = max(map(len, lines), default=0) <= 2 * MAX_NESTING and b"".join(lines).isascii()
+        plain = self.tail.read_ascii and max(map(len, lines), default=0) <= 2 * MAX_NESTING
         if plain or not any(map(_needs_care, lines)):
             with suppress(ValueError, RecursionError):
                 return first, list(map(decode_row, lines))

@@ -34,6 +34,7 @@ class LineTail:
         self.size = 0
         self.offset = 0  # bytes taken from the file, `partial` included
         self.partial = b""  # the last line, until its end arrives
+        self.read_ascii = True  # whether the lines last read are all ASCII; far quicker to tell here than by line
         self._starts = array("q", [0])  # where each line starts, and where the next one will
         self._identity: tuple[int, int] | None = None
         self._anchor = b""  # the last bytes read: if they change, the file was rewritten
@@ -112,6 +113,7 @@ class LineTail:
         return OVERSIZED if size > MAX_LINE_BYTES + 2 else self._bytes(start, size), last - first + 1
 
     def _split(self, data: bytes) -> list[bytes]:
+        self.read_ascii = data.isascii()
         lines = BytesIO(data).readlines()  # three times as fast as `split`
         self.partial = b"" if data.endswith(b"\n") or not lines else lines.pop()
         self._starts.extend(accumulate(map(len, lines), initial=self._starts.pop()))

@@ -44,7 +44,7 @@ _EFFECTS = {
     "May have caused, as inferred": (methods.CASCADE, methods.TEMPORAL, methods.CONTESTED),
 }
 _MOST_BRANCHES = 12
-_MOST_EFFECTS = 200
+_MOST_EFFECTS = 50
 _QUOTE_CHARS = 240
 
 

@@ -35,18 +35,18 @@ def _side_by_side(left: Line, right: Line, width: int) -> Iterator[list[Span]]:
         yield [*ours, (" " * (half - _width(plain(ours))), ""), _DIVIDER, *theirs]
 
 
-def _safe_spans(spans: list[Span]) -> list[Span]:
+def _safe_spans(line: Line) -> list[Span]:
     """Also parts removed text from the added text after it, or $50 and $500 would read as one number."""
     made: list[Span] = []
-    for text, role in spans:
+    for text, role in line.spans:
         if role == "added" and made and made[-1][1] == "removed":
             made.append(("→", "dim"))
-        made.append((safe(text), role))
+        made.append((safe_line(text) if line.flat else safe(text), role))
     return made
 
 
 def _wrapped(line: Line, width: int) -> Iterator[list[Span]]:
-    lead, spans = [(safe_line(text), role) for text, role in line.prefix], _safe_spans(line.spans)
+    lead, spans = [(safe_line(text), role) for text, role in line.prefix], _safe_spans(line)
     hanging = [(" " * _width(plain(lead)), "")] if line.hanging is None else line.hanging
     first, later = width - _width(plain(lead)), width - _width(plain(hanging))
     if min(first, later) < min(width, _NARROWEST):  # no room to hang: let the prefix wrap with the rest

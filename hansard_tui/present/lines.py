@@ -28,6 +28,7 @@ class Line(Struct):
     link: Event | None = None  # where Enter goes
     beside: "Line | None" = None  # a right-hand column
     folded: "Sequence[Line] | None" = None  # what Enter puts in this line's place
+    flat: bool = False  # a line break in it is shown, not obeyed
     focus: bool = False  # a pane opens at the first line that has this
 
 

@@ -88,13 +88,15 @@ class Painter:
     def _unwrapped(self, line: Line) -> str:
         if line.beside is not None:
             return "\n".join(map(self._row, self._rows(line)))
-        text = lead = ""
+        text = ""
         for piece, _ in line.prefix:
-            lead += piece
+            text += piece
+        lead = len(text)
         for piece, role in line.spans:
             text += CHANGE_MARKS[role].format(piece) if role in CHANGE_MARKS else piece
-        if "\n" in lead:
-            lead = safe_line(lead)
-        if "\n" in text:
-            text = text.replace("\n", "\n" + (" " * cells(lead) if line.hanging is None else plain(line.hanging)))
-        return lead + text
+        if "\n" not in text:
+            return text
+        if line.flat:
+            return safe_line(text)
+        hanging = " " * cells(text[:lead]) if line.hanging is None else plain(line.hanging)
+        return safe_line(text[:lead]) + text[lead:].replace("\n", "\n" + hanging)

@@ -16,7 +16,7 @@ from hansard_tui.log.schema import ENVELOPE
 from hansard_tui.present.flags import GLYPHS, KINDS, NOTE, Flag, change_text, own_flags
 from hansard_tui.present.format import clock, preview, short, size, span
 from hansard_tui.present.layout import cells
-from hansard_tui.present.lines import Line, Span, dotted, plain
+from hansard_tui.present.lines import Line, Span, dotted
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, person_span, unanswered
 from hansard_tui.timeline import View
@@ -47,6 +47,7 @@ class Transcript:
     def __init__(self, view: View, *, zone: tzinfo | None = UTC, compact: bool = False, pending: bool = False) -> None:
         self.view, self._zone, self._compact, self._pending = view, zone, compact, pending
         self._has_subagents = view.log.format != "hansard"
+        self._needs_no_record = (types.TURN_END,) if self._has_subagents else (types.TURN_END, types.TURN_START)
         self._day = DAWN, DAWN + timedelta(days=1)
         self._first_of_day: Event | None = None
         self._cause_lines: dict[tuple[object, ...], Line] = {}
@@ -79,10 +80,9 @@ class Transcript:
     def lines(self, event: Event) -> list[Line]:
         time = clock(event.ts, self._zone) + " ", "dim"
         view = self.view
-        record = {} if event.type == types.TURN_END else view.record(event)
+        record = {} if event.type in self._needs_no_record else view.record(event)
         lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, record, time)
-        if event.type not in _MULTILINE and "\n" in plain(lines[0].spans):
-            lines[0].spans = [(safe_line(text), role) for text, role in lines[0].spans]
+        lines[0].flat = event.type not in _MULTILINE
         if (
             self._has_subagents
             and event.type in types.ATTRIBUTED
