@@ -5,6 +5,7 @@ any point that one may look from, so a lookup gives candidates that `Facts` then
 built when first used and kept up from then on, so a command pays only for those that it needs.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
@@ -24,19 +25,21 @@ from hansard_tui.log.events import (
     order_key,
 )
 
+ByType = dict[str, list[Event]]
+
 _REFILING_FIELDS = frozenset(ATTRIBUTE_OF) - {"user_id", "name", "status"}
 
 
 class Index:
     def __init__(self) -> None:
         self.events: list[Event] = []
-        self.by_type = Groups("type")
+        self.by_type: ByType = {}
         self.corrections = Groups("target", CORRECTION)
         self.messages = Groups("id", MESSAGE)
         self.starts = Groups("turn_id", TURN_START)
         self.twins: dict[str, list[Event]] = {}  # ids that several events claim; filled with `by_id`
         self._groups = [self.corrections, self.messages, self.starts]
-        self._followers: list[Callable[[Sequence[Event], Groups], None]] = []
+        self._followers: list[Callable[[Sequence[Event], ByType], None]] = []
         self._refiled_ids: set[str] = set()
 
     def add(self, news: Sequence[Event]) -> None:
@@ -46,8 +49,9 @@ class Index:
             merge(self.events, news)
         else:
             self.events += news
-        new_by_type = Groups("type")
-        new_by_type.add(news, late=False)
+        new_by_type: ByType = defaultdict(list)
+        for event in news:
+            new_by_type[event.type].append(event)
         for kind, events in new_by_type.items():
             if late:
                 merge(self.by_type.setdefault(kind, []), events)
@@ -94,7 +98,7 @@ class Index:
     def by_id(self) -> dict[str, Event]:
         by_id: dict[str, Event] = {}
 
-        def follow(news: Sequence[Event], _: Groups) -> None:
+        def follow(news: Sequence[Event], _: ByType) -> None:
             for event in news:
                 if (first := by_id.setdefault(event.id, event)) is not event:
                     twins = self.twins.setdefault(event.id, [first])
@@ -159,7 +163,7 @@ class Index:
     def message_times_by_writer(self) -> dict[str, ByTime]:
         by_writer: dict[str, ByTime] = {}
 
-        def follow(_: Sequence[Event], by_type: Groups) -> None:
+        def follow(_: Sequence[Event], by_type: ByType) -> None:
             for message in by_type.get(MESSAGE, ()):
                 (by_writer.get(message.w) or by_writer.setdefault(message.w, ByTime())).add((message,))
 
@@ -172,7 +176,7 @@ class Index:
         found: dict[Event, Event] = {}
         unbounded: dict[str, list[Event]] = {}
 
-        def follow(news: Sequence[Event], _: Groups) -> None:
+        def follow(news: Sequence[Event], _: ByType) -> None:
             for event in news:
                 if event.ts is None:
                     if event.type == MESSAGE:
@@ -183,7 +187,7 @@ class Index:
         self._follow(follow)
         return found
 
-    def _follow(self, follow: Callable[[Sequence[Event], Groups], None]) -> None:
+    def _follow(self, follow: Callable[[Sequence[Event], ByType], None]) -> None:
         follow(self.events, self.by_type)
         self._followers.append(follow)
 

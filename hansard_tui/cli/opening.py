@@ -1,6 +1,7 @@
 """How commands open a session."""
 
 import argparse
+import gc
 from pathlib import Path
 
 from hansard_tui.catalog import open_session
@@ -17,8 +18,13 @@ def load(path: Path | str, *, watch_clocks: bool = True) -> Session:
     """Read a whole session, showing progress if that is slow."""
     session = open_session(Path(path))
     session.log.watches_clocks = watch_clocks
-    with Progress("reading") as progress:
-        return session.read_all(progress)
+    gc.disable()  # all that is built here lasts as long as the command, so no collection need ever look at it
+    try:
+        with Progress("reading") as progress:
+            return session.read_all(progress)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def warn_of_damage(session: Session) -> None:

@@ -8,6 +8,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from hansard_tui.attribution.verdict import CONTESTED, EXPLICIT, TEMPORAL, TURN_CONTEXT
+from hansard_tui.log.events import ACTION, OUTPUT
 from hansard_tui.timeline import View
 
 
@@ -35,7 +36,7 @@ class Summary(Struct):
 
 def summarise(view: View) -> Summary:
     events = view.index.events
-    attributed = view.attributed()
+    attributed = view.of_type(ACTION) + view.of_type(OUTPUT)
     outcomes = Counter(map(attrgetter("method", "confidence"), map(view.cause, attributed)))
     methods: Counter[str] = Counter()
     for (method, _), number in outcomes.items():

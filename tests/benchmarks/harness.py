@@ -1,6 +1,5 @@
 """What the benchmarks share. Each `bench_*.py` has `run(scratch)`, which yields a `Result` for each row."""
 
-import os
 import subprocess
 import sys
 import time
@@ -25,16 +24,24 @@ class Run(NamedTuple):
     megabytes: float
 
 
+# A child's peak memory starts at that of its parent, so a small process does the starting.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, 1, 0)])
+_, status, usage = os.wait4(pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
+"""
+
+
 def run_process(*command, repeat=3):
     """The quickest of a few runs of a whole process, with its peak memory."""
     runs = []
     for _ in range(repeat):
-        start = time.perf_counter()
-        process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        assert process.returncode in (0, 1), f"{command} exited with {process.returncode}"
-        runs.append(Run(time.perf_counter() - start, usage.ru_maxrss / 1024))
+        done = subprocess.run([sys.executable, "-Sc", _LAUNCHER, *map(str, command)], capture_output=True, text=True)
+        seconds, megabytes, status = done.stdout.split()
+        assert status in ("0", "1") and "Traceback" not in done.stderr, f"{command} failed: {done.stderr}"
+        runs.append(Run(float(seconds), float(megabytes)))
     return min(runs)
 
 

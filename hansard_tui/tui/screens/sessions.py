@@ -3,8 +3,8 @@
 import asyncio
 import shlex
 import time
+from collections import deque
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -171,13 +171,20 @@ class SessionsScreen(Screen[None]):
         from hansard_tui.archive.search import Cancelled, find
         from hansard_tui.present.find import doubts, match_line, summary
 
-        done = [0.0]
-        options = {"limit": _MOST_MATCHES, "on_progress": partial(done.__setitem__, 0)}
-        job = asyncio.ensure_future(
-            asyncio.to_thread(find, self.root, terms, cancelled=lambda: self._search_token is not token, **options)  # type: ignore[arg-type]
-        )
+        shares = deque([0.0], maxlen=1)  # written by the thread, read here
+
+        def search() -> "Found":
+            return find(
+                self.root,
+                terms,
+                limit=_MOST_MATCHES,
+                on_progress=shares.append,
+                cancelled=lambda: self._search_token is not token,
+            )
+
+        job = asyncio.ensure_future(asyncio.to_thread(search))
         while not (await asyncio.wait([job], timeout=0.1))[0]:
-            self.key_bar.flash(f"Searching… {done[0]:.0%}  Esc cancels")
+            self.key_bar.flash(f"Searching… {shares[-1]:.0%}  Esc cancels")
         self.key_bar.clear_message()
         try:
             found = job.result()

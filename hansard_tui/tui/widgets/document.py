@@ -15,6 +15,7 @@ from hansard_tui.present.terminal import Painter
 from hansard_tui.tui.keys import MOVES, bindings
 from hansard_tui.tui.widgets.pane import Pane
 
+_ROWS_AT_ONCE = 200
 _ROWS_PER_SLICE = 1500
 
 Place = tuple[int, ...]  # a line's number, within each fold that holds it
@@ -182,13 +183,13 @@ class Document(Pane):
         if not self.size.height:
             return
         if self._seek_focus and (focus := next((n for n, line in enumerate(self.lines) if line.focus), None)):
-            while len(self._starts) <= focus and self._extend(len(self._rows) + _ROWS_PER_SLICE // 10):
+            while len(self._starts) <= focus and self._extend(len(self._rows) + _ROWS_AT_ONCE):
                 pass
             if self._starts[focus] > self.size.height - 3:
                 self._top = max(0, self._starts[focus] - 1)
         self._seek_focus = False
         self.scroll_rows(0)
-        self._keep_laying_out(self._pending, 2 * self.size.height)
+        self._keep_laying_out(self._pending, _ROWS_AT_ONCE)
 
     def _unfold(self, lines: Iterable[Line], within: Place) -> None:
         for number, line in enumerate(lines):
