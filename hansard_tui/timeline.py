@@ -82,10 +82,6 @@ class View(Judge):
         others = {self.fixed(event).user_id or "" for event in (*self.of_type(JOIN), *corrected)}
         return sorted(others.union(user_id for user_id in index.speakers if self.first(index.speakers, user_id)))
 
-    def turn_events(self, turn_id: str | None) -> list[Event]:
-        """A turn's events and its model calls."""
-        return list(self.members(self.index.turns, turn_id))
-
     def results(self, action: Event) -> list[Event]:
         found = [event for event in self.members(self.index.replies, action.id) if event.type == RESULT]
         if len(self.index.with_id(action.id)) > 1:

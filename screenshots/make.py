@@ -31,7 +31,7 @@ STILLS = {
 }
 # Keys, and how many milliseconds their result stays.
 TOUR = [
-    ("w", 900),
+    ("w w w w", 1000),  # past the three verdicts that the correction revised
     ("w", 900),
     ("w", 3200),
     ("v", 3200),
@@ -81,7 +81,7 @@ async def tour(scratch):
     # The first frame is what shows where animation is off.
     frames.insert(0, (frames[-len(TOUR) + 2][0], 1800))
     images = [
-        image.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE) for image, _ in frames
+        image.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE) for image, _ in frames
     ]
     images[0].save(
         HERE / "tour.gif", save_all=True, append_images=images[1:], duration=[ms for _, ms in frames], loop=0

@@ -63,4 +63,5 @@ async def driving(path, size=(160, 45), at=None, ready=True):
         driver = Driver(pilot)
         if ready and opened is not path:
             await driver.until(lambda: getattr(driver.app.screen, "feed", None) and driver.app.screen.feed.integrity)
+            await driver.until(lambda: "counting" not in driver.text.lower())
         yield driver

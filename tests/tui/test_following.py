@@ -72,7 +72,7 @@ async def test_the_newest_rows_show_as_pending_and_keys_work_while_the_history_l
         cursor = app.cursor
         go_on.set()
         await app.sees("10,000 events", "caused by user4", "confidence 0.90")
-        assert app.cursor == cursor == "m_1999"
+        await app.until(lambda: app.cursor == cursor == "m_1999")
 
 
 async def test_what_is_asked_while_the_history_loads_is_answered_after_it(tmp_path, go_on):
@@ -88,7 +88,9 @@ async def test_a_truncated_file_is_shown_and_counted_once(tmp_path):
     async with driving(folder) as app:
         (folder / "w_agent.jsonl").write_bytes(b"")
         await app.sees("1 event ", "1 log problem")
-        await app.press("3 enter")
+        await app.press("3")
+        await app.sees("damaged line")
+        await app.press("enter")
         await app.sees("w_agent.jsonl: truncated while being watched")
 
 
@@ -135,7 +137,7 @@ async def test_a_root_lists_sessions_as_they_start_and_finds_by_customer(tmp_pat
         await app.sees("amount=480")
         await app.press("enter")
         await app.sees("Cause chain")
-        assert app.cursor.startswith("a_06")
+        await app.until(lambda: app.cursor.startswith("a_06"))
         await app.press("b escape")
         await app.sees("first message")
 
@@ -181,6 +183,7 @@ async def test_a_large_result_opens_whole_at_its_match(tmp_path):
     story.turn("t_1"), story.result(story.action("a_1"), output="hay " * 50_000 + "needle")
     async with driving(story.write(tmp_path)) as app:
         await app.answer("slash", "needle")
+        await app.until(lambda: app.selection.cursor.type == "agent.action_result")
         await app.sees("… hay hay hay hay hay hay needle")
         await app.press("o")
         await app.sees("needle")
@@ -193,9 +196,9 @@ async def test_a_detail_pane_holds_still_while_it_is_read(tmp_path):
         story.turn("t_2", []), story.action("a_2")
         story.write(tmp_path)
         await app.sees("2 new ↓")
-        assert app.cursor == "e_out"
+        await app.until(lambda: app.cursor == "e_out")
         await app.press("escape")
-        assert app.cursor == "a_2"
+        await app.until(lambda: app.cursor == "a_2")
 
 
 async def test_a_folder_that_cannot_be_read_for_a_while_is_shown_and_then_followed_again(tmp_path, monkeypatch):

@@ -29,29 +29,31 @@ async def test_the_wrong_refund_is_solved_and_reported_in_a_dozen_keys(size, tmp
 async def test_enter_jumps_along_the_chain_and_escape_returns(size):
     async with driving(INCIDENT, size, at="a_06") as app:
         await app.press("enter enter")
-        assert app.cursor.startswith("m_03")
+        await app.until(lambda: app.cursor.startswith("m_03"))
         await app.sees("May have caused, as inferred")
         await app.press("escape")
-        assert app.cursor.startswith("a_06")
+        await app.until(lambda: app.cursor.startswith("a_06"))
 
 
 async def test_markers_open_and_jump():
     async with driving(INCIDENT) as app:
-        await app.press("3 enter j enter")
-        assert app.selection.cursor.failed
+        await app.press("3 enter")
+        await app.sees("→ error")
+        await app.press("j enter")
+        await app.until(lambda: app.selection.cursor.failed)
 
 
 async def test_step_mode_shows_only_what_was_known():
     async with driving(INCIDENT, at="a_03") as app:
         await app.press("s")
         await app.sees("STEP", "○ caused by amara", "changes later", "confidence 0.82")
-        assert "timed out" not in app.text and "not on wire" not in app.text and "chidi or bao" not in app.text
+        assert not any(later in app.text for later in ("timed out", "not on wire", "chidi or bao"))
         await app.press("right")
         await app.sees("timed out", "1 failed")
         await app.press("left")
         await app.until(lambda: "1 failed" not in app.text)
         await app.press("right_square_bracket a")
-        assert app.selection.cut.id.startswith("a_05")
+        await app.until(lambda: app.selection.cut.id.startswith("a_05"))
         await app.press("greater_than_sign " * 6 + "space")
         await app.until(lambda: app.selection.cut.type == "correction")
         await app.press("s")
@@ -62,9 +64,9 @@ async def test_getting_around():
     async with driving(INCIDENT, (80, 24)) as app:
         for keys, expected in [("e", "r_"), ("A", "a_03"), ("left_square_bracket", "t_02"), ("g a", "a_01")]:
             await app.press(keys)
-            assert app.cursor.startswith(expected), keys
+            await app.until(lambda expected=expected: app.cursor.startswith(expected))
         await app.answer("colon", "14:23:04")
-        assert app.cursor.startswith("a_06")
+        await app.until(lambda: app.cursor.startswith("a_06"))
         await app.answer("slash", "TEAPOT")
         await app.until(lambda: app.cursor.startswith("m_01"))
         await app.answer("colon", "nonsense")
@@ -87,6 +89,7 @@ async def test_a_bookmark_survives_a_restart():
     async with driving(INCIDENT, at="a_02") as app:
         await app.answer("m", "the good one")
     async with driving(INCIDENT) as app:
+        await app.until(lambda: app.app.screen.bookmarks)
         await app.press("u")
         await app.sees("★ the good one")
         await app.answer("m", "")
@@ -106,9 +109,9 @@ async def test_any_two_revisions_or_calls_compare():
 async def test_the_mouse():
     async with driving(INCIDENT, (80, 24)) as app:
         await app.click("I am sorry")
-        assert not app.selection.following
+        await app.until(lambda: not app.selection.following)
         await app.click("✗")
-        assert app.selection.cursor.failed
+        await app.until(lambda: app.selection.cursor.failed)
         await app.click("4 Prompt diff")
         await app.sees("first revision")
         await app.click("? help")
