@@ -1,6 +1,7 @@
 """An agent on the real OpenAI client, whose model calls are captured by one added line. The shop is fictional.
 
-Type `name: message` lines, such as `amara: refund order 8472`, and follow it with `hansard-tui sessions`.
+Run it with `--model NAME`, and type `name: message` lines such as `amara: refund order 8472`.
+Follow it with `hansard-tui sessions`.
 The client reads OPENAI_API_KEY, and OPENAI_BASE_URL if the server is not OpenAI's.
 """
 
