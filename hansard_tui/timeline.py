@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 from functools import cached_property
 from itertools import islice
+from operator import attrgetter
 from typing import Any, cast
 
 from msgspec import Struct
@@ -75,6 +76,9 @@ class View(Judge):
         """Every action and output, in session order."""
         events = self.index.events
         return [event for event in islice(events, count_through(events, self.cut)) if event.type in ATTRIBUTED]
+
+    def writers(self) -> list[str]:
+        return sorted(set(map(attrgetter("w"), islice(self.index.events, count_through(self.index.events, self.cut)))))
 
     def participants(self) -> list[str]:
         index = self.index

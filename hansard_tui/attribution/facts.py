@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,9 +11,7 @@ from msgspec.structs import replace
 from hansard_tui.attribution.corrections import ATTRIBUTE_OF
 from hansard_tui.attribution.index import Index
 from hansard_tui.attribution.ordering import Groups, place_of
-from hansard_tui.log.events import ATTRIBUTED, MESSAGE, TURN_TYPES, Correction, Event, Record, order_key
-
-_at = attrgetter("at")
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, TURN_TYPES, Correction, Event, Record, order_key, placed_at
 
 
 class Facts:
@@ -146,7 +143,7 @@ class Facts:
         if times.lagging and (late := next(self.waiting(times.placed_after(start), turn_id), None)):
             return late
         messages = self.index.of_type(MESSAGE)
-        newest = bisect_left(messages, start, key=_at) - 1
+        newest = bisect_left(messages, start, key=placed_at) - 1
         place = self._last_unconsumed(messages, newest)
         found = [messages[place]] if place >= 0 else []
         if place != newest:

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
 
-from hansard_tui.log.events import DAWN, Event, order_key
+from hansard_tui.log.events import DAWN, Event, order_key, placed_at
 
 _SHORT_LIST = 32
 _NONE = range(0)
-_at = attrgetter("at")
 _ts = attrgetter("ts")
 
 
@@ -18,7 +17,7 @@ def place_of(events: Sequence[Event], event: Event) -> int:
     """Where an event is, or would go, in a list that is in session order."""
     if len(events) <= _SHORT_LIST and event in events:
         return events.index(event)
-    place = bisect_left(events, event.at, key=_at)  # far cheaper than whole keys, and nearly always enough
+    place = bisect_left(events, event.at, key=placed_at)  # far cheaper than whole keys, and nearly always enough
     if place == len(events) or events[place] is event or events[place].at != event.at:
         return place
     return bisect_left(events, order_key(event), place, key=order_key)
@@ -31,7 +30,7 @@ def count_through(events: Sequence[Event], last: Event | None) -> int:
 
 def began(events: Sequence[Event]) -> datetime:
     """The first readable time in a list that is in session order; `DAWN` if it has none."""
-    place = bisect_right(events, DAWN, key=_at)
+    place = bisect_right(events, DAWN, key=placed_at)
     return events[place].at if place < len(events) else DAWN
 
 
@@ -132,7 +131,8 @@ class ByTime:
         """Those from before a time that session order puts at or after it, last first."""
         runs = [run for runs in self.lagging.values() for run in runs if _ts(run[0]) < moment <= run[-1].at]
         spans = [
-            range(bisect_left(run, moment, key=_ts) - 1, bisect_left(run, moment, key=_at) - 1, -1) for run in runs
+            range(bisect_left(run, moment, key=_ts) - 1, bisect_left(run, moment, key=placed_at) - 1, -1)
+            for run in runs
         ]
         return heapq.merge(
             *(map(run.__getitem__, span) for run, span in zip(runs, spans, strict=True)), key=order_key, reverse=True

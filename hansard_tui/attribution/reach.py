@@ -18,9 +18,8 @@ from hansard_tui.log.events import (
     TURN_TYPES,
     Event,
     order_key,
+    placed_at,
 )
-
-_at = attrgetter("at")
 
 
 class Reach:
@@ -142,7 +141,9 @@ class Reach:
     def _mark_interrupted(self) -> None:
         """A message that falls inside a turn matters to the rest of that turn."""
         index, times = self._index, sorted(self._arrived)
-        since = index.events[bisect_right(index.events, times[0], key=_at) : count_through(index.events, self._last)]
+        since = index.events[
+            bisect_right(index.events, times[0], key=placed_at) : count_through(index.events, self._last)
+        ]
         turn_ids = set(map(attrgetter("turn_id"), since))
         if index.corrections:
             turn_ids.update(*[index.versions(e, "turn_id") for e in since if e.id in index.corrections])
@@ -150,7 +151,7 @@ class Reach:
             members = index.turns[turn_id]
             place = bisect_right(times, min([member.ts or member.at for member in members]))
             if place < len(times):
-                self._mark(turn_id, bisect_right(members, times[place], key=_at))
+                self._mark(turn_id, bisect_right(members, times[place], key=placed_at))
 
     def _mark_inferring(self) -> None:
         starts = self._index.start_times

@@ -102,7 +102,7 @@ def _print_document(view: View, args: argparse.Namespace) -> None:
     """Written in batches, so that a large session is never held twice."""
     header = {
         "sid": view.log.sid,
-        "writers": sorted({event.w for event in view.index.events}),
+        "writers": view.writers(),
         "participants": view.participants(),
         "view": "raw" if view.raw else "corrected",
     }

@@ -2,7 +2,6 @@
 
 import operator
 import re
-import shlex
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, tzinfo
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from hansard_tui.attribution.ordering import Walk, set_listed
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.query import parse_moment
+from hansard_tui.forensics.query import parse_moment, split_terms
 from hansard_tui.forensics.tags import tags_of
 from hansard_tui.log.events import (
     ACTION,
@@ -97,12 +96,8 @@ class Filter:
     @classmethod
     def parse(cls, text: str, *, labels: Labels, zone: tzinfo | None = UTC, start: datetime = DAWN) -> "Filter":
         """Terms such as `person:bao,chidi tool:refund confidence<0.5 since:14:20`. A comma means "or"."""
-        try:
-            terms = shlex.split(text)
-        except ValueError:
-            raise HansardError("a quote is not closed") from None
         tests, times = [], {}
-        for term in terms:
+        for term in split_terms(text):
             match = re.fullmatch(_TERM, term, re.DOTALL)
             key = _ALIASES.get(match[1], match[1]) if match else ""
             if not match or key not in KEYS or (match[2] in _COMPARISONS and key != "confidence"):

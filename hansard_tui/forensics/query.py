@@ -1,6 +1,7 @@
-"""Times and lengths of time, as people type them."""
+"""Search terms, times and lengths of time, as people type them."""
 
 import re
+import shlex
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from hansard_tui.errors import HansardError
@@ -43,3 +44,11 @@ def _time_of_day(wanted: time, after: datetime, zone: tzinfo | None) -> datetime
     first_day = after.astimezone(zone).date()
     # A little before the start still means that day: people round down.
     return on(first_day) if on(first_day) > after - timedelta(hours=6) else on(first_day + timedelta(days=1))
+
+
+def split_terms(text: str) -> list[str]:
+    """Words, with quotes as in a shell."""
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise HansardError("a quote is not closed") from None

@@ -45,7 +45,7 @@ def summarise(view: View) -> Summary:
     first = next(timed, None)
     return Summary(
         participants=view.participants(),
-        writers=sorted(set(map(attrgetter("w"), events))),
+        writers=view.writers(),
         event_counts={kind: len(of_kind) for kind, of_kind in view.index.by_type.items()},
         first=first,
         last=first and events[-1].at,

@@ -87,4 +87,5 @@ class Correction(Event, gc=False):
     value: Any = None
 
 
+placed_at: "attrgetter[datetime]" = attrgetter("at")
 order_key: "attrgetter[OrderKey]" = attrgetter("at", "w", "seq")

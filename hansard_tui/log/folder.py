@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hansard_tui.log.base import Log, Problem
-from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key
+from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key, placed_at
 from hansard_tui.log.memory import MemoryOrigin, latest_credible_time
 from hansard_tui.log.segment import Segment, first_record, readable_records, segment_paths
 from hansard_tui.log.tail import CHUNK_BYTES, last_lines
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _SLICE_EVENTS = 1500
 _PEEK_EVENTS = 300
 _PEEK_BYTES = 512 * 1024
-_at = attrgetter("at")
 
 
 class FolderLog(Log):
@@ -162,7 +161,7 @@ class FolderLog(Log):
         safe_before = min((segment.reached for segment in self._unread), default=None)
         for w in sorted(self._writers):
             self._ready += self._writers[w].release(safe_before)
-        self._ready.sort(key=_at)  # stable, so ties stay in order of writer and seq
+        self._ready.sort(key=placed_at)  # stable, so ties stay in order of writer and seq
 
     def _take(self, segment: Segment, byte_limit: int) -> None:
         first_line, rows = segment.read(byte_limit)

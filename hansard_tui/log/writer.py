@@ -10,14 +10,13 @@ from typing import cast
 from hansard_tui.log.base import Problem
 from hansard_tui.log.damage import MAX_LISTED
 from hansard_tui.log.decode import dumps, loads
-from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key
+from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key, placed_at
 from hansard_tui.log.schema import Row
 from hansard_tui.log.segment import Segment
 from hansard_tui.log.slim import slim
 
 CLOCK_STEP_S = 1.0
 _seq = attrgetter("seq")
-_at = attrgetter("at")
 
 
 class Writer:
@@ -73,7 +72,7 @@ class Writer:
         self._clock = before
 
     def release(self, before: datetime | None) -> list[Event]:
-        count = len(self.held) if before is None else bisect_left(self.held, before, key=_at)
+        count = len(self.held) if before is None else bisect_left(self.held, before, key=placed_at)
         released = self.held[:count]
         del self.held[:count]
         return released

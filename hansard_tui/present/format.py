@@ -62,6 +62,11 @@ def short(name: str) -> str:
     return name[7:15] if name.startswith("sha256:") else name[:_ULID_ID_LENGTH]
 
 
+def abridged(name: str, limit: int) -> str:
+    """Cut in the middle, because generated names differ at their end."""
+    return name if len(name) <= limit else f"{name[: limit // 2]}…{name[1 - limit // 2 :]}"
+
+
 def preview(value: Any, limit: int = 80) -> str:
     """Any value on one row, cut to about `limit` characters."""
     text = value if isinstance(value, str) else _spaced(dumps(value))

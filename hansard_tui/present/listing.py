@@ -8,7 +8,7 @@ from msgspec import Struct
 from hansard_tui.forensics.summary import summarise
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import MESSAGE, RESULT
-from hansard_tui.present.format import preview, size, span, table
+from hansard_tui.present.format import abridged, preview, size, span, table
 from hansard_tui.present.layout import cells
 from hansard_tui.present.lines import Line, Span, plain
 from hansard_tui.timeline import Session
@@ -74,12 +74,10 @@ def listing_lines(listings: Sequence[Listing], glances: Mapping[str, Glance], wi
 
 
 def _entry(listing: Listing, seen: Glance | None, now: datetime, longest: int) -> dict[str, str | Span]:
-    name, last = listing.name, (seen and seen.last) or listing.updated
+    last = (seen and seen.last) or listing.updated
     age = max(0.0, (now - last).total_seconds()) if last else None
-    # Generated names differ at their end.
-    name = name if len(name) <= longest else f"{name[: longest // 2]}…{name[1 - longest // 2 :]}"
     entry: dict[str, str | Span] = {
-        "session": (name, "strong"),
+        "session": (abridged(listing.name, longest), "strong"),
         "state": _state(listing, seen, age),
         "format": (listing.format, "dim"),
         "last event": (_ago(age), "dim"),

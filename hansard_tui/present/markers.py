@@ -4,11 +4,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import tzinfo
-from operator import attrgetter
 
 from hansard_tui.forensics.ledger import Tagged
 from hansard_tui.log.base import Problem
-from hansard_tui.log.events import Event
+from hansard_tui.log.events import Event, placed_at
 from hansard_tui.present.flags import GLYPHS, KINDS, kind_of
 from hansard_tui.present.format import clock
 from hansard_tui.present.lines import Line, Span, line
@@ -24,7 +23,7 @@ def event_near(view: View, problem: Problem) -> Event | None:
     events = view.index.events
     if problem.at is None or not events:
         return None
-    return events[min(len(events) - 1, bisect_left(events, problem.at, key=attrgetter("at")))]
+    return events[min(len(events) - 1, bisect_left(events, problem.at, key=placed_at))]
 
 
 def marker_sections(

@@ -4,14 +4,13 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, tzinfo
-from operator import attrgetter
 from typing import ClassVar, cast
 
 from hansard_tui.attribution.corrections import refusal
 from hansard_tui.attribution.ordering import place_of
 from hansard_tui.forensics.findings import own_findings
 from hansard_tui.log import events as types
-from hansard_tui.log.events import DAWN, Call, Correction, Event, Record
+from hansard_tui.log.events import DAWN, Call, Correction, Event, Record, placed_at
 from hansard_tui.log.schema import ENVELOPE
 from hansard_tui.present.flags import GLYPHS, KINDS, NOTE, Flag, change_text, own_flags
 from hansard_tui.present.format import clock, preview, short, size, span
@@ -73,7 +72,7 @@ class Transcript:
         start, end = (
             datetime.combine(day + timedelta(n), datetime.min.time(), self._zone).astimezone(UTC) for n in (0, 1)
         )
-        place = bisect_left(events, start, key=attrgetter("at"))
+        place = bisect_left(events, start, key=placed_at)
         shown = (events[n] for n in range(place, len(events)) if not self.is_quiet(events[n]))
         return (start, end), next(shown, None) if place and events[place - 1].at != DAWN else None
 

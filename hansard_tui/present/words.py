@@ -3,7 +3,7 @@
 from typing import Any
 
 from hansard_tui.attribution import verdict as methods
-from hansard_tui.attribution.verdict import Cause, Verdict
+from hansard_tui.attribution.verdict import Cause
 from hansard_tui.forensics.chain import is_retry
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Event, Record
@@ -130,8 +130,8 @@ def _unattributed(cause: Cause, start: Event | None) -> str:
     return "No cause was recorded, and no message was waiting when the turn began."
 
 
-def attribution_json(view: View, event: Event, verdict: Verdict | None = None) -> dict[str, Any]:
-    verdict = verdict or view.verdict(event)
+def attribution_json(view: View, event: Event) -> dict[str, Any]:
+    verdict = view.verdict(event)
     cause = verdict.cause
     return {
         "method": cause.method,

@@ -1,7 +1,6 @@
 """A root: the live list of its sessions, and search across them."""
 
 import asyncio
-import shlex
 import time
 from collections import deque
 from contextlib import suppress
@@ -14,6 +13,7 @@ from textual.screen import Screen
 
 from hansard_tui.catalog import list_sessions, open_listed
 from hansard_tui.errors import HansardError
+from hansard_tui.forensics.query import split_terms
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.format import count, preview
@@ -154,10 +154,7 @@ class SessionsScreen(Screen[None]):
     def _start_search(self, text: str) -> None:
         from hansard_tui.archive.terms import Query
 
-        try:
-            terms = shlex.split(text)
-        except ValueError:
-            raise HansardError("a quote is not closed") from None
+        terms = split_terms(text)
         if terms:
             Query(terms)  # a mistake in it is shown in the prompt
         self._query, self._search_token, self.found = text, object(), None

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 from datetime import datetime
 from heapq import nlargest
 from itertools import pairwise
-from operator import attrgetter
 
 from textual import events as input_events
 from textual.message import Message
 
 from hansard_tui.attribution.ordering import began
-from hansard_tui.log.events import DAWN, Event
+from hansard_tui.log.events import DAWN, Event, placed_at
 from hansard_tui.present.flags import GLYPHS
 from hansard_tui.present.lines import Span
 from hansard_tui.tui.widgets.bars import Bar
 
 _HEIGHTS = "▁▂▃▄▅▆▇"
-_at = attrgetter("at")
 
 
 class ActivityStrip(Bar):
@@ -88,7 +86,7 @@ class ActivityStrip(Bar):
         return min(self._count - 1, max(0, int((moment - start) / (end - start) * self._count))) if end > start else 0
 
     def _places(self, events: Sequence[Event], edges: list[datetime]) -> list[int]:
-        return [0, *[bisect_left(events, edge, key=_at) for edge in edges], len(events)]
+        return [0, *[bisect_left(events, edge, key=placed_at) for edge in edges], len(events)]
 
     def _measure(self) -> list[Span]:
         edges = [self._edge(column) for column in range(1, self._count)]
@@ -112,5 +110,5 @@ class ActivityStrip(Bar):
         column = min(self._count - 1, max(0, column))
         start, level = self._edge(column), self._columns[column][1]
         lists = [events for own, events in self._trouble if own == level] or [self._events]
-        firsts = [event for events in lists for event in events[bisect_left(events, start, key=_at) :][:1]]
-        self.post_message(self.Scrubbed(min(firsts, key=_at, default=self._events[-1])))
+        firsts = [event for events in lists for event in events[bisect_left(events, start, key=placed_at) :][:1]]
+        self.post_message(self.Scrubbed(min(firsts, key=placed_at, default=self._events[-1])))

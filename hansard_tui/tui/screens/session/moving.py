@@ -4,14 +4,13 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from datetime import UTC
 from functools import cached_property, partial
-from operator import attrgetter
 
 from textual import events
 
 from hansard_tui.attribution.ordering import began
 from hansard_tui.errors import HansardError
 from hansard_tui.forensics.query import parse_moment
-from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event, order_key
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event, order_key, placed_at
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.present.flags import CHANGE, FAILURE, WARNING
 from hansard_tui.present.words import revision_notice
@@ -221,7 +220,7 @@ class Moving(Drawing):
                 raise
             moment = parse_moment(text, zone=self.selection.zone, after=began(session.events))
             rows = self.selection.rows(past_cut=True)
-            earlier = bisect_left(rows.events, moment, key=attrgetter("at"))
+            earlier = bisect_left(rows.events, moment, key=placed_at)
             event = rows.next(rows.events[earlier - 1] if earlier else None, 1) or rows.next(None, -1)
         self.go(event, with_cut=True)
 
