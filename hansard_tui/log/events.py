@@ -24,14 +24,18 @@ RESPONSE: Final = "model.response"
 
 ATTRIBUTED: Final = frozenset({ACTION, OUTPUT})
 TURN_TYPES: Final = frozenset({TURN_START, ACTION, RESULT, OUTPUT, TURN_END})
-SUCCESSES: Final = frozenset({"ok", "success", "succeeded", "completed"})
-_NOT_FAILURES = SUCCESSES | {""}  # a status that is missing says nothing
+# A status that is missing says nothing.
+_NOT_FAILURES: Final = frozenset({"ok", "success", "succeeded", "completed", ""})
 
 # The place of an event that has no readable time and nothing before it.
 DAWN: Final = datetime(1, 1, 3, tzinfo=UTC)
 
 Record = dict[str, Any]
 OrderKey = tuple[datetime, str, int]
+
+
+def is_failure(status: str | None) -> bool:
+    return status is not None and status not in _NOT_FAILURES and status.strip().lower() not in _NOT_FAILURES
 
 
 class Origin(Protocol):
@@ -68,8 +72,7 @@ class Event(Struct, gc=False, eq=False):
 
     @property
     def failed(self) -> bool:
-        status = self.status
-        return status is not None and status not in _NOT_FAILURES and status.strip().lower() not in _NOT_FAILURES
+        return is_failure(self.status)
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.id}>"

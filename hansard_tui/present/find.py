@@ -7,7 +7,7 @@ from hansard_tui.archive.rows import IndexRow
 from hansard_tui.archive.search import Found, Match
 from hansard_tui.archive.stored import store_url
 from hansard_tui.log.decode import format_time, loads
-from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, SUCCESSES
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, is_failure
 from hansard_tui.present.format import count, listed, preview, short, stamp
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.words import arguments, cause_glyph, cause_spans, person_span
@@ -42,7 +42,7 @@ def _what(row: IndexRow) -> list[Span]:
     if row.result_status is not None:
         spans += [
             (" → ", "dim"),
-            (preview(row.result_status), "ok" if row.result_status.lower() in SUCCESSES else "error"),
+            (preview(row.result_status), "error" if is_failure(row.result_status) else "ok"),
         ]
     elif row.type == ACTION:
         spans.append((" → no result recorded", "dim"))

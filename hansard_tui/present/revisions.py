@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from hansard_tui.log.decode import format_time
 from hansard_tui.log.events import REQUEST
-from hansard_tui.present.format import count, short, stamp, table
+from hansard_tui.present.format import abridged, count, short, stamp, table
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.safe import safe_line
 
@@ -106,7 +106,7 @@ def usage_lines(old: RevisionUse, new: RevisionUse) -> list[Line]:
     ]
     shown = len(rows) + _TOOLS_LISTED
     for tool, _ in (old.usage.tools + new.usage.tools).most_common():
-        name = tool if len(tool) <= _LONGEST_TOOL else f"{tool[: _LONGEST_TOOL // 2]}…{tool[1 - _LONGEST_TOOL // 2 :]}"
+        name = abridged(tool, _LONGEST_TOOL)
         rows.append(
             [(name or "unnamed", "tool"), *[_with_failures(usage.tools[tool], usage.failures[tool]) for usage in sides]]
         )

@@ -352,3 +352,11 @@ def test_actions_that_share_an_id_keep_their_own_results(tmp_path):
     story.turn("t_1"), story.result(story.action("a_1", "read")), story.result(story.action("a_1", "delete"), "error")
     view = read(story.write(tmp_path)).view()
     assert [[result.status for result in view.results(action)] for action in view.attributed()] == [["ok"], ["error"]]
+
+
+def test_a_report_on_a_result_is_about_its_own_action_when_ids_repeat(tmp_path, cli):
+    story = Story()
+    story.turn("t_1"), story.result(story.action("a_1", "read"))
+    story.result(story.action("a_1", "delete"), "error", "r_2")
+    cli("report", story.write(tmp_path), "r_2", "-o", tmp_path / "report.md")
+    assert "delete" in (tmp_path / "report.md").read_text().splitlines()[0]

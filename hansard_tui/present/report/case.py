@@ -13,7 +13,7 @@ def _subject(view: View, event: Event) -> Event:
     """A result or a model call stands for the action or reply that it belongs to."""
     related: list[Event | None] = []
     if event.type == RESULT:
-        related = [view.get(view.fixed(event).target)]
+        related = [view.action_of(event)]
     elif isinstance(event, Call) and (call := view.call_of(event)[0]):
         related = [*view.produced(call)]
     return next((each for each in related if each and each.type in ATTRIBUTED), event)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from hansard_tui.errors import HansardError
-from hansard_tui.log.events import ATTRIBUTED, Event
+from hansard_tui.log.events import ATTRIBUTED, RESULT, Event
 from hansard_tui.present.format import preview
 from hansard_tui.present.lines import plain
 from hansard_tui.present.safe import safe
@@ -91,7 +91,8 @@ class Investigating(Searching):
     def action_export(self) -> None:
         event = self._hold_cursor() if self.history_is_read() else None
         if event and event.type not in ATTRIBUTED:
-            event = self.selection.view.get(event.target)
+            view = self.selection.view
+            event = view.action_of(event) if event.type == RESULT else view.get(event.target)
         if event is None or event.type not in ATTRIBUTED:
             self.key_bar.flash("Select an action or a reply to report on")
             return
