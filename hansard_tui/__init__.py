@@ -34,10 +34,10 @@ if TYPE_CHECKING:
     from hansard_tui.record.calls import ModelCall
     from hansard_tui.record.capture import capture
     from hansard_tui.record.errors import SessionClosedError, WriterError
-    from hansard_tui.record.redaction import DEFAULT_REDACTOR, Redactor
     from hansard_tui.record.scope import describe
     from hansard_tui.record.session import MessageRef, Session, session
     from hansard_tui.record.turn import ActionRef, OutputRef, Turn
+    from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 
 __all__ = [
     "DEFAULT_REDACTOR",
@@ -87,8 +87,8 @@ _HOMES = {
     "capture": "record.capture",
     "SessionClosedError": "record.errors",
     "WriterError": "record.errors",
-    "DEFAULT_REDACTOR": "record.redaction",
-    "Redactor": "record.redaction",
+    "DEFAULT_REDACTOR": "secrets.redaction",
+    "Redactor": "secrets.redaction",
     "describe": "record.scope",
     "MessageRef": "record.session",
     "Session": "record.session",

@@ -16,7 +16,7 @@ from unittest.mock import patch
 import resvg_py
 from PIL import Image
 
-from hansard_tui.catalog import open_session
+from hansard_tui.storage.catalog import open_session
 from hansard_tui.tui.app import Investigator
 
 HERE = Path(__file__).parent

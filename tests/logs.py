@@ -3,8 +3,9 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.log.memory import MemoryLog
-from hansard_tui.timeline import Session
+from hansard_tui.sessions.session import Session
 
 START = datetime(2025, 3, 4, 9, tzinfo=UTC)
 
@@ -103,7 +104,7 @@ def plain_verdict(verdict):
 
 
 def verdicts(view):
-    return {event.id: plain_verdict(view.verdict(event)) for event in view.attributed()}
+    return {event.id: plain_verdict(verdict_of(view, event)) for event in view.attributed()}
 
 
 def refund_story():

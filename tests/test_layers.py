@@ -1,19 +1,23 @@
-"""Imports point down only."""
+"""Imports point down only, and no two packages need each other."""
 
 import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "hansard_tui"
 LAYERS = [
     {"__init__", "__main__"},
-    {"cli", "api"},
-    {"tui"},
-    {"present"},
-    {"demo"},
-    {"forensics", "rerun", "archive", "catalog"},
-    {"timeline"},
-    {"attribution", "record", "sources"},
-    {"log", "wire"},
+    {"cli", "api", "tui"},
+    {"present", "report"},
+    {"search", "storage", "rerun", "demo"},
+    {"revisions", "integrity"},
+    {"attribution"},
+    {"evidence"},
+    {"sessions"},
+    {"record", "sources"},
+    {"conversation"},
+    {"log", "wire", "secrets", "text"},
     {"errors", "version"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
@@ -29,10 +33,23 @@ def imports():
                 yield from ((path, part, f"{node.module}.{alias.name}") for alias in node.names)
 
 
+def our_imports():
+    return [(path, part, name.split(".")[1]) for path, part, name in imports() if name.startswith("hansard_tui.")]
+
+
 def test_no_layer_imports_one_above_it():
-    ours = [(path, part, name.split(".")[1]) for path, part, name in imports() if name.startswith("hansard_tui.")]
+    ours = our_imports()
     assert len(ours) > 100
     assert [(path, used) for path, part, used in ours if DEPTH.get(used, 0) < DEPTH[part]] == []
+
+
+def test_no_packages_import_each_other_in_a_circle():
+    needs = defaultdict(set)
+    for _, part, used in our_imports():
+        if used != part and (part, used) != ("storage", "search"):
+            needs[part].add(used)
+    order = list(TopologicalSorter(needs).static_order())  # raises CycleError, which names the circle
+    assert order.index("log") < order.index("cli")
 
 
 def test_only_the_app_imports_textual():

@@ -1,9 +1,7 @@
 """Reading and attributing from Python, with the names that programs written for `hansard` use."""
 
-import gc
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -26,9 +24,7 @@ from hansard_tui.api.events import (
     WriterStart,
     public_event,
 )
-from hansard_tui.attribution.corrections import applies
-from hansard_tui.attribution.rules import DEFAULT_WINDOW_S
-from hansard_tui.catalog import open_log
+from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.errors import HansardError
 from hansard_tui.log import events as types
 from hansard_tui.log.base import Log
@@ -36,7 +32,9 @@ from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.log.schema import with_defaults
 from hansard_tui.present.words import evidence
-from hansard_tui.timeline import Session as Timeline
+from hansard_tui.sessions.corrections import applies
+from hansard_tui.sessions.session import DEFAULT_WINDOW_S, Session
+from hansard_tui.storage.catalog import open_log
 
 __all__ = [
     "AgentAction", "AgentActionResult", "AgentOutput", "Attribution", "Candidate", "Correction", "CorruptLogError",
@@ -54,18 +52,6 @@ class CorruptLogError(HansardError, ValueError):
 
 class SchemaVersionError(CorruptLogError):
     """The event is in another version of the log format."""
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Building many objects that all stay alive sets off one futile garbage collection after another."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def read_session(directory: str | Path, *, on_truncated: Callable[[str], None] | None = None) -> list[Event]:
@@ -87,7 +73,6 @@ def event_from_json(data: Mapping[str, Any]) -> Event:
     return public_event(with_defaults(_slim(MemoryLog(), data).record()), [])
 
 
-@_without_collection()
 def attribute(
     events: Iterable[Event | Mapping[str, Any]],
     *,
@@ -95,10 +80,10 @@ def attribute(
     use_corrections: bool = True,
 ) -> dict[str, Attribution]:
     """The verdict on every action and output, by event id. Events may also be dicts, or `hansard`'s own."""
-    view = _timeline(events, ambiguity_window_s).view(raw=not use_corrections)
+    view = _session_of(events, ambiguity_window_s).view(raw=not use_corrections)
     verdicts = {}
     for event in view.attributed():
-        verdict = view.verdict(event)
+        verdict = verdict_of(view, event)
         cause = verdict.cause
         candidates = [Candidate(message.user_id or "", message.id) for message in cause.messages]
         sentence = evidence(view, event, cause)
@@ -110,31 +95,29 @@ def attribute(
 
 def apply_corrections(events: Iterable[Event | Mapping[str, Any]]) -> Iterator[Event]:
     """The events in session order, with corrected fields replaced. Each lists its own in `corrections`."""
-    timeline = _timeline([_as_record(event) for event in events], DEFAULT_WINDOW_S)
-    view = timeline.view()
-    for slim in timeline.events:
-        yield public_event(with_defaults(view.record(slim)), _history(timeline, slim))
+    session = _session_of([_as_record(event) for event in events], DEFAULT_WINDOW_S)
+    view = session.view()
+    for slim in session.events:
+        yield public_event(with_defaults(view.record(slim)), _history(session, slim))
 
 
-@_without_collection()
 def _read(log: Log, on_problem: Callable[[str], None] | None) -> list[Event]:
-    log.watches_clocks = False
-    timeline = Timeline(log).read_all()
+    session = Session(log).read_all()
     for problem in log.problems():
         if on_problem:
             on_problem(str(problem))
         else:
-            warnings.warn(ascii(str(problem))[1:-1], stacklevel=4)
-    events = [public_event(with_defaults(slim.record()), []) for slim in timeline.events]
-    for event, slim in zip(events, timeline.events, strict=True):
+            warnings.warn(ascii(str(problem))[1:-1], stacklevel=3)
+    events = [public_event(with_defaults(slim.record()), []) for slim in session.events]
+    for event, slim in zip(events, session.events, strict=True):
         event.__dict__[_READ_AS] = slim
     return events
 
 
-def _history(timeline: Timeline, event: types.Event) -> list[types.Record]:
+def _history(session: Session, event: types.Event) -> list[types.Record]:
     """Each correction that names an event, applied or not."""
     history: list[types.Record] = []
-    fixes = cast(list[types.Correction], timeline.index.corrections.get(event.id, []))
+    fixes = cast(list[types.Correction], session.index.corrections.get(event.id, []))
     values = event.record() if fixes else {}
     for fix in fixes:
         change = {"field": fix.field, "from": values.get(fix.field), "to": fix.value, "applied": applies(fix, event)}
@@ -156,11 +139,11 @@ def _slim(log: MemoryLog, record: Mapping[str, Any]) -> types.Event:
         raise (CorruptLogError if record.get("v", 3) == 3 else SchemaVersionError)(str(reason)) from None
 
 
-def _timeline(events: Iterable[Event | Mapping[str, Any]], window_s: float) -> Timeline:
+def _session_of(events: Iterable[Event | Mapping[str, Any]], window_s: float) -> Session:
     log = MemoryLog()
     for event in events:
         if isinstance(event, Event) and _READ_AS in event.__dict__:
             log.adopt(event.__dict__[_READ_AS])
         else:
             _slim(log, _as_record(event))
-    return Timeline(log, window_s).read_all()
+    return Session(log, window_s).read_all()

@@ -1,1 +1,1 @@
-"""Who caused an action: the rules and their indexes. No I/O."""
+"""Who caused an action: the eight rules, findings and their counts."""

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from hansard_tui.attribution.corrections import ATTRIBUTE_OF, refusal
 from hansard_tui.cli.opening import load
 from hansard_tui.cli.output import add_output_options, json_text, print_json, write
 from hansard_tui.errors import HansardError
@@ -15,7 +14,8 @@ from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, REQUEST, TURN_ST
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.present.safe import safe_line
 from hansard_tui.record.session import Session as Recorder
-from hansard_tui.timeline import Session
+from hansard_tui.sessions.corrections import ATTRIBUTE_OF, refusal
+from hansard_tui.sessions.session import Session
 
 # Fields that name other events, and the type of those.
 _NAMES = {

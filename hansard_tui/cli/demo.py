@@ -6,10 +6,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hansard_tui.catalog import open_session
 from hansard_tui.cli.view import open_app, require_terminal
 from hansard_tui.demo import SID, play
 from hansard_tui.errors import HansardError
+from hansard_tui.storage.catalog import open_session
 
 _GREETING = "A fictional shop and its staff. Watch for a refund that goes wrong. q quits."
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from hansard_tui.cli.output import add_output_options, print_json, print_lines
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.compare import Side, compare, text_side
 from hansard_tui.present.comparison import comparison_json, comparison_lines
 from hansard_tui.present.folds import unfolded
+from hansard_tui.revisions.compare import Side, compare, text_side
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _WIDE_COLUMNS = 140
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     found: list[Side | None] = [None, None]
     if args.path:
         from hansard_tui.cli.roots import each_session
-        from hansard_tui.forensics.operands import find_sides
+        from hansard_tui.revisions.operands import find_sides
 
         found = find_sides(words, each_session(args.path))
     comparison = compare(*(side or _file_side(word, args.path) for word, side in zip(words, found, strict=True)))

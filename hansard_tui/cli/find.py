@@ -2,13 +2,13 @@
 
 import argparse
 
-from hansard_tui.archive.search import find
-from hansard_tui.archive.settings import load_settings
-from hansard_tui.archive.stored import store_url
 from hansard_tui.cli.output import Progress, print_json, print_lines, warn
 from hansard_tui.cli.storage import add_storage_options
 from hansard_tui.errors import HansardError
 from hansard_tui.present.find import doubts, found_json, found_lines
+from hansard_tui.search.find import find
+from hansard_tui.storage.settings import load_settings
+from hansard_tui.storage.stored import store_url
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

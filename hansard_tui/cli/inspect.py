@@ -2,9 +2,9 @@
 
 import argparse
 
+from hansard_tui.attribution.summary import summarise
 from hansard_tui.cli.opening import add_session_argument, load, warn_of_damage
 from hansard_tui.cli.output import add_output_options, print_json, print_lines
-from hansard_tui.forensics.summary import summarise
 from hansard_tui.present.summary import nudge, summary_lines
 
 
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    session = load(args.session, watch_clocks=False)
+    session = load(args.session)
     view = session.view(raw=args.raw)
     summary = summarise(view)
     if args.json:

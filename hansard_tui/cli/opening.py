@@ -1,30 +1,23 @@
 """How commands open a session."""
 
 import argparse
-import gc
 from pathlib import Path
 
-from hansard_tui.catalog import open_session
 from hansard_tui.cli.output import Progress, warn
 from hansard_tui.present.format import count
-from hansard_tui.timeline import Session
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage.catalog import open_session
 
 
 def add_session_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("session", metavar="SESSION", help="a session folder, ROOT/SID, or another tool's log")
 
 
-def load(path: Path | str, *, watch_clocks: bool = True) -> Session:
+def load(path: Path | str) -> Session:
     """Read a whole session, showing progress if that is slow."""
     session = open_session(Path(path))
-    session.log.watches_clocks = watch_clocks
-    gc.disable()  # all that is built here lasts as long as the command, so no collection need ever look at it
-    try:
-        with Progress("reading") as progress:
-            return session.read_all(progress)
-    finally:
-        gc.freeze()
-        gc.enable()
+    with Progress("reading") as progress:
+        return session.read_all(progress)
 
 
 def warn_of_damage(session: Session) -> None:

@@ -2,12 +2,12 @@
 
 import argparse
 
-from hansard_tui.archive.prune import FLOOR, prune
 from hansard_tui.cli.output import Progress, print_json, print_lines
 from hansard_tui.cli.storage import add_change_options, settings_from, status_of
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.query import parse_duration
-from hansard_tui.present.archive import prune_json, report_lines
+from hansard_tui.present.storage import prune_json, report_lines
+from hansard_tui.storage.prune import FLOOR, prune
+from hansard_tui.text.moments import parse_duration
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,10 +1,12 @@
 """`replay`: the transcript, with the cause of each action."""
 
 import argparse
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
+from hansard_tui.attribution.changes import Changes, Revised
 from hansard_tui.cli.opening import add_session_argument, load, warn_of_damage
 from hansard_tui.cli.output import (
     add_output_options,
@@ -24,7 +26,9 @@ from hansard_tui.present.lines import Line, line
 from hansard_tui.present.summary import title_line
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.present.words import attribution_json, revision_notice
-from hansard_tui.timeline import Revised, Session, Update, View
+from hansard_tui.sessions.follower import Follower
+from hansard_tui.sessions.session import Session
+from hansard_tui.sessions.view import Update, View
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    session = load(args.session, watch_clocks=not args.json)
+    session = load(args.session)
     view = session.view(raw=args.raw)
     if args.follow:
         with suppress(KeyboardInterrupt):
@@ -55,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 def _selected(view: View, events: Sequence[Event], args: argparse.Namespace) -> Iterable[Event]:
     if args.user is None:
         return events
-    from hansard_tui.forensics.filters import Filter
+    from hansard_tui.search.filters import Filter
 
     person = Filter.of_person(args.user)
     return (event for event in events if person.keeps(view, event))
@@ -115,37 +119,27 @@ def _print_document(view: View, args: argparse.Namespace) -> None:
     all(map(write, chain([opening.encode(), next(pieces, b"")], (b"," + piece for piece in pieces), [b"\n]}\n"])))
 
 
-def _updates(session: Session) -> Iterator[Update]:
-    from threading import Event as Signal
-
-    from hansard_tui.log.watch import wakeups
-
-    yield Update(session.events)
-    for _ in wakeups(session.log.path, Signal()):
-        yield session.advance()
-        while session.log.progress < 1:
-            yield session.advance()
-
-
 def _follow(session: Session, args: argparse.Namespace) -> None:
     painter, title = painter_for(args), _title(session.view(raw=args.raw))
     reported: set[tuple[str, int | None]] = set()
     unprinted_starts: dict[str | None, Event] = {}
-    for update in _updates(session):
+    follower = Follower(session)
+    revised = follower.track(Changes.of(session))
+    for update in chain([Update(session.events)], follower.updates(threading.Event())):
         view = session.view(raw=args.raw)
         events = _selected(view, update.new, args)
         if args.user is not None:  # a turn is this person's only once it has an action of theirs
             events = list(_with_their_starts(list(events), update.new, unprinted_starts))
-        for problem in session.log.problems(settled=False):
+        for problem in filter(None, [follower.failure, *session.log.problems(settled=False)]):
             if (problem.file, problem.line) not in reported:
                 reported.add((problem.file, problem.line))
                 warn(str(problem))
-        changes = [] if args.raw else [each for each in update.revised if _concerns(each, args.user)]
+        changes = [change for change in revised.take() if not args.raw and _concerns(change, args.user)]
         if update.restarted:
             warn("the transcript starts again")
         if args.json:
-            revised = [{"revised": c.event.id, "attribution": attribution_json(view, c.event)} for c in changes]
-            objects = chain((_record(view, event) for event in events), revised)
+            again = [{"revised": c.event.id, "attribution": attribution_json(view, c.event)} for c in changes]
+            objects = chain((_record(view, event) for event in events), again)
             is_read = all(write_json(json_text(each, indent=0) + "\n") for each in objects)
         else:
             notices = [line(f"▲ {revision_notice(view, change)}", "warning") for change in changes if change.of_cause]

@@ -7,7 +7,7 @@ from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import line
-from hansard_tui.present.report import write_report
+from hansard_tui.report import write_report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from hansard_tui.cli.output import Progress, add_output_options, json_text, print_json, print_lines, warn, write_json
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.query import parse_moment
 from hansard_tui.present import rerun as words
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.terminal import Painter
@@ -25,6 +24,7 @@ from hansard_tui.rerun.run import Rerun
 from hansard_tui.rerun.selection import Selection, openers
 from hansard_tui.rerun.store import read_results, results_folder
 from hansard_tui.rerun.summary import Summary
+from hansard_tui.text.moments import parse_moment
 from hansard_tui.wire import PATHS
 
 _LISTED_OF_A_KIND = 20

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hansard_tui.catalog import IsRoot, open_listed
 from hansard_tui.cli.opening import load, warn_of_damage
 from hansard_tui.cli.output import Progress, warn
-from hansard_tui.timeline import Session
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage.catalog import IsRoot, open_listed
 
 
 def each_session(path: Path) -> Iterator[Session]:
     """Each read whole, with progress. Damage is pointed out, as an answer may then be missing something."""
     try:
-        session = load(path, watch_clocks=False)
+        session = load(path)
     except IsRoot as root:
         listings = root.listings
     else:

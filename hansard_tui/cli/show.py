@@ -6,11 +6,11 @@ import sys
 from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn, write
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.evidence import fidelity_note, whole_output
+from hansard_tui.evidence.requests import fidelity_note, whole_output
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import REQUEST, RESPONSE, Event, Record
 from hansard_tui.present.safe import safe
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    session = load(args.session, watch_clocks=False)
+    session = load(args.session)
     view, event = session.view(raw=args.raw), session.find(args.id)
     if args.evidence:
         _print_evidence(view, event, args)

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hansard_tui.archive.settings import Settings, load_settings
 from hansard_tui.cli.output import add_output_options, warn
+from hansard_tui.storage.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from hansard_tui.archive.steps import Report
+    from hansard_tui.storage.steps import Report
 
 
 def add_storage_options(parser: argparse.ArgumentParser, cold_help: str) -> None:

@@ -2,11 +2,11 @@
 
 import argparse
 
-from hansard_tui.archive.tier import tier
 from hansard_tui.cli.output import Progress, print_json, print_lines
 from hansard_tui.cli.storage import add_change_options, settings_from, status_of
-from hansard_tui.forensics.query import parse_duration
-from hansard_tui.present.archive import report_lines, tier_json
+from hansard_tui.present.storage import report_lines, tier_json
+from hansard_tui.storage.tier import tier
+from hansard_tui.text.moments import parse_duration
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

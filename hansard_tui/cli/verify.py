@@ -4,7 +4,7 @@ import argparse
 
 from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines
-from hansard_tui.forensics.verification import parse_digest, verify
+from hansard_tui.integrity.verification import parse_digest, verify
 from hansard_tui.present.integrity import verification_json, verification_lines
 
 
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     expect = None if args.expect is None else parse_digest(args.expect)
-    found = verify(load(args.session, watch_clocks=False), live=args.live, expect=expect)
+    found = verify(load(args.session), live=args.live, expect=expect)
     name = args.session.rstrip("/")
     if args.json:
         print_json(verification_json(name, found))

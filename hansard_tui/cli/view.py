@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from hansard_tui.catalog import IsRoot, open_session
 from hansard_tui.errors import HansardError
-from hansard_tui.timeline import Session
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage.catalog import IsRoot, open_session
 
 _USUAL_ROOT = Path("sessions")
 

@@ -3,11 +3,11 @@
 import argparse
 from typing import Any
 
+from hansard_tui.attribution.chain import effects, failed_attempts
 from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines
-from hansard_tui.forensics.chain import effects, failed_attempts
-from hansard_tui.forensics.integrity import Integrity
-from hansard_tui.forensics.values import value_sources
+from hansard_tui.evidence.values import value_sources
+from hansard_tui.integrity.checks import Integrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, RESULT, Event
 from hansard_tui.present.chain import chain_lines
@@ -15,7 +15,7 @@ from hansard_tui.present.flags import finding_flags
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import line
 from hansard_tui.present.words import attribution_json
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     session = load(args.session)
     view, event = session.view(raw=args.raw), session.find(args.id)
-    problems = Integrity(session).check_all().all_problems(settled=not session.log.live)
+    problems = Integrity(session).finish().all_problems(settled=not session.log.live)
     if args.json:
         print_json(_answer(view, event, problems))
         return 0
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
 def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]:
     if event.type == RESULT:
         event = view.action_of(event) or event
-    call, inferred = view.call_of(event)
+    call, inferred = view.call_of(event), view.call_is_inferred(event)
     attributed = event.type in ATTRIBUTED
     answer = {
         "sid": view.log.sid,

@@ -42,18 +42,25 @@ class Listing(Struct):
     stamp: str  # changes whenever the session does
 
 
+class Abilities(Struct, frozen=True):
+    """What a kind of log can prove. The rest of the code asks for these, never for a format's name or class."""
+
+    whole_requests: bool = True  # it holds requests as they were sent, so what is absent from one was not seen
+    subagent_writers: bool = False  # each writer is an agent of its own, with its own prompt and history
+
+
 class Log(ABC):
     """A stream of events that may still be growing. Reading never writes."""
 
-    format: str
+    format: str  # for display only
     sid: str
+    abilities = Abilities()
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.skipped: Counter[str] = Counter()  # another tool's record types that mean nothing to us
         # Goes up when what was already handed out no longer stands. `read` then starts from the top.
         self.generation = 0
-        self.watches_clocks = True  # a reader that will not ask for `clock_steps` can spare the work
 
     @abstractmethod
     def read(self) -> list[Event]:

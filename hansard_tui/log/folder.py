@@ -11,8 +11,8 @@ from hansard_tui.log.base import Log, Problem
 from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key, placed_at
 from hansard_tui.log.memory import MemoryOrigin, latest_credible_time
 from hansard_tui.log.segment import Segment, first_record, readable_records, segment_paths
+from hansard_tui.log.sequence import WriterSequence
 from hansard_tui.log.tail import CHUNK_BYTES, last_lines
-from hansard_tui.log.writer import Writer
 
 if TYPE_CHECKING:
     from hansard_tui.log.objects import ObjectReader
@@ -98,7 +98,7 @@ class FolderLog(Log):
 
     def _start_over(self) -> None:
         self._files: dict[Path, Segment] = {}
-        self._writers: dict[str, Writer] = {}
+        self._writers: dict[str, WriterSequence] = {}
         self._unread: list[Segment] = []
         self._ready: list[Event] = []
         self._due_bytes = 0
@@ -175,10 +175,9 @@ class FolderLog(Log):
                     segment.lose(first_line + start, f"left out: from another session, {row.sid}", segment.reached)
                 start += 1
                 continue
-            writer = self._writers.get(row.w) or self._writers.setdefault(row.w, Writer(row.w, self.sid))
+            writer = self._writers.get(row.w) or self._writers.setdefault(row.w, WriterSequence(row.w, self.sid))
             stop = writer.take(segment, first_line, rows, start, time_limit)
-            if self.watches_clocks:
-                writer.note_clock_steps(rows[start:stop])
+            writer.note_clock_steps(rows[start:stop])
             last = next(row for row in reversed(rows[start:stop]) if row is not None)
             segment.w, segment.ended, segment.reached = writer.w, last.type == WRITER_END, writer.latest
             start = stop

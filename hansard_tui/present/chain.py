@@ -5,9 +5,10 @@ from datetime import UTC, tzinfo
 from itertools import islice
 
 from hansard_tui.attribution import verdict as methods
+from hansard_tui.attribution.chain import delegators, effects, failed_attempts, is_retry
+from hansard_tui.attribution.rules import Rules, cause_of
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.forensics.chain import delegators, effects, failed_attempts, is_retry
-from hansard_tui.forensics.evidence import on_wire
+from hansard_tui.evidence.requests import on_wire
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import (
     ACTION,
@@ -35,7 +36,7 @@ from hansard_tui.present.words import (
     unanswered,
     who_spans,
 )
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 
 _ABOUT_PEOPLE = ("not_on_wire", "passed_over", "possible_conflict")
 _EFFECTS = {
@@ -81,18 +82,18 @@ class _Chain:
         if event.type == CORRECTION:
             target = view.get(event.target)
             return title + _section("Corrects", [line(headline(view, target), link=target)] if target else [])
-        if call := event.type in (REQUEST, RESPONSE) and view.call_of(event)[0]:
+        if call := event.type in (REQUEST, RESPONSE) and view.call_of(event):
             produced = _section("Produced", self._outcomes(view.produced(call)))
             silent = [] if view.response(call) else [line(f"{unanswered(view, call).capitalize()}.", "warning")]
             return title + silent + (produced or [line("No action or output is linked to this call.", "dim")])
         if event.type in TURN_TYPES:
-            members = view.members(view.index.turns, view.fixed(event).turn_id)
+            members = view.members(view.index.turns, view.corrected(event).turn_id)
             return title + _section("In this turn", self._outcomes(e for e in members if e.type in ATTRIBUTED))
         return [*title, line(), line("Select an action to see who caused it, or a message for its effects.", "dim")]
 
     def _causes(self, event: Event) -> list[Line]:
         view = self._view
-        cause = view.cause(event)
+        cause = cause_of(view, event)
         found = flags(view, event, self._problems)
         values = value_lines(view, event) if event.type == ACTION else []
         outcome = [self._status(result) for result in view.results(event)[-1:]]
@@ -109,7 +110,7 @@ class _Chain:
         ]
 
     def _status(self, result: Event) -> Span:
-        fixed = self._view.fixed(result)
+        fixed = self._view.corrected(result)
         return (
             (f"  ✗ {safe_line(str(fixed.status))}", "error")
             if fixed.failed
@@ -119,7 +120,7 @@ class _Chain:
         )
 
     def _people(self, event: Event, cause: Cause, found: list[Flag]) -> list[list[Line]]:
-        start = self._view.turn_start(self._view.fixed(event).turn_id)
+        start = self._view.start_of(event)
         notes = {flag.link.id: kind_of(flag.kind).label for flag in found if flag.link and flag.kind in _ABOUT_PEOPLE}
         others = [
             flag.link for flag in found if flag.link and flag.kind in _ABOUT_PEOPLE and flag.kind != "not_on_wire"
@@ -139,7 +140,7 @@ class _Chain:
 
     def _standing(self, event: Event, message: Event) -> str:
         """Of a message that is near the action but not among its causes."""
-        call = self._view.call_of(event)[0]
+        call = self._view.call_of(event)
         seen = on_wire(self._view, call, message) if call else None
         return {
             True: "not credited, but in the request",
@@ -174,7 +175,7 @@ class _Chain:
         if len(attempts) > len(branches):
             more = count(len(attempts) - len(branches), "earlier failure")
             branches.append([line(f"{more}, back to the first", "dim", link=attempts[-1])])
-        call, inferred = view.call_of(event)
+        call, inferred = view.call_of(event), view.call_is_inferred(event)
         if call:
             name = view.record(call).get("rev_name")
             revision = call.rev and f"revision {short(call.rev)}" + (f" ({preview(name, 30)})" if name else "")
@@ -184,22 +185,22 @@ class _Chain:
             )
         else:
             branches.append([line("model call not recorded", "dim")])
-        if start := view.turn_start(view.fixed(event).turn_id):
+        if start := view.start_of(event):
             branches.append([Line([("turn", ""), (f" · began {clock(start.ts, self._zone)}", "dim")], link=start)])
         for parent in islice(delegators(view, event), _MOST_BRANCHES):
             branches.append([Line([("subagent of ", "dim"), (headline(view, parent, 60), "")], link=parent)])
         return branches
 
     def _rules(self, event: Event, cause: Cause) -> Iterator[Line]:
-        started = self._view.turn_start(self._view.fixed(event).turn_id) is not None
+        started = self._view.start_of(event) is not None
         if "cyclic_retry_chain" in cause.markers or "malformed_timestamp" in cause.markers:
             timing = "could not be applied"
         else:
             timing = "no message was waiting" if started else "the turn's start is not in the log"
-        turn_id, no_cascade = self._view.fixed(event).turn_id or "", "no failure directly before"
-        if self._view.failure_before(event, turn_id):
+        turn_id, no_cascade = self._view.corrected(event).turn_id or "", "no failure directly before"
+        if Rules.of(self._view).failure_before(event, turn_id):
             no_cascade = "the failed action has no cause"
-        elif failure := self._view.failed_result_before(event, turn_id):
+        elif failure := Rules.of(self._view).failed_result_before(event, turn_id):
             no_cascade = (
                 "a message came after the failure"
                 if self._view.action_of(failure)
@@ -228,7 +229,7 @@ class _Chain:
         view = self._view
         found = list(islice(effects(view, message), _MOST_EFFECTS + 1))
         text = preview(view.record(message).get("text"), 2 * _QUOTE_CHARS)
-        lines = [Line([person_span(view.fixed(message).user_id), (f" “{text}”", "")])]
+        lines = [Line([person_span(view.corrected(message).user_id), (f" “{text}”", "")])]
         for title, rules in _EFFECTS.items():
             lines += _section(title, self._outcomes(event for event, cause in found if cause.method in rules))
         if len(found) > _MOST_EFFECTS:
@@ -238,7 +239,7 @@ class _Chain:
     def _outcomes(self, events: Iterable[Event]) -> Iterator[Line]:
         view, branches = self._view, []
         for event in islice(events, _MOST_EFFECTS):
-            cause = view.cause(event)
+            cause = cause_of(view, event)
             what = [(headline(view, event, 60), ""), *[self._status(result) for result in view.results(event)[-1:]]]
             how = [cause_glyph(cause), *who_spans(cause), (f" · {METHOD_LABELS[cause.method]}", "dim")]
             branches.append([Line(what, link=event), Line(how)])

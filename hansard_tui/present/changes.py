@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from itertools import accumulate, groupby
 
-from hansard_tui.forensics.textdiff import Change
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span
 from hansard_tui.present.safe import reveal
+from hansard_tui.text.textdiff import Change
 
 _CONTEXT_ROWS = 1
 _LONGEST_CONTEXT = 240  # characters; a longer unchanged stretch of one line is folded too

@@ -6,9 +6,6 @@ from typing import Any
 
 from msgspec import UNSET
 
-from hansard_tui.forensics.compare import TOOL_ORDER, Comparison, Side
-from hansard_tui.forensics.datadiff import Difference
-from hansard_tui.forensics.jsontext import path_text
 from hansard_tui.log.events import Call
 from hansard_tui.present.changes import change_lines
 from hansard_tui.present.folds import opening, rest_lines, value_text
@@ -16,6 +13,9 @@ from hansard_tui.present.format import count, stamp
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.revisions import namesake_spans, revision_json, revision_spans, usage_lines
 from hansard_tui.present.safe import reveal
+from hansard_tui.revisions.compare import TOOL_ORDER, Comparison, Side
+from hansard_tui.text.datadiff import Difference
+from hansard_tui.text.jsontext import path_text
 
 _LONGEST_VALUE = 1200
 _TITLES = {"system": "system prompt as sent", "tool_order": "order of tools"}

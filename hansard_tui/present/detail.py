@@ -3,14 +3,14 @@
 from datetime import tzinfo
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.forensics.evidence import whole_output
+from hansard_tui.evidence.requests import whole_output
 from hansard_tui.log.events import REQUEST, RESPONSE, Event
 from hansard_tui.log.schema import ENVELOPE
 from hansard_tui.present.folds import text_lines, value_text
 from hansard_tui.present.format import clock, preview, stamp
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.safe import safe_line
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 
 _LABEL_COLUMN = 14
 _ONE_ROW = 100

@@ -3,27 +3,30 @@
 from datetime import UTC, tzinfo
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.forensics.compare import PROMPT, Side, compare
-from hansard_tui.forensics.recent import Recent
-from hansard_tui.forensics.revision_usage import revision_of
-from hansard_tui.forensics.revisions import call_before_change, revision_use
-from hansard_tui.forensics.sides import revision_side
 from hansard_tui.log.events import Event
 from hansard_tui.present.comparison import difference_lines, header_lines, usage_footer
 from hansard_tui.present.folds import text_lines, value_text
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.revisions import no_call_lines, revision_spans
-from hansard_tui.timeline import View
+from hansard_tui.revisions.compare import PROMPT, Side, compare
+from hansard_tui.revisions.sides import revision_side
+from hansard_tui.revisions.usage import revision_of
+from hansard_tui.revisions.uses import call_before_change, revision_use
+from hansard_tui.sessions.session import Cache
+from hansard_tui.sessions.view import View
 
-# The cursor moves far more often than the revision changes.
-_drawn: Recent[list[Line]] = Recent(8)
+
+class _DrawnDiffs(Cache[list[Line]]):
+    """The cursor moves far more often than the revision changes."""
+
+    size = 8
 
 
 def revision_diff_lines(
     view: View, event: Event, wide: bool, zone: tzinfo | None = UTC, *, seconds: float | None = None
 ) -> list[Line]:
     """The revision behind an event against the one before it. Counting that takes over `seconds` is left for later."""
-    call = view.call_of(event)[0]
+    call = view.call_of(event)
     if call is None:
         return no_call_lines(view, "there are no prompts to compare")
     rev = revision_of(view, call)
@@ -41,7 +44,7 @@ def revision_diff_lines(
         return [line(f"The revision cannot be read: {error}", "error")]
     models = [side.parts.get(part) for side in (old, new) for part in ("model", "model_version")]
     key = wide, earlier.rev, use.rev, *models
-    differences = _drawn.get(view.index, key, lambda: difference_lines(compare(old, new), wide))
+    differences = _DrawnDiffs.of(view.session).get(key, lambda: difference_lines(compare(old, new), wide))
     return [*header_lines(old, new, zone), *differences, *usage_footer(old, new)]
 
 

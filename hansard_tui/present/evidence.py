@@ -3,9 +3,9 @@
 from typing import Any
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.forensics.evidence import Sent, fidelity_note, inputs_of, sent
-from hansard_tui.forensics.links import Links, changes_between, earlier_call
-from hansard_tui.forensics.values import value_sources
+from hansard_tui.evidence.links import Links, changes_between, earlier_call
+from hansard_tui.evidence.requests import Sent, fidelity_note, inputs_of, sent
+from hansard_tui.evidence.values import value_sources
 from hansard_tui.log.events import RESPONSE, Call, Event, Record
 from hansard_tui.present.folds import indented, section, text_lines, value_text
 from hansard_tui.present.format import count, preview, short, size, span
@@ -13,7 +13,7 @@ from hansard_tui.present.history import history_lines, item_lines, loss_lines, n
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.revisions import no_call_lines
 from hansard_tui.present.safe import safe_line
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 from hansard_tui.wire import parse_reply
 from hansard_tui.wire.content import mapping, string, tool_name
 from hansard_tui.wire.model import Item, Request
@@ -28,7 +28,7 @@ _CONTEXT_FIELDS = {
 
 def evidence_lines(view: View, event: Event, raw: bool = False) -> list[Line]:
     """The request behind an event: readable, or with `raw` the body itself."""
-    call, inferred = view.call_of(event)
+    call, inferred = view.call_of(event), view.call_is_inferred(event)
     if call is None:
         return no_call_lines(view, "what the model saw cannot be shown")
     seen, record, response = sent(view, call), view.record(call), view.response(call)
@@ -132,7 +132,7 @@ def _reply_lines(view: View, request: Record, response: Call | None) -> list[Lin
     counts = [(usage.get(f"{way}put_tokens"), way) for way in ("in", "out")]
     if tokens := [f"{number:,} {way}" for number, way in counts if isinstance(number, int)]:
         facts.append(f"tokens {', '.join(tokens)}")
-    status = (f" · {record.get('status')}", "error" if view.fixed(response).failed else "ok")
+    status = (f" · {record.get('status')}", "error" if view.corrected(response).failed else "ok")
     lines = [Line([("Reply", "heading"), status, *[(f" · {fact}", "dim") for fact in facts]], link=response)]
     if record.get("error"):
         lines.append(line(preview(record["error"], 400), "error"))
@@ -158,7 +158,7 @@ def _missing_lines(view: View, record: Record, response: Call | None) -> list[Li
 
 
 def evidence_json(view: View, event: Event) -> dict[str, Any]:
-    call, inferred = view.call_of(event)
+    call, inferred = view.call_of(event), view.call_is_inferred(event)
     if call is None:
         return {"call": None}
     seen, previous = sent(view, call), earlier_call(view, call)

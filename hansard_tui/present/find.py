@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from hansard_tui.archive.rows import IndexRow
-from hansard_tui.archive.search import Found, Match
-from hansard_tui.archive.stored import store_url
 from hansard_tui.log.decode import format_time, loads
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, is_failure
 from hansard_tui.present.format import count, listed, preview, short, stamp
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.words import arguments, cause_glyph, cause_spans, person_span
+from hansard_tui.search.find import Found, Match
+from hansard_tui.storage.rows import IndexRow
+from hansard_tui.storage.stored import store_url
 
 _PREVIEW = 100
 _MOST_NAMED = 5

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from hansard_tui.attribution.chain import interruptions, is_retry
+from hansard_tui.attribution.changes import Changes
+from hansard_tui.attribution.findings import Bystanders, Finding, findings, own_findings
+from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
 from hansard_tui.attribution.verdict import Verdict
-from hansard_tui.forensics.chain import interruptions, is_retry
-from hansard_tui.forensics.findings import Finding, findings, own_findings
-from hansard_tui.forensics.tags import first_rival
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.present.format import preview, short, span
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import cause_line, names, person_span
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 
 FAILURE, WARNING, CHANGE, NOTE = "error", "warning", "accent", "dim"  # each level is also its role
 GLYPHS = {FAILURE: "✗", WARNING: "▲", CHANGE: "◆", NOTE: "·"}
@@ -78,7 +79,7 @@ class Flag(Struct):
 
 def flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Flag]:
     """All that stands beside an event, the gravest first."""
-    markers = _markers(view, event, view.verdict(event)) if event.type in ATTRIBUTED else []
+    markers = _markers(view, event, verdict_of(view, event)) if event.type in ATTRIBUTED else []
     return sorted(finding_flags(view, event, problems) + markers, key=_gravity)
 
 
@@ -105,7 +106,7 @@ def _worded(view: View, event: Event, finding: Finding) -> Flag:
 def _markers(view: View, event: Event, verdict: Verdict) -> list[Flag]:
     implied = "arrived_mid_turn" if "possible_conflict" in verdict.markers else None
     found = [_marker(view, event, verdict, name) for name in verdict.markers if name != implied]
-    if view.cut and not verdict.cause.agrees_with(final := view.session.view(view.raw).cause(event)):
+    if view.cut and not verdict.cause.agrees_with(final := cause_of(view.session.view(view.raw), event)):
         found.append(Flag("changes_later", WARNING, f"In the whole log this reads: {cause_line(final)}."))
     return found
 
@@ -113,7 +114,7 @@ def _markers(view: View, event: Event, verdict: Verdict) -> list[Flag]:
 def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
     kind, cause = KINDS[name], verdict.cause
     if name in ("possible_conflict", "arrived_mid_turn"):
-        rival = first_rival(view, event, verdict)
+        rival = Bystanders.of(view).first_rival(event, cause)
         message = rival or next(interruptions(view, event))
         who = person_span(message.user_id)[0]
         if rival is None:
@@ -125,11 +126,11 @@ def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
     if name == "after_failed_action" and cause.follows:
         what = "A retry of" if is_retry(view, event, cause.follows) else "It follows"
         return Flag(
-            name, NOTE, f"{what} a failed {safe_line(view.fixed(cause.follows).name or 'step')}.", cause.follows
+            name, NOTE, f"{what} a failed {safe_line(view.corrected(cause.follows).name or 'step')}.", cause.follows
         )
     if name == "via_correction":
-        was = view.uncorrected.cause(event)
-        fixes = view.deciding_corrections(event, cause)
+        was = cause_of(view.uncorrected, event)
+        fixes = Rules.of(view).deciding_corrections(event, cause)
         by = f"{names([fixes[-1].user_id or ''])} corrected {fixes[-1].field}" if fixes else "A correction changed this"
         logged = "The verdict is the same without it." if was.agrees_with(cause) else f"As logged: {cause_line(was)}."
         return Flag(name, NOTE, f"{by}. {logged}", fixes[-1] if fixes else None)
@@ -141,9 +142,9 @@ def _finding_text(view: View, event: Event, finding: Finding) -> str:
     if finding.problem:
         return f"The log is in doubt near here. {finding.problem}"
     if finding.kind == "revised" or about is None:
-        changes = view.session.revised[event]
+        changes = Changes.of(view.session).by_event[event]
         old = next((change for change in reversed(changes) if change.of_cause), changes[-1]).old
-        if old.cause.agrees_with(view.cause(event)):
+        if old.cause.agrees_with(cause_of(view, event)):
             return f"Its markers changed as we watched. They were: {', '.join(old.markers) or 'none'}."
         return f"This verdict changed as we watched. It was: {cause_line(old.cause)}."
     if isinstance(about, Call) and finding.earlier:

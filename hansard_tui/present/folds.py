@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from hansard_tui.forensics.jsontext import spaced_json
 from hansard_tui.log.decode import dumps
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line
+from hansard_tui.text.jsontext import spaced_json
 
 _PIECE = 4000  # characters in one line, so that no single line is slow to wrap
 _PAGE = 200_000

@@ -1,15 +1,15 @@
 """A request's history as lines, and what it lost since the call before."""
 
-from hansard_tui.forensics.evidence import sent
-from hansard_tui.forensics.history import DROPPED, MERGED, SHORTENED, SUMMARISED, HistoryChange
-from hansard_tui.forensics.jsontext import spaced_json
-from hansard_tui.forensics.links import Links, changes_between, earlier_call
+from hansard_tui.evidence.history import DROPPED, MERGED, SHORTENED, SUMMARISED, HistoryChange
+from hansard_tui.evidence.links import Links, changes_between, earlier_call
+from hansard_tui.evidence.requests import sent
 from hansard_tui.log.events import Call
 from hansard_tui.present.folds import Later, fold, opening, rest_lines, section, text_lines, value_text
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line, person
 from hansard_tui.present.safe import safe_line
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
+from hansard_tui.text.jsontext import spaced_json
 from hansard_tui.wire.model import Item
 
 _NEWEST_SHOWN = 8
@@ -21,7 +21,7 @@ _MIXING_CONVERSATIONS = ("hansard", "otlp")  # formats in which one writer may h
 def item_lines(view: View, item: Item, links: Links | None, indent: int = 1) -> list[Line]:
     """Who it is from and how it starts, linked to its event. The rest is folded."""
     events = links.events(item) if links else []
-    people = list(dict.fromkeys(filter(None, [view.fixed(event).user_id for event in events])))
+    people = list(dict.fromkeys(filter(None, [view.corrected(event).user_id for event in events])))
     label: Span = (safe_line(item.name or item.role), "strong")
     if item.role == "tool":
         label = (safe_line(f"← {item.name or 'tool'}"), "tool")

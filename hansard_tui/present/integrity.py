@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from hansard_tui.forensics.integrity import BROKEN, INTACT, PARTLY_CHAINED, UNCHAINED, Integrity
-from hansard_tui.forensics.verification import Verification
+from hansard_tui.integrity.checks import BROKEN, INTACT, PARTLY_CHAINED, UNCHAINED, Integrity
+from hansard_tui.integrity.verification import Verification
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line
 

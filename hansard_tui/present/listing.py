@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from hansard_tui.forensics.summary import summarise
+from hansard_tui.attribution.summary import summarise
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import MESSAGE, RESULT
 from hansard_tui.present.format import abridged, preview, size, span, table
 from hansard_tui.present.layout import cells
 from hansard_tui.present.lines import Line, Span, plain
-from hansard_tui.timeline import Session
+from hansard_tui.sessions.session import Session
 
 QUIET_AFTER_S = 300  # past this, a writer that has not ended may as well have crashed
 _WIDE_FROM = 120
@@ -46,7 +46,7 @@ def glance(session: Session) -> Glance:
     view = session.view()
     summary = summarise(view)
     opening = next((view.record(message).get("text") for message in view.index.of_type(MESSAGE)), "")
-    failures = sum(view.fixed(result).failed for result in view.index.of_type(RESULT))
+    failures = sum(view.corrected(result).failed for result in view.index.of_type(RESULT))
     confidence = summary.average_confidence if summary.method_counts else None
     return Glance(
         session.log.live,

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import tzinfo
 
-from hansard_tui.forensics.ledger import Tagged
+from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import Event, placed_at
 from hansard_tui.present.flags import GLYPHS, KINDS, kind_of
@@ -13,7 +13,7 @@ from hansard_tui.present.format import clock
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import headline
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 
 BOOKMARKS = "bookmarks"
 _MOST_LISTED = 100

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import UNSET
 
-from hansard_tui.forensics.textdiff import diff
 from hansard_tui.log.decode import dumps
 from hansard_tui.present.changes import change_lines
 from hansard_tui.present.format import count, preview, short, stamp
@@ -18,6 +17,7 @@ from hansard_tui.rerun.endpoint import Endpoint
 from hansard_tui.rerun.results import DIVERGED, ERROR, SAME, Change, Result, Subject, Variant
 from hansard_tui.rerun.run import Plan
 from hansard_tui.rerun.summary import Summary
+from hansard_tui.text.textdiff import diff
 from hansard_tui.wire.model import ToolCall
 
 _GROUPS = {

@@ -12,8 +12,8 @@ from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.safe import safe_line
 
 if TYPE_CHECKING:  # `diff` of two files draws with this module, and opens no log
-    from hansard_tui.forensics.revisions import RevisionUse
-    from hansard_tui.timeline import View
+    from hansard_tui.revisions.uses import RevisionUse
+    from hansard_tui.sessions.view import View
 
 _TOOLS_LISTED = 8
 _LONGEST_TOOL = 18

@@ -1,11 +1,11 @@
 """The summary that `inspect` prints."""
 
+from hansard_tui.attribution.summary import Summary
 from hansard_tui.attribution.verdict import METHODS, RECORDED_METHODS
-from hansard_tui.forensics.summary import Summary
 from hansard_tui.present.format import count, span, stamp, table
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.words import METHOD_LABELS, person_span
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 
 _BAR_CELLS = 20
 

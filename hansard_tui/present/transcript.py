@@ -6,9 +6,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import ClassVar, cast
 
-from hansard_tui.attribution.corrections import refusal
-from hansard_tui.attribution.ordering import place_of
-from hansard_tui.forensics.findings import own_findings
+from hansard_tui.attribution.findings import own_findings
+from hansard_tui.attribution.rules import Rules, verdict_of
 from hansard_tui.log import events as types
 from hansard_tui.log.events import DAWN, Call, Correction, Event, Record, placed_at
 from hansard_tui.log.schema import ENVELOPE
@@ -18,7 +17,9 @@ from hansard_tui.present.layout import cells
 from hansard_tui.present.lines import Line, Span, dotted
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, person_span, unanswered
-from hansard_tui.timeline import View
+from hansard_tui.sessions.corrections import refusal
+from hansard_tui.sessions.ordering import place_of
+from hansard_tui.sessions.view import View
 
 _NO_TIME = (" " * len(clock(None)) + " ", "")
 _BAR = ("│ ", "dim")
@@ -45,7 +46,7 @@ class Transcript:
 
     def __init__(self, view: View, *, zone: tzinfo | None = UTC, compact: bool = False, pending: bool = False) -> None:
         self.view, self._zone, self._compact, self._pending = view, zone, compact, pending
-        self._has_subagents = view.log.format != "hansard"
+        self._has_subagents = view.log.abilities.subagent_writers
         self._needs_no_record = (types.TURN_END,) if self._has_subagents else (types.TURN_END, types.TURN_START)
         self._day = DAWN, DAWN + timedelta(days=1)
         self._first_of_day: Event | None = None
@@ -104,7 +105,7 @@ class Transcript:
         return [(shown.replace("\r\n", "\n").rstrip("\n"), ""), *more]
 
     def _message(self, event: Event, record: Record, time: Span) -> list[Line]:
-        name, role = person_span(self.view.fixed(event).user_id)
+        name, role = person_span(self.view.corrected(event).user_id)
         spans = self._text(record.get("text"))
         who = f"{name if len(name) <= 24 else preview(name, 24):<{_NAME_COLUMN}} ", role
         if self._inside_turn(event) or record.get("mid_turn"):
@@ -128,13 +129,13 @@ class Transcript:
     def _turn_start(self, event: Event, record: Record, time: Span) -> list[Line]:
         text = f"subagent {event.w[-4:]}" if event.target else "turn continues" if record.get("continues") else "turn"
         relation = "started for" if event.target else "could see"
-        if self.view.fixed(event).causes and not self._pending:
-            people = self.view.context(event.turn_id or "")
+        if self.view.corrected(event).causes and not self._pending:
+            people = Rules.of(self.view).context(event.turn_id or "")
             text += f" · {relation} {names(people.people)}" if people and people.messages else ""
         return [Line([(text, "dim")], [time, ("┌ ", "dim")], _UNDER)]
 
     def _turn_end(self, event: Event, record: Record, time: Span) -> list[Line]:
-        fixed = self.view.fixed(event)
+        fixed = self.view.corrected(event)
         return [
             Line([(f"✗ {fixed.status}", "error") if fixed.failed else ("end", "dim")], [time, ("└ ", "dim")], _DEEP)
         ]
@@ -151,7 +152,7 @@ class Transcript:
     def _verdict(self, event: Event) -> list[Line]:
         if self._pending:
             return [Line([("verdict pending", "dim")], [*_IN_TURN, ("… ", "dim")])]
-        verdict = self.view.verdict(event)
+        verdict = verdict_of(self.view, event)
         cause = verdict.cause
         wording = cause.method, cause.confidence, cause.markers, *cause.people
         if wording not in self._cause_lines:
@@ -174,11 +175,11 @@ class Transcript:
 
     def _result(self, event: Event, record: Record, time: Span) -> list[Line]:
         view = self.view
-        fixed = view.fixed(event)
+        fixed = view.corrected(event)
         failed, parts = fixed.failed, list[Span]()
         before = view.previous_in_turn(event, fixed.turn_id or "")
         if not (before and before.id == fixed.target) and (action := view.action_of(event)):
-            parts.append((str(view.fixed(action).name), "tool"))  # tools ran in parallel: say whose result it is
+            parts.append((str(view.corrected(action).name), "tool"))  # tools ran in parallel: say whose result it is
         if failed:
             parts.append((str(fixed.status), "error"))
         if isinstance(duration := record.get("duration_ms"), int | float) and abs(duration) < 1e15:
@@ -227,7 +228,7 @@ class Transcript:
     def _presence(self, event: Event, record: Record, time: Span) -> list[Line]:
         known_as = f" as {record['display_name']}" if record.get("display_name") else ""
         verb = f" joined{known_as}" if event.type == types.JOIN else " left"
-        return [Line([person_span(self.view.fixed(event).user_id), (verb, "dim")], [time], _DEEP)]
+        return [Line([person_span(self.view.corrected(event).user_id), (verb, "dim")], [time], _DEEP)]
 
     def _note(self, event: Event, record: Record, time: Span) -> list[Line]:
         role = "error" if record.get("lost") else "dim"  # the recorder's own report of events that it could not write

@@ -2,14 +2,14 @@
 
 from itertools import islice
 
-from hansard_tui.forensics import values
-from hansard_tui.forensics.evidence import sent
+from hansard_tui.evidence import values
+from hansard_tui.evidence.requests import sent
 from hansard_tui.log.events import ACTION, Event
 from hansard_tui.present.folds import fold
 from hansard_tui.present.format import count, preview
 from hansard_tui.present.lines import Line, Span, line, person
 from hansard_tui.present.safe import safe_line
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 from hansard_tui.wire.content import as_text
 
 _PROSE_WORDS = 6
@@ -17,7 +17,7 @@ _PROSE_WORDS = 6
 
 def value_lines(view: View, action: Event) -> list[Line]:
     """Where each argument also appears in the request. Empty for anything but an action that has a call."""
-    call = view.call_of(action)[0] if action.type == ACTION else None
+    call = view.call_of(action) if action.type == ACTION else None
     if call is None:
         return []
     heading = Line([("Values", "heading"), (" · matches, not proof", "dim")])

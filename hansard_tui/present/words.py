@@ -3,14 +3,16 @@
 from typing import Any
 
 from hansard_tui.attribution import verdict as methods
+from hansard_tui.attribution.chain import is_retry
+from hansard_tui.attribution.changes import Revised
+from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.forensics.chain import is_retry
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Event, Record
 from hansard_tui.present.format import count, listed, preview, span
 from hansard_tui.present.lines import Span, person, plain
 from hansard_tui.present.safe import safe_line
-from hansard_tui.timeline import Revised, View
+from hansard_tui.sessions.view import View
 
 METHOD_LABELS = {
     methods.EXPLICIT: "recorded by the agent",
@@ -68,12 +70,12 @@ def cause_line(cause: Cause) -> str:
 
 
 def evidence(view: View, event: Event, cause: Cause | None = None) -> str:
-    cause = cause or view.cause(event)
-    start = view.turn_start(view.fixed(event).turn_id)
-    fixes = view.deciding_corrections(event, cause) if view.index.corrections else []
+    cause = cause or cause_of(view, event)
+    start = view.start_of(event)
+    fixes = Rules.of(view).deciding_corrections(event, cause) if view.index.corrections else []
     if not fixes:
         return _evidence(view, event, start, cause)
-    fix, logged = fixes[-1], view.uncorrected.cause(event)
+    fix, logged = fixes[-1], cause_of(view.uncorrected, event)
     by = f"{names([fix.user_id or ''])} corrected {fix.field} ({safe_line(fix.id)})"
     if logged.agrees_with(cause):
         return f"{_evidence(view, event, start, cause)} {by}, which changed nothing."
@@ -85,7 +87,7 @@ def _evidence(view: View, event: Event, start: Event | None, cause: Cause) -> st
         return _recorded(cause, start)
     if cause.follows:
         what = "retries" if is_retry(view, event, cause.follows) else "follows"
-        failed = safe_line(view.fixed(cause.follows).name or "step")
+        failed = safe_line(view.corrected(cause.follows).name or "step")
         doubt = ", which could not be narrowed to one message" if cause.contested else ""
         who = names(cause.people, "or" if cause.contested else "and")
         return f"This {what} a failed {failed}, with no message in between, and takes its cause: {who}{doubt}."
@@ -93,9 +95,10 @@ def _evidence(view: View, event: Event, start: Event | None, cause: Cause) -> st
         return _unattributed(cause, start)
     clocks = " The order rests on different writers' clocks." if "cross_segment" in cause.markers else ""
     if cause.contested:
+        window = span(view.session.window.total_seconds())
         return (
             f"No cause was recorded. {len(cause.messages)} messages, from {names(cause.people)}, arrived within "
-            f"{span(view.window.total_seconds())} before the turn; the log cannot tell which was acted on.{clocks}"
+            f"{window} before the turn; the log cannot tell which was acted on.{clocks}"
         )
     age = span((start.ts - (cause.messages[0].ts or start.ts)).total_seconds())
     who = names(cause.people)
@@ -131,7 +134,7 @@ def _unattributed(cause: Cause, start: Event | None) -> str:
 
 
 def attribution_json(view: View, event: Event) -> dict[str, Any]:
-    verdict = view.verdict(event)
+    verdict = verdict_of(view, event)
     cause = verdict.cause
     return {
         "method": cause.method,
@@ -164,7 +167,7 @@ def headline(view: View, event: Event, limit: int = 100) -> str:
 
 
 def _headline(view: View, event: Event, limit: int) -> str:
-    record, fixed = view.record(event), view.fixed(event)
+    record, fixed = view.record(event), view.corrected(event)
     if event.type == ACTION:
         return f"{fixed.name}({arguments(record, limit)})"
     if event.type == MESSAGE:
@@ -175,7 +178,7 @@ def _headline(view: View, event: Event, limit: int) -> str:
         action = view.action_of(event)
         detail = record.get("error") or record.get("output")
         outcome = listed([str(fixed.status), *([preview(detail, limit)] if detail is not None else [])], "·")
-        return f"{(action and view.fixed(action).name) or 'result'} → {outcome}"
+        return f"{(action and view.corrected(action).name) or 'result'} → {outcome}"
     if event.type == REQUEST:
         return f"model call to {record.get('model') or 'an unnamed model'}"
     return f"{event.type} {preview(record.get('text') or record.get('status') or '', limit)}".rstrip()

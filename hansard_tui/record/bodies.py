@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from hansard_tui.log.decode import dumps
 from hansard_tui.record.draft import Draft
-from hansard_tui.record.redaction import Redactor, mark
 from hansard_tui.record.streams import as_stream, json_in, scrub_stream, without_logprobs
+from hansard_tui.secrets.redaction import Redactor, mark
 
 _REPEATED = ("messages", "input", "system", "instructions", "tools")
 _REMEMBERED_PARTS = 100_000

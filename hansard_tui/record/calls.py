@@ -8,11 +8,11 @@ from hansard_tui.log.events import REQUEST, RESPONSE
 from hansard_tui.log.revision import Revision
 from hansard_tui.record.bodies import Body
 from hansard_tui.record.draft import Draft
-from hansard_tui.record.redaction import mark
 from hansard_tui.record.scope import Details
-from hansard_tui.record.secrets.names import looks_random, secret_kind
 from hansard_tui.record.turn import Turn, close_after
 from hansard_tui.record.values import error_text
+from hansard_tui.secrets.names import looks_random, secret_kind
+from hansard_tui.secrets.redaction import mark
 from hansard_tui.wire import PATHS, parse_reply, parse_request
 from hansard_tui.wire.model import Reply, Request
 

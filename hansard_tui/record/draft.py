@@ -3,8 +3,8 @@
 from typing import Any
 
 from hansard_tui.log.events import Record
-from hansard_tui.record.redaction import Redactor
 from hansard_tui.record.values import plain
+from hansard_tui.secrets.redaction import Redactor
 
 
 class Draft:

@@ -16,11 +16,11 @@ from hansard_tui.record import scope
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.errors import WriterError
-from hansard_tui.record.redaction import DEFAULT_REDACTOR, Redactor
 from hansard_tui.record.segment import SegmentWriter, Sources
 from hansard_tui.record.store import ObjectWriter
 from hansard_tui.record.turn import Turn, close_after
 from hansard_tui.record.values import Reference, References, id_of, ids_of
+from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 from hansard_tui.version import __version__
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hansard_tui.log.decode import dumps, loads
-from hansard_tui.record.redaction import Redactor
+from hansard_tui.secrets.redaction import Redactor
 
 # Any other string in a delta is a piece of a longer text. The keys in `_LANES` tell one such text from another.
 _NOT_TEXT = frozenset({"data", "id", "name", "role", "signature", "type"})

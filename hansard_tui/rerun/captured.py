@@ -3,12 +3,12 @@
 from msgspec import Struct
 
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.evidence import sent
-from hansard_tui.forensics.sides import stored_revision
+from hansard_tui.evidence.requests import sent
 from hansard_tui.log.events import Call
 from hansard_tui.rerun.compare import Decision
 from hansard_tui.rerun.results import Caveat
-from hansard_tui.timeline import View
+from hansard_tui.revisions.sides import stored_revision
+from hansard_tui.sessions.view import View
 from hansard_tui.wire import PATHS, parse_reply
 from hansard_tui.wire.content import Json, mapping, objects, string, tool_name
 from hansard_tui.wire.model import Request
@@ -60,7 +60,7 @@ def captured_request(view: View, call: Call) -> Captured:
     if seen.fidelity == "scrubbed":
         caveats.append(_SCRUBBED_REQUEST)
     elif seen.fidelity != "exact":
-        caveats.append(_SERIALISED if view.log.format == "hansard" else _IMPORTED)
+        caveats.append(_SERIALISED if view.log.abilities.whole_requests else _IMPORTED)
     if request.held_by_provider:
         caveats.append(_HELD)
     if (response := view.response(call)) and response.record().get("fidelity") == "scrubbed":
@@ -91,7 +91,7 @@ def recorded_tokens(view: View, call: Call) -> int | None:
 
 def recorded_template(view: View, call: Call) -> str | None:
     """The prompt of the call's revision: its template or, with none given, the system prompt as sent."""
-    return stored_revision(view.log, call.rev).prompt if call.rev else None
+    return stored_revision(view.session, call.rev).prompt if call.rev else None
 
 
 def refuse_side_effects(fields: Json) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from hansard_tui.forensics.textdiff import similarity
+from hansard_tui.text.textdiff import similarity
 from hansard_tui.wire.content import decoded
 from hansard_tui.wire.model import Reply, ToolCall
 

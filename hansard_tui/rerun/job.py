@@ -7,14 +7,14 @@ from msgspec import UNSET, Struct
 from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.log.events import Call
-from hansard_tui.record.redaction import DEFAULT_REDACTOR
 from hansard_tui.rerun.captured import captured_request, recorded_decision, recorded_template, refuse_side_effects
 from hansard_tui.rerun.edits import DoesNotApply, Edits, Prompt, set_prompt, set_setting, set_text, tool_result
 from hansard_tui.rerun.endpoint import Endpoint
 from hansard_tui.rerun.restore import restore_messages
 from hansard_tui.rerun.results import Change, Subject
 from hansard_tui.rerun.template import filling_of, placeholders
-from hansard_tui.timeline import View
+from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
+from hansard_tui.sessions.view import View
 from hansard_tui.wire import parse_request
 from hansard_tui.wire.content import Json
 from hansard_tui.wire.model import Request

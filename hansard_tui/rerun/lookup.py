@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from hansard_tui.catalog import sessions_in
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.evidence import request_of
-from hansard_tui.forensics.operands import Operand
-from hansard_tui.forensics.revisions import RevisionUse, revision_use, revisions
-from hansard_tui.forensics.sides import stored_revision
+from hansard_tui.evidence.requests import request_of
 from hansard_tui.log.events import Call, Event
 from hansard_tui.rerun.edits import Prompt
 from hansard_tui.rerun.store import root_around
-from hansard_tui.timeline import View
+from hansard_tui.revisions.operands import Operand
+from hansard_tui.revisions.sides import stored_revision
+from hansard_tui.revisions.uses import RevisionUse, revision_use, revisions
+from hansard_tui.sessions.view import View
+from hansard_tui.storage.catalog import sessions_in
 
 
 def call_for(view: View, event: Event) -> tuple[Call, bool]:
     """The model call behind an event, and whether that link is only inferred."""
-    call, inferred = view.call_of(event)
+    call, inferred = view.call_of(event), view.call_is_inferred(event)
     if call is None:
         raise HansardError(f"{event.id} is not a model call, and no call is recorded for it")
     return call, inferred
@@ -50,7 +50,7 @@ def find_revision(word: str, path: Path) -> tuple[View, str]:
 
 def revision_prompt(view: View, rev: str) -> Prompt:
     """A revision's prompt is a template unless its calls sent it just as it is."""
-    text = stored_revision(view.log, rev).prompt or ""
+    text = stored_revision(view.session, rev).prompt or ""
     use = revision_use(view, rev, seconds=0)
     request = request_of(view, use.first) if use else None
     sent_as_is = request is not None and (request.system or "").replace("\r\n", "\n") == text

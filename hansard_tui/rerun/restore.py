@@ -3,16 +3,16 @@
 import re
 from collections.abc import Sequence
 
-from hansard_tui.attribution.ordering import count_through
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.evidence import on_wire, request_of, sent
-from hansard_tui.forensics.history import EDITED, SHORTENED
-from hansard_tui.forensics.links import Links, changes_between
+from hansard_tui.evidence.history import EDITED, SHORTENED
+from hansard_tui.evidence.links import Links, changes_between
+from hansard_tui.evidence.requests import on_wire, request_of, sent
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import MESSAGE, OUTPUT, Call, Event, order_key
 from hansard_tui.rerun.edits import DoesNotApply, set_text, value_at
 from hansard_tui.rerun.results import Change
-from hansard_tui.timeline import View
+from hansard_tui.sessions.ordering import count_through
+from hansard_tui.sessions.view import View
 from hansard_tui.wire.content import Json, as_text
 from hansard_tui.wire.model import RESPONSES, Item, Request
 

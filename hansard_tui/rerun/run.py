@@ -18,7 +18,7 @@ from hansard_tui.rerun.job import Job, Options, prepare
 from hansard_tui.rerun.results import Change
 from hansard_tui.rerun.selection import Opener, Selection, read_view
 from hansard_tui.rerun.store import Journal
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 
 _OBSTACLES_KEPT = 20
 

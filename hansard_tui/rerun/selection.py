@@ -7,11 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from hansard_tui.catalog import IsRoot, open_listed, open_session
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.events import ACTION, Call
 from hansard_tui.rerun.captured import recorded_decision
-from hansard_tui.timeline import Session, View
+from hansard_tui.sessions.session import Session
+from hansard_tui.sessions.view import View
+from hansard_tui.storage.catalog import IsRoot, open_listed, open_session
 
 _CLOCK_SLACK = timedelta(days=1)  # a file's time and an event's may come from different machines
 

@@ -16,8 +16,8 @@ import platformdirs
 from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.log.objects import REVISIONS
-from hansard_tui.record.redaction import DEFAULT_REDACTOR
 from hansard_tui.rerun.results import ERROR, Result
+from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
 from hansard_tui.wire.content import Json
 
 FORMAT = 1

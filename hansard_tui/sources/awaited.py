@@ -33,6 +33,7 @@ class AwaitedLog(SourceLog):
             return []
         events = log.read()
         self.format, self.sid, self.skipped, self.generation = log.format, log.sid, log.skipped, log.generation
+        self.abilities = log.abilities
         return events
 
     def problems(self, *, settled: bool = True) -> list[Problem]:

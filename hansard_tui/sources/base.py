@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.log.base import Log, Problem
+from hansard_tui.log.base import Abilities, Log, Problem
 from hansard_tui.log.damage import Damage
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import REQUEST, Event, Record
@@ -89,6 +89,8 @@ class Revisions:
 
 
 class SourceLog(Log):
+    abilities = Abilities(whole_requests=False, subagent_writers=True)
+
     def __init__(self, path: Path, sid: str) -> None:
         super().__init__(path)
         self.sid = sid

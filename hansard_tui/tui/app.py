@@ -11,9 +11,9 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
-from hansard_tui.catalog import IsRoot, open_session
 from hansard_tui.errors import HansardError
-from hansard_tui.timeline import Session
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage.catalog import IsRoot, open_session
 from hansard_tui.tui.palette import KeyCommands
 from hansard_tui.tui.screens.base import Desk, OpenPath, tell
 from hansard_tui.tui.themes import DARK, LIGHT, PALETTE, remember_theme, remembered_theme

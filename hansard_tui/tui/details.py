@@ -7,7 +7,7 @@ from hansard_tui.present.lines import Line, line
 from hansard_tui.tui.selection import Selection
 
 if TYPE_CHECKING:
-    from hansard_tui.forensics.compare import Comparison
+    from hansard_tui.revisions.compare import Comparison
 
 _SIDE_BY_SIDE_FROM = 110
 _COUNTING_BUDGET_S = 0.004
@@ -64,7 +64,7 @@ class Details:
         if self.pinned:
             return (id(self.pinned), wide), comparison_lines(self.pinned, wide, self._selection.zone)
         event = self._or_latest_call(event)
-        call = view.call_of(event)[0]
+        call = view.call_of(event)
         return (call and call.rev, wide), revision_diff_lines(
             view, event, wide, self._selection.zone, seconds=_COUNTING_BUDGET_S
         )
@@ -73,9 +73,9 @@ class Details:
         from hansard_tui.present.evidence import evidence_lines
 
         view = self._selection.view
-        return (view.call_of(event)[0], self.raw_request), evidence_lines(view, event, self.raw_request)
+        return (view.call_of(event), self.raw_request), evidence_lines(view, event, self.raw_request)
 
     def _or_latest_call(self, event: Event) -> Event:
         """A message or a note has no revision of its own, so show the one in force."""
         view = self._selection.view
-        return event if view.call_of(event)[0] else view.call_before(event) or event
+        return event if view.call_of(event) else view.call_before(event) or event

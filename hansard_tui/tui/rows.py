@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from hansard_tui.attribution.ordering import count_through, place_of
 from hansard_tui.log.events import Event
+from hansard_tui.sessions.ordering import count_through, place_of
 
 
 class Rows:

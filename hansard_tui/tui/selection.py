@@ -4,12 +4,13 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import islice
 
-from hansard_tui.attribution.ordering import count_through
-from hansard_tui.forensics.filters import Filter, Filtered
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.present.transcript import Transcript
-from hansard_tui.timeline import Session, Update, View
+from hansard_tui.search.filters import Filter, Filtered
+from hansard_tui.sessions.ordering import count_through
+from hansard_tui.sessions.session import Session
+from hansard_tui.sessions.view import Update, View
 from hansard_tui.tui.feed import Feed
 from hansard_tui.tui.rows import Rows
 
@@ -28,7 +29,6 @@ class Selection:
         self.filtered: Filtered | None = None
         self._filter: Filter | None = None
         self._arrived_since_pause = 0
-        feed.chores.append(lambda: self.filtered.sweep() if self.filtered else iter(()))
         self.settle()
 
     @property
@@ -82,8 +82,8 @@ class Selection:
 
     def set_cut(self, event: Event | None) -> None:
         self.cut = event
-        if self.feed.looks_back != (event is not None):
-            self.feed.looks_back = event is not None
+        if self.feed.look_back.paused != (event is None):
+            self.feed.look_back.paused = event is None
             self.feed.wake()
         self.look_again()
 
@@ -94,20 +94,21 @@ class Selection:
 
     def set_filter(self, text: str, wanted: Filter | None) -> None:
         self.filter_text, self._filter = text, wanted
-        self.filtered = Filtered(self.feed.session.view(self.raw), wanted) if wanted else None
+        if self.filtered:
+            self.feed.follower.trackers.remove(self.filtered)
+        self.filtered = None
+        if wanted:
+            self.filtered = self.feed.follower.track(Filtered(self.feed.session.view(self.raw), wanted), urgent=True)
         self.feed.wake()
         self.look_again()
 
     def note(self, update: Update) -> None:
         self.look_again()
         if update.restarted:
-            self.set_filter(self.filter_text, self._filter)
             self.set_cut(self._counterpart(self.cut))
             self.cursor = self._counterpart(self.cursor)
         elif not self.pending:
             self._arrived_since_pause += 0 if self.following else len(update.new)
-            if self.filtered:
-                self.filtered.note(update)
 
     def settle(self) -> None:
         """Put the cursor on a row that is shown. While following, on the newest verdict, which the panes explain."""
@@ -117,7 +118,7 @@ class Selection:
             self.cursor = next((event for event in newest if event.type in ATTRIBUTED), newest[0] if newest else None)
         elif self.cursor is None:
             self.cursor = self.rows().next(None, -1)
-        elif self.filtered is None or self.filtered.complete:
+        elif self.filtered is None or self.filtered.ready:
             self.cursor = self.rows().nearest(self.cursor) or self.cursor
 
     def _counterpart(self, event: Event | None) -> Event | None:

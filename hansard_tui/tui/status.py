@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from hansard_tui.attribution.ordering import count_through
-from hansard_tui.forensics.ledger import Tagged, mean_confidence
+from hansard_tui.attribution.ledger import Tagged, mean_confidence
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.format import clock, count, preview, span
 from hansard_tui.present.lines import Span, dotted
 from hansard_tui.present.listing import QUIET_AFTER_S
+from hansard_tui.sessions.ordering import count_through
 from hansard_tui.tui.selection import Selection
 
 # An item of the header, in forms from the longest, each keyed by how cramped the header must be to use it.
@@ -45,7 +45,7 @@ def transcript_status(selection: Selection, speed: float | None) -> list[Span]:
     if selection.cursor and selection.cursor.ts:
         spans.append((f"{selection.cursor.ts.astimezone(selection.zone):%a %Y-%m-%d}", "dim"))
     if filtered := selection.filtered:
-        found = f"{len(filtered.events):,}{'' if filtered.complete else '…'}"
+        found = f"{len(filtered.events):,}{'' if filtered.ready else '…'}"
         spans.append((f"{preview(selection.filter_text, 30)} · {found} of {len(selection.session.events):,}", "accent"))
     if selection.cut:
         ahead = len(selection.session.events) - count_through(selection.session.events, selection.cut)
@@ -83,9 +83,8 @@ def _sizes(selection: Selection) -> Item:
 
 def _confidence(selection: Selection, tagged: Tagged | None) -> Item:
     if tagged is None:
-        return {
-            0: [("counting…" if selection.feed.counted else f"counting {selection.feed.ledger.progress:.0%}", "dim")]
-        }
+        ledger = selection.feed.ledger
+        return {0: [("counting…" if ledger.ready else f"counting {ledger.progress:.0%}", "dim")]}
     if (mean := mean_confidence(tagged)) is None:
         return {0: []}
     value = f"{mean:.2f}", "warning" if mean < _DOUBTFUL_BELOW else "ok"
@@ -94,9 +93,9 @@ def _confidence(selection: Selection, tagged: Tagged | None) -> Item:
 
 def _integrity(selection: Selection) -> Iterator[Item]:
     feed = selection.feed
-    faults = feed.integrity.problems if feed.integrity else []
+    faults = feed.integrity.problems if feed.integrity.ready else []
     others = sum(problem not in faults for problem in selection.problems)
-    if feed.integrity and feed.session.events:
+    if feed.integrity.ready and feed.session.events:
         from hansard_tui.present.integrity import state_spans
 
         full, brief = state_spans(feed.integrity)

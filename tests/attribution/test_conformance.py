@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from hansard_tui.catalog import open_session
+from hansard_tui.storage.catalog import open_session
 from tests.attribution.scenarios import scenario
 from tests.conftest import ROUNDS
 from tests.logs import encode, verdicts

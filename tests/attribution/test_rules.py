@@ -1,6 +1,6 @@
 import pytest
 
-from hansard_tui.attribution.reach import Reach
+from hansard_tui.attribution.affected import Affected
 from tests.logs import Story, verdicts
 
 
@@ -111,5 +111,5 @@ def test_an_append_reaches_no_further_in_a_longer_session(hinted):
         story.result(story.action(f"a_{number}"), "error")
         story.end()
     session = story.session()
-    reach = Reach(session.index, session.window, set(session.events[-5:]))
+    reach = Affected(session, set(session.events[-5:]))
     assert [event.id for event in reach.events] == ["a_299"]

@@ -6,9 +6,9 @@ import sys
 import time
 
 import hansard_tui
-from hansard_tui.archive.disk import files_under
-from hansard_tui.archive.index import index_path
-from hansard_tui.archive.layout import WARM_SUFFIX
+from hansard_tui.search.index import index_path
+from hansard_tui.storage.disk import files_under
+from hansard_tui.storage.layout import WARM_SUFFIX
 from tests.benchmarks.harness import OURS, Result, made_session, run_process
 from tests.conftest import SHARED
 
@@ -18,12 +18,12 @@ CUSTOMER = "41822"
 SCAN = """
 import sys
 from pathlib import Path
-from hansard_tui.catalog import sessions_in
+from hansard_tui.storage.catalog import sessions_in
 for session in sessions_in(Path(sys.argv[1])):
     view = session.view()
     for event in view.of_type("agent.action"):
         if str(view.record(event)["args"].get("customer_id")) == sys.argv[2]:
-            print(event.id, view.cause(event).method)
+            print(event.id, cause_of(view, event).method)
 """
 
 

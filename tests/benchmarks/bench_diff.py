@@ -5,16 +5,16 @@ import random
 import time
 
 import hansard_tui
-from hansard_tui.catalog import open_session
-from hansard_tui.forensics.revision_usage import count_ahead
-from hansard_tui.forensics.textdiff import diff
 from hansard_tui.present.changes import change_lines
 from hansard_tui.present.diff import revision_diff_lines
 from hansard_tui.present.evidence import evidence_lines
 from hansard_tui.present.values import value_lines
+from hansard_tui.revisions.usage import UsageCounter
+from hansard_tui.storage.catalog import open_session
+from hansard_tui.text.textdiff import diff
 from tests.benchmarks.harness import Result, best_of, p95
-from tests.forensics.calls import assistant, chat, tool_use, user
-from tests.forensics.prompts import edited, prose, wrapped
+from tests.evidence.calls import assistant, chat, tool_use, user
+from tests.revisions.prompts import edited, prose, wrapped
 
 
 def diffs():
@@ -63,8 +63,7 @@ def run(scratch):
 
 def panes(session, size):
     session.index.prepare()
-    while count_ahead(session):
-        pass
+    UsageCounter.of(session).finish()
     actions = random.Random(1).sample(session.view().of_type("agent.action")[100:], 100)
     for pane, draw in (
         ("Evidence", lambda view, action: value_lines(view, action) + evidence_lines(view, action)),

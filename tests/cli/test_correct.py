@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 import hansard_tui as hansard
-from hansard_tui.catalog import open_session
+from hansard_tui.attribution.rules import cause_of
+from hansard_tui.storage.catalog import open_session
 from tests.record.support import hansard_verify, records
 
 WHO = ("--as", "cy", "--reason", "checked the chat")
@@ -24,7 +25,7 @@ def blamed(folder, action, raw=False):
     session = open_session(folder)
     session.read_all()
     assert session.problems() == []
-    return [message.user_id for message in session.view(raw=raw).cause(session.find(action)).messages]
+    return [message.user_id for message in cause_of(session.view(raw=raw), session.find(action)).messages]
 
 
 def test_a_correction_goes_in_a_new_segment_and_changes_the_verdict(cli, log):

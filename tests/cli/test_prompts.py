@@ -7,7 +7,7 @@ import pytest
 import hansard_tui
 from hansard_tui.cli import diff
 from hansard_tui.cli.output import Progress
-from tests.forensics.calls import chat, tool_use, user
+from tests.evidence.calls import chat, tool_use, user
 
 
 def record(root, sid, limit, name, policy, status="ok"):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.conftest import INCIDENT
-from tests.forensics.incident import copy_incident, segment
+from tests.evidence.incident import copy_incident, segment
 
 
 def test_the_report_holds_the_digest_that_verify_gives(cli, tmp_path):
@@ -42,8 +42,8 @@ def test_a_damaged_log_is_reported_on_with_a_warning(cli, tmp_path):
 
 @pytest.mark.external
 def test_other_tools_logs_are_unchained_and_can_be_reported_on(cli, shared, tmp_path):
-    from hansard_tui.catalog import sessions_in
-    from hansard_tui.present.report import write_report
+    from hansard_tui.report import write_report
+    from hansard_tui.storage.catalog import sessions_in
 
     reported = 0
     for path in sorted((shared / "samples").glob("*/*.json*")):

@@ -8,7 +8,7 @@ import pytest
 
 from hansard_tui.log.objects import ref_of
 from hansard_tui.record.session import Session as Recorder
-from tests.forensics.incident import copy_incident, rewrite, segment
+from tests.evidence.incident import copy_incident, rewrite, segment
 
 HANSARD_KEYS = ["hansard_verify_version", "session_dir", "ok", "segment_count", "footers_ok"]
 HANSARD_KEYS += ["resolved_references", "unresolved_references"]

@@ -5,18 +5,19 @@ import threading
 import pytest
 
 from hansard_tui import demo
+from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.evidence import on_wire, request_of
-from hansard_tui.forensics.values import value_sources
+from hansard_tui.evidence.requests import on_wire, request_of
+from hansard_tui.evidence.values import value_sources
 from hansard_tui.log.events import ACTION, CORRECTION, WRITER_END, WRITER_START
 from hansard_tui.log.revision import load_revision
-from tests.forensics.incident import EXAMPLES, read
+from tests.evidence.incident import EXAMPLES, read
 
 SESSIONS = ["incident/s_refunds", "with-hints/s_returns", "without-hints/s_returns"]
 
 
 def causes(view):
-    return [(cause.method, cause.people) for cause in map(view.cause, view.of_type(ACTION))]
+    return [(cause.method, cause.people) for cause in map(Rules.of(view).cause, view.of_type(ACTION))]
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +51,13 @@ def test_the_first_verdict_comes_within_a_second_and_the_story_is_short(played):
 def test_the_wrong_refund_can_be_solved_from_the_evidence(played):
     view, good, bad = played.view(), played.find("a_02"), played.find("a_06")
     assert bad.record()["args"] == {"order_id": 8472, "amount": 480}
-    assert "arrived_mid_turn" in view.verdict(bad).markers
-    (good_call, _), (call, inferred) = view.call_of(good), view.call_of(bad)
+    assert "arrived_mid_turn" in verdict_of(view, bad).markers
+    good_call, call, inferred = view.call_of(good), view.call_of(bad), view.call_is_inferred(bad)
     assert not inferred
     old, new = (load_revision(each.rev, view.log.object) for each in (good_call, call))
     assert ("up to $50 unasked" in old.prompt, old.settings["temperature"]) == (True, 0.2)
     assert ("up to $500 unasked" in new.prompt, new.settings["temperature"]) == (True, 0.4)
-    hold, request = view.cause(bad).messages
+    hold, request = cause_of(view, bad).messages
     assert [on_wire(view, view.previous_call(call), hold), on_wire(view, call, hold)] == [True, False]
     assert on_wire(view, call, request) is True
     assert [item.role for item in request_of(view, call).history] == ["user", "assistant", "tool"]
@@ -67,8 +68,8 @@ def test_the_correction_changes_an_earlier_verdict(played):
     (correction,) = played.view().of_type(CORRECTION)
     label = played.find("a_03")
     assert played.position(label) < played.position(correction)
-    assert played.view(raw=True).cause(label).people == ["amara"]
-    assert played.view().cause(label).people == ["bao"]
+    assert cause_of(played.view(raw=True), label).people == ["amara"]
+    assert cause_of(played.view(), label).people == ["bao"]
 
 
 @pytest.mark.parametrize("pauses", range(0, 40, 3))

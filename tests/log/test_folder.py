@@ -3,11 +3,11 @@ import threading
 
 import pytest
 
-from hansard_tui.catalog import open_session
 from hansard_tui.log import folder as folder_module
 from hansard_tui.log.events import order_key
 from hansard_tui.log.tail import LineTail
 from hansard_tui.log.watch import wakeups
+from hansard_tui.storage.catalog import open_session
 from tests.attribution.scenarios import scenario
 from tests.conftest import ROUNDS
 from tests.logs import Story, encode, refund_story, verdicts

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hansard_tui.catalog import IsRoot, open_session
 from hansard_tui.log.decode import MAX_LINE_BYTES, MAX_NESTING
+from hansard_tui.storage.catalog import IsRoot, open_session
 from tests.logs import Story, encode, refund_story, verdicts
 
 

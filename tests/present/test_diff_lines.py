@@ -4,9 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hansard_tui.forensics.compare import compare, text_side
-from hansard_tui.forensics.revisions import revisions
-from hansard_tui.forensics.textdiff import diff
 from hansard_tui.present.changes import change_lines
 from hansard_tui.present.comparison import comparison_lines
 from hansard_tui.present.diff import revision_diff_lines
@@ -14,8 +11,11 @@ from hansard_tui.present.folds import unfolded
 from hansard_tui.present.lines import plain
 from hansard_tui.present.revisions import revision_row
 from hansard_tui.present.terminal import Painter
-from tests.forensics.calls import Scene, chat
-from tests.forensics.prompts import edited, prose, wrapped
+from hansard_tui.revisions.compare import compare, text_side
+from hansard_tui.revisions.uses import revisions
+from hansard_tui.text.textdiff import diff
+from tests.evidence.calls import Scene, chat
+from tests.revisions.prompts import edited, prose, wrapped
 
 
 def painted(lines, width=None):

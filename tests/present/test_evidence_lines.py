@@ -2,7 +2,6 @@ import random
 
 import pytest
 
-from hansard_tui.forensics.sides import compare_calls
 from hansard_tui.log.decode import dumps
 from hansard_tui.present import history
 from hansard_tui.present.comparison import comparison_json, comparison_lines
@@ -12,8 +11,9 @@ from hansard_tui.present.folds import text_lines, unfolded
 from hansard_tui.present.lines import plain
 from hansard_tui.present.terminal import Painter
 from hansard_tui.present.values import value_lines
+from hansard_tui.revisions.sides import compare_calls
 from tests.conftest import ROUNDS
-from tests.forensics.calls import Scene, assistant, chat, tool_use, user
+from tests.evidence.calls import Scene, assistant, chat, tool_use, user
 from tests.wire.bodies import REPLIES, REQUESTS
 from tests.wire.mutate import mutated
 

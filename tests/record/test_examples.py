@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hansard_tui.catalog import open_session
+from hansard_tui.attribution.rules import cause_of
+from hansard_tui.storage.catalog import open_session
 from tests.record.server import Answer
 from tests.record.support import chat_reply
 
@@ -21,8 +22,8 @@ def test_the_short_program_records_a_traceable_refund(tmp_path):
     subprocess.run([sys.executable, EXAMPLES / "record.py", tmp_path], check=True)
     view = caught_up(open_session(next(tmp_path.glob("s_*"))))
     refund = view.attributed()[0]
-    assert [message.user_id for message in view.cause(refund).messages] == ["amara"]
-    assert view.call_of(refund) == (view.calls()[0], False)
+    assert [message.user_id for message in cause_of(view, refund).messages] == ["amara"]
+    assert (view.call_of(refund), view.call_is_inferred(refund)) == (view.calls()[0], False)
 
 
 def test_the_openai_agents_calls_and_revisions_can_be_followed_live(tmp_path, server):
@@ -40,5 +41,6 @@ def test_the_openai_agents_calls_and_revisions_can_be_followed_live(tmp_path, se
             view = caught_up(session)
             assert (len(view.calls()), len({call.rev for call in view.calls()})) == (calls, revisions)
             assert session.log.live
-    assert [view.call_of(event) for event in view.attributed()] == [(call, False) for call in view.calls()]
+    links = [(view.call_of(event), view.call_is_inferred(event)) for event in view.attributed()]
+    assert links == [(call, False) for call in view.calls()]
     assert [view.log.body(call) for call in view.calls()] == server.received

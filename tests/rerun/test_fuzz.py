@@ -4,13 +4,13 @@ import random
 from copy import deepcopy
 
 import hansard_tui as hansard
-from hansard_tui.catalog import open_session
-from hansard_tui.forensics.jsontext import leaves
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.present import rerun as words
 from hansard_tui.present.terminal import Painter
 from hansard_tui.rerun.edits import Edits, Prompt, value_at
 from hansard_tui.rerun.job import prepare
+from hansard_tui.storage.catalog import open_session
+from hansard_tui.text.jsontext import leaves
 from tests.conftest import ROUNDS
 from tests.rerun.recorded import APIS, ASKED, record_call, request
 

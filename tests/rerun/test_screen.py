@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 import pytest
 
 import hansard_tui as hansard
-from hansard_tui.catalog import open_session
+from hansard_tui.storage.catalog import open_session
 from hansard_tui.tui.app import Investigator
 from hansard_tui.tui.screens.rerun import RerunScreen
 from hansard_tui.wire.model import CHAT, RESPONSES

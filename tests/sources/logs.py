@@ -3,9 +3,10 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.log.events import ACTION, MESSAGE, NOTE, REQUEST, RESULT
+from hansard_tui.sessions.session import Session
 from hansard_tui.sources import open_source
-from hansard_tui.timeline import Session
 from hansard_tui.wire import parse_request
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -248,7 +249,7 @@ class Opened:
         return len(self.of(MESSAGE)), len(self.of(ACTION)), failed, len(self.of(REQUEST))
 
     def verdict(self, event_id):
-        return self.session.view().verdict(self.session.find(event_id))
+        return verdict_of(self.session.view(), self.session.find(event_id))
 
     def blamed(self, event_id):
         cause = self.verdict(event_id).cause

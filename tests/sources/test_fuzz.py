@@ -7,11 +7,12 @@ from contextlib import suppress
 
 import pytest
 
+from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ATTRIBUTED, order_key
+from hansard_tui.sessions.session import Session
 from hansard_tui.sources import list_sources, open_source
-from hansard_tui.timeline import Session
 from tests.sources.logs import BUSY, append, as_lines
 
 ROUNDS = 150 * int(os.environ.get("HANSARD_FUZZ", "1"))
@@ -60,7 +61,7 @@ def use_everything(session):
         with suppress(HansardError):
             session.log.body(event)
         if event.type in ATTRIBUTED:
-            assert "unresolved_reference" not in view.verdict(event).markers
+            assert "unresolved_reference" not in verdict_of(view, event).markers
     session.problems()
     return len(events)
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from hansard_tui.archive.search import find
-from hansard_tui.catalog import sessions_in
 from hansard_tui.log.events import MESSAGE, REQUEST, RESPONSE, TURN_START
 from hansard_tui.log.revision import load_revision
+from hansard_tui.search.find import find
 from hansard_tui.sources import list_sources
+from hansard_tui.storage.catalog import sessions_in
 from tests.sources.logs import (
     Opened,
     agent,

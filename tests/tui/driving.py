@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from hansard_tui.catalog import IsRoot, open_session
+from hansard_tui.storage.catalog import IsRoot, open_session
 from hansard_tui.tui.app import Investigator
 
 _PATIENCE_S = 15

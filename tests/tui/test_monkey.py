@@ -6,7 +6,7 @@ import shutil
 import pytest
 from textual import events
 
-from hansard_tui.catalog import open_session
+from hansard_tui.storage.catalog import open_session
 from hansard_tui.tui import keys
 from tests.attribution.scenarios import interleaving, scenario
 from tests.conftest import INCIDENT, ROUNDS

@@ -9,7 +9,7 @@ from textual.notifications import SeverityLevel
 
 from hansard_tui.log.events import Event
 from hansard_tui.present.safe import safe
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 from hansard_tui.tui.feed import Pacer
 
 _MOST_COPIED = 100_000  # terminals drop a longer sequence, or hang on it

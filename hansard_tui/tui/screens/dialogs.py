@@ -11,9 +11,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
-from hansard_tui.forensics.revisions import RevisionUse
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.revisions import revision_row
+from hansard_tui.revisions.uses import RevisionUse
 from hansard_tui.tui.keys import Key, hints
 from hansard_tui.tui.screens.base import copy
 from hansard_tui.tui.widgets.bars import KeyBar

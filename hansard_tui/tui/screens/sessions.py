@@ -11,21 +11,21 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
 
-from hansard_tui.catalog import list_sessions, open_listed
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.query import split_terms
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.format import count, preview
 from hansard_tui.present.lines import line
 from hansard_tui.present.listing import Glance, glance, listing_lines
+from hansard_tui.storage.catalog import list_sessions, open_listed
+from hansard_tui.text.moments import split_terms
 from hansard_tui.tui import keys
 from hansard_tui.tui.screens.base import Desk, OpenPath, ask, tell
 from hansard_tui.tui.widgets.bars import KeyBar, StatusBar
 from hansard_tui.tui.widgets.picker import Picker
 
 if TYPE_CHECKING:
-    from hansard_tui.archive.search import Found
+    from hansard_tui.search.find import Found
 
 _TICK_S = 0.25
 _GLANCE_UP_TO_BYTES = 20_000_000
@@ -152,7 +152,7 @@ class SessionsScreen(Screen[None]):
             )
 
     def _start_search(self, text: str) -> None:
-        from hansard_tui.archive.terms import Query
+        from hansard_tui.search.terms import Query
 
         terms = split_terms(text)
         if terms:
@@ -165,8 +165,8 @@ class SessionsScreen(Screen[None]):
             self.run_worker(self._search(terms, self._search_token), group="search", exclusive=True)
 
     async def _search(self, terms: list[str], token: object) -> None:
-        from hansard_tui.archive.search import Cancelled, find
         from hansard_tui.present.find import doubts, match_line, summary
+        from hansard_tui.search.find import Cancelled, find
 
         shares = deque([0.0], maxlen=1)  # written by the thread, read here
 

@@ -9,10 +9,10 @@ from itertools import pairwise
 from textual import events as input_events
 from textual.message import Message
 
-from hansard_tui.attribution.ordering import began
 from hansard_tui.log.events import DAWN, Event, placed_at
 from hansard_tui.present.flags import GLYPHS
 from hansard_tui.present.lines import Span
+from hansard_tui.sessions.ordering import began
 from hansard_tui.tui.widgets.bars import Bar
 
 _HEIGHTS = "▁▂▃▄▅▆▇"

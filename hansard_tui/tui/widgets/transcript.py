@@ -8,10 +8,10 @@ from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
-from hansard_tui.attribution.ordering import place_of
 from hansard_tui.log.events import Event
 from hansard_tui.present import layout
 from hansard_tui.present.lines import Line, Span
+from hansard_tui.sessions.ordering import place_of
 from hansard_tui.tui.rows import Rows
 from hansard_tui.tui.widgets.pane import Pane
 

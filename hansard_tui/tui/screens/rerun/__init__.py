@@ -22,7 +22,7 @@ from hansard_tui.rerun.job import prepare
 from hansard_tui.rerun.lookup import call_for
 from hansard_tui.rerun.run import Rerun
 from hansard_tui.rerun.store import read_results, results_folder
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 from hansard_tui.tui.keys import Key, bindings
 from hansard_tui.tui.screens.base import ask, tell
 from hansard_tui.tui.screens.rerun.editor import edit

@@ -8,8 +8,7 @@ from typing import Any, Protocol
 from msgspec import UNSET, Struct, field
 
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.evidence import request_of
-from hansard_tui.forensics.revisions import revisions
+from hansard_tui.evidence.requests import request_of
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Call, Event
 from hansard_tui.present.format import preview, short
@@ -20,7 +19,8 @@ from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint, checked_url
 from hansard_tui.rerun.job import Options
 from hansard_tui.rerun.lookup import revision_prompt
 from hansard_tui.rerun.restore import missing_messages
-from hansard_tui.timeline import View
+from hansard_tui.revisions.uses import revisions
+from hansard_tui.sessions.view import View
 from hansard_tui.wire.model import Item, Request
 
 URL_VARIABLE = "HANSARD_BASE_URL"

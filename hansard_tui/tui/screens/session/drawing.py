@@ -9,13 +9,14 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.screen import Screen
 
-from hansard_tui.forensics.ledger import Tagged
+from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.events import Event, order_key
 from hansard_tui.present.flags import FAILURE, KINDS, NOTE
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.markers import event_near, marker_sections
 from hansard_tui.present.safe import safe_line
-from hansard_tui.timeline import Session, Update
+from hansard_tui.sessions.session import Session
+from hansard_tui.sessions.view import Update
 from hansard_tui.tui.arrangement import Arrangement
 from hansard_tui.tui.details import Details
 from hansard_tui.tui.feed import Feed
@@ -136,8 +137,8 @@ class Drawing(Screen[None]):
 
     def draw_overview(self) -> None:
         selection, feed = self.selection, self.feed
-        ready = not selection.pending and feed.counted and (feed.traced or selection.cut is None)
-        tagged = feed.ledger.tagged(selection.view) if ready else None
+        ready = not selection.pending and feed.ledger.ready and (feed.look_back.ready or selection.cut is None)
+        tagged = feed.look_back.tagged(selection.view) if ready else None
         self.header.show(header_wordings(selection, tagged), header_right(selection))
         if not selection.pending:
             self.strip.show(feed.session.events, self.trouble())
@@ -148,7 +149,7 @@ class Drawing(Screen[None]):
 
     def trouble(self) -> list[tuple[str, list[Event]]]:
         """Events by level of trouble, over the whole session."""
-        tagged, view = self.feed.ledger.tagged(), self.feed.session.view()
+        tagged, view = self.feed.ledger.tagged, self.feed.session.view()
         near_problems = sorted(filter(None, (event_near(view, p) for p in self.feed.problems)), key=order_key)
         found = [(kind.level, tagged[name]) for name, kind in KINDS.items() if kind.level != NOTE and name in tagged]
         return [*found, (FAILURE, near_problems)]
@@ -190,7 +191,7 @@ class Drawing(Screen[None]):
 
     def _no_rows(self) -> list[Line]:
         if filtered := self.selection.filtered:
-            return [line("No event passes this filter. Esc clears it." if filtered.complete else "Filtering…", "dim")]
+            return [line("No event passes this filter. Esc clears it." if filtered.ready else "Filtering…", "dim")]
         if self.feed.problems:
             return [
                 line("No event could be read here.", "error"),

@@ -9,7 +9,7 @@ from hansard_tui.log.events import ATTRIBUTED, RESULT, Event
 from hansard_tui.present.format import preview
 from hansard_tui.present.lines import plain
 from hansard_tui.present.safe import safe
-from hansard_tui.timeline import View
+from hansard_tui.sessions.view import View
 from hansard_tui.tui.screens.base import ask, copy, tell
 from hansard_tui.tui.screens.session.searching import Searching
 from hansard_tui.tui.widgets.document import Document
@@ -35,7 +35,7 @@ class Investigating(Searching):
         self.action_pane("evidence")
 
     def action_pick_revisions(self) -> None:
-        from hansard_tui.forensics.revisions import revisions
+        from hansard_tui.revisions.uses import revisions
         from hansard_tui.tui.screens.dialogs import PickRevisions
 
         if not self.history_is_read():
@@ -48,7 +48,7 @@ class Investigating(Searching):
             self.app.push_screen(PickRevisions(uses, self.selection.zone), self._compare_revisions)
 
     def action_compare_calls(self) -> None:
-        from hansard_tui.forensics.sides import compare_calls
+        from hansard_tui.revisions.sides import compare_calls
 
         if (call := self._selected_call()) is None:
             return
@@ -101,7 +101,7 @@ class Investigating(Searching):
         ask(self, "Write a report to", hint, lambda path: self._export(event, path), f"{name}.html")
 
     def _export(self, event: Event, name: str) -> None:
-        from hansard_tui.present.report import check_destination
+        from hansard_tui.report import check_destination
 
         try:
             path = Path(name.strip()).expanduser().absolute()
@@ -113,7 +113,7 @@ class Investigating(Searching):
         self.run_worker(self._write_report(event, path))
 
     async def _write_report(self, event: Event, path: Path) -> None:
-        from hansard_tui.present.report import write_report
+        from hansard_tui.report import write_report
 
         self.key_bar.flash("Writing the report…")
         try:
@@ -127,7 +127,7 @@ class Investigating(Searching):
         self.key_bar.clear_message()
 
     def _compare_revisions(self, picked: tuple[str, str] | None) -> None:
-        from hansard_tui.forensics.sides import compare_revisions
+        from hansard_tui.revisions.sides import compare_revisions
 
         try:
             if picked:
@@ -142,7 +142,7 @@ class Investigating(Searching):
 
     def _selected_call(self) -> Event | None:
         event = self.selection.cursor if self.history_is_read() else None
-        call = event and self.selection.view.call_of(event)[0]
+        call = event and self.selection.view.call_of(event)
         if event and call is None:
             self.key_bar.flash("No model call is recorded for this event")
         return call

@@ -7,14 +7,14 @@ from functools import cached_property, partial
 
 from textual import events
 
-from hansard_tui.attribution.ordering import began
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.query import parse_moment
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event, order_key, placed_at
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.present.flags import CHANGE, FAILURE, WARNING
 from hansard_tui.present.words import revision_notice
-from hansard_tui.timeline import Update
+from hansard_tui.sessions.ordering import began
+from hansard_tui.sessions.view import Update
+from hansard_tui.text.moments import parse_moment
 from hansard_tui.tui.arrangement import TITLES
 from hansard_tui.tui.rows import Rows
 from hansard_tui.tui.screens.base import OpenPath, ask, tell
@@ -46,7 +46,7 @@ class Moving(Drawing):
     def on_feed_update(self, update: Update) -> None:
         super().on_feed_update(update)
         self._do_what_waited()
-        changes = [change for change in update.revised if change.of_cause and not self.selection.raw]
+        changes = [change for change in self.feed.changes.take() if change.of_cause and not self.selection.raw]
         if changes:
             more = f"\nand {len(changes) - 1:,} more, listed under Markers" if changes[1:] else ""
             self.app.clear_notifications()
@@ -74,7 +74,7 @@ class Moving(Drawing):
         nearest = (min if step > 0 else max)(filter(None, firsts), key=order_key, default=None)
         if nearest is None:
             where = "here" if start is None else "after this" if step > 0 else "before this"
-            self.key_bar.flash(f"No {what} {where}" + ("" if self.feed.counted else " so far; still counting"))
+            self.key_bar.flash(f"No {what} {where}" + ("" if self.feed.ledger.ready else " so far; still counting"))
         self.go(nearest, with_cut=True)
 
     def history_is_read(self) -> bool:
@@ -234,7 +234,7 @@ class Moving(Drawing):
 
     def _see_if_it_became_a_root(self) -> None:
         """An empty folder can turn out to be a session or a root."""
-        from hansard_tui.catalog import list_sessions
+        from hansard_tui.storage.catalog import list_sessions
 
         session = self.feed.session
         if self.is_current and not session.events and session.log.path.is_dir() and list_sessions(session.log.path):

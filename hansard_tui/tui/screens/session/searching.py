@@ -4,23 +4,25 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from hansard_tui.attribution.ordering import began
 from hansard_tui.errors import HansardError
-from hansard_tui.forensics.filters import Filter
 from hansard_tui.log.events import Event
 from hansard_tui.present.format import preview
 from hansard_tui.present.labels import LABELS
 from hansard_tui.present.lines import Line, plain
 from hansard_tui.present.transcript import excerpt_line
-from hansard_tui.timeline import Update
+from hansard_tui.search.filters import Filter
+from hansard_tui.sessions.follower import run_for
+from hansard_tui.sessions.ordering import began
+from hansard_tui.sessions.view import Update
+from hansard_tui.tui.feed import SLICE_S
 from hansard_tui.tui.screens.base import ask, tell
 from hansard_tui.tui.screens.session.stepping import Stepping
 from hansard_tui.tui.widgets.document import Document
 from hansard_tui.tui.widgets.pane import Pane
 
 if TYPE_CHECKING:
-    from hansard_tui.forensics.bookmarks import Bookmarks
-    from hansard_tui.forensics.search import Search
+    from hansard_tui.search.fulltext import Search
+    from hansard_tui.storage.bookmarks import Bookmarks
 
 _FILTER_HINT = (
     "person:bao,chidi  tool:refund  method:contested  marker:not_on_wire  confidence<0.5  revision:v2  "
@@ -99,7 +101,7 @@ class Searching(Stepping):
         self.go_to_next([[event] for event in map(view.get, self.bookmarks) if event], step, "bookmark")
 
     def _start_search(self, text: str) -> None:
-        from hansard_tui.forensics.search import Search
+        from hansard_tui.search.fulltext import Search
 
         self._use_search(Search(text) if text else None)
         if text:
@@ -128,9 +130,9 @@ class Searching(Stepping):
                     yield
 
         steps, wanted = look(), preview(search.text, 30)
-        while self.desk.pacer.run_slice(steps, slices=3):
+        while run_for(steps, 3 * SLICE_S):
             self.key_bar.flash(f"Searching for “{wanted}”…  Esc cancels")
-            await self.desk.pacer.breathe()
+            await self.desk.pacer.yield_to_keys()
         self._searching = False
         self.key_bar.clear_message()
         if not found:
@@ -148,7 +150,7 @@ class Searching(Stepping):
         self.draw()
 
     def _stored_bookmarks(self) -> "Bookmarks":
-        from hansard_tui.forensics.bookmarks import Bookmarks
+        from hansard_tui.storage.bookmarks import Bookmarks
 
         return Bookmarks(self.feed.session.sid)
 

@@ -1,1 +1,0 @@
-"""The search index, and the warm and cold tiers."""

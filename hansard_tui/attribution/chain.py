@@ -1,0 +1,48 @@
+"""Following causes: back from an action to its people, and on from a message to all that it caused."""
+
+from collections.abc import Iterator
+
+from hansard_tui.attribution.affected import Affected
+from hansard_tui.attribution.rules import Rules, cause_of
+from hansard_tui.attribution.verdict import Cause
+from hansard_tui.log.events import Event, order_key
+from hansard_tui.sessions.view import View
+
+
+def failed_attempts(view: View, event: Event) -> Iterator[Event]:
+    """The failed actions that lead up to an event in its turn, latest first, whichever rule gave its verdict."""
+    seen = {event}
+    while (failed := Rules.of(view).failure_before(event, view.corrected(event).turn_id or "")) and failed not in seen:
+        seen.add(event := failed)
+        yield failed
+
+
+def is_retry(view: View, event: Event, failed: Event) -> bool:
+    name = view.corrected(event).name
+    return name is not None and name == view.corrected(failed).name
+
+
+def delegators(view: View, event: Event) -> Iterator[Event]:
+    """For a subagent's event, the calls that started it, nearest first."""
+    seen = {event}
+    while (start := view.turn_start(event.turn_id)) and start.target and (parent := view.get(start.target)):
+        if parent in seen:
+            return
+        seen.add(event := parent)
+        yield parent
+
+
+def interruptions(view: View, event: Event) -> Iterator[Event]:
+    """The messages that arrived between the start of an event's turn and the event; corrected."""
+    start = view.start_of(event)
+    if start and start.ts and event.ts:
+        yield from map(view.corrected, view.messages_between(start.ts, event.ts))
+
+
+def effects(view: View, message: Event) -> Iterator[tuple[Event, Cause]]:
+    """Every action and output that has this message among its candidates, in session order."""
+    affected = Affected(view.session, (), view.cut, also=[message])
+    for event in sorted(affected.events, key=order_key):
+        cause = cause_of(view, event)
+        if any(candidate.id == message.id for candidate in cause.messages):
+            yield event, cause

@@ -1,0 +1,1 @@
+"""What a request carried, and where an action's values appear in it."""

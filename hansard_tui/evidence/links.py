@@ -1,0 +1,137 @@
+"""Finds the logged event behind each item of a request's history. A body has no event ids, so content decides."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from hansard_tui.evidence.history import HistoryChange, history_changes
+from hansard_tui.evidence.requests import request_of
+from hansard_tui.log.decode import dumps
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
+from hansard_tui.sessions.ordering import count_through
+from hansard_tui.sessions.session import Cache
+from hansard_tui.sessions.view import View
+from hansard_tui.text.matching import Phrase, folded, text_of
+from hansard_tui.wire.model import Item, ToolCall
+
+# How far back from a call to look, for each kind of event.
+_REACH = 400
+_LEAST_REACH = 50
+_SEARCHED_ITEMS = 8
+_SPEAKER = r".{0,60}?(?:: |\] |> |\) )"
+
+
+class _ContentKeys(Cache[str]):
+    size = 8 * _REACH
+
+
+class Links:
+    def __init__(self, view: View, call: Event) -> None:
+        self._view, self._call = view, call
+        request = request_of(view, call)
+        self._history = request.history if request else []
+        self._events: dict[int, list[Event]] = {}
+        self._linked_roles: set[str] = set()
+
+    def events(self, item: Item) -> list[Event]:
+        """The messages in a user's item; the output or actions in an assistant's; a tool's result."""
+        people = item.role in ("user", "system")
+        if (group := "people" if people else "agent") not in self._linked_roles:
+            self._linked_roles.add(group)
+            self._link_messages() if people else self._link_agent()
+        return self._events.get(id(item), [])
+
+    def event(self, item: Item) -> Event | None:
+        return next(iter(self.events(item)), None)
+
+    def _earlier(self, kind: str) -> dict[str, list[Event]]:
+        """By content, the latest last."""
+        events = self._view.index.of_type(kind)
+        end = count_through(events, self._call)
+        found = defaultdict(list)
+        keys = _ContentKeys.of(self._view.session)
+        for event in events[max(0, end - min(_REACH, _LEAST_REACH + 2 * len(self._history))) : end]:
+            found[keys.get(event, partial(_content_key, event))].append(event)
+        return found
+
+    def _link_messages(self) -> None:
+        messages = self._earlier(MESSAGE)
+        unlinked = []
+        for item in reversed(self._history):
+            if item.role == "user" and item.text:
+                key = next((key for key in _without_speaker(folded(item.text)) if messages.get(key)), None)
+                if key is None:
+                    unlinked.append(item)
+                else:
+                    self._events[id(item)] = [self._take(messages[key], item)]
+        for item in unlinked[:_SEARCHED_ITEMS]:
+            text = text_of(item.text)
+            least = min(12, len(item.text) // 4)  # "yes" inside a longer text is no sign that the text is that message
+            phrases = [Phrase(key) for key, left in messages.items() if left and len(key) >= least]
+            held = [phrase.text for phrase in phrases if text.holds(phrase)]
+            if len(held) > 1:
+                held.sort(key=text.lowered[0].find)
+            self._events[id(item)] = [messages[key].pop() for key in held]
+
+    def _take(self, same_text: list[Event], item: Item) -> Event:
+        """Of messages with the same words, the latest by the person whom the item names, or else the latest."""
+        speaker = (item.name or re.split(r"[:\]>]", item.text, maxsplit=1)[0]).strip("[< ").casefold()
+        named = [event for event in same_text if (event.user_id or "").casefold() == speaker]
+        same_text.remove(chosen := (named or same_text)[-1])
+        return chosen
+
+    def _link_agent(self) -> None:
+        outputs, actions = self._earlier(OUTPUT), self._earlier(ACTION)
+        results: dict[str | None, list[Item]] = defaultdict(list)
+        for item in reversed(self._history):
+            if item.role == "tool":
+                results[item.tool_call_id].append(item)
+            elif item.role == "assistant":
+                found = self._events[id(item)] = []
+                for call in reversed(item.tool_calls):
+                    answer = results[call.id].pop() if results[call.id] else None
+                    if action := _pop_action(actions, call):
+                        found.insert(0, action)
+                        if answer:
+                            self._events[id(answer)] = self._view.results(action)[-1:] or [action]
+                if item.text and (same := outputs.get(folded(item.text))):
+                    found.insert(0, same.pop())
+
+
+def _without_speaker(text: str) -> Iterator[str]:
+    yield text
+    for _ in range(3):
+        if not (speaker := re.match(_SPEAKER, text)):
+            return
+        yield (text := text[speaker.end() :])
+
+
+def _content_key(event: Event) -> str:
+    record = event.record()
+    return _call_key(event.name, record.get("args")) if event.type == ACTION else folded(str(record.get("text")))
+
+
+def _call_key(name: str | None, arguments: object) -> str:
+    ordered = sorted(arguments.items()) if isinstance(arguments, dict) else arguments or []
+    return f"{name} {hash(dumps(ordered))}"
+
+
+def _pop_action(actions: dict[str, list[Event]], call: ToolCall) -> Event | None:
+    same = actions.get(_call_key(call.name, call.arguments))
+    return same.pop() if same else None
+
+
+def earlier_call(view: View, call: Event) -> Event | None:
+    """The call whose history this one should carry on: the one before in its turn, as turns may overlap."""
+    in_turn = view.latest_before(view.index.turn_calls, view.corrected(call).turn_id, call)
+    return in_turn or view.previous_call(call)
+
+
+def changes_between(view: View, earlier: Event, call: Event, links: Links | None = None) -> list[HistoryChange] | None:
+    """What `call` lost of the history that `earlier` carried. None if the log cannot tell."""
+    before, after = request_of(view, earlier), request_of(view, call)
+    if before is None or after is None or after.held_by_provider:
+        return None
+    links = links or Links(view, call)
+    return history_changes(before, after, lambda item: bool(links.events(item)))

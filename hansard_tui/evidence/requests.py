@@ -1,0 +1,184 @@
+"""What a model call carried, and whether a given message was part of it."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from hansard_tui.errors import ObjectError
+from hansard_tui.log.decode import loads
+from hansard_tui.log.events import Event
+from hansard_tui.sessions.session import Cache
+from hansard_tui.sessions.view import View
+from hansard_tui.text.jsontext import leaves
+from hansard_tui.text.matching import Phrase, Text, find_phrase, text_of
+from hansard_tui.wire import parse_request
+from hansard_tui.wire.content import as_text, string
+from hansard_tui.wire.model import Request
+
+REBUILT = "the request was rebuilt from another tool's log"
+SCRUBBED = "secrets were scrubbed from the stored request"
+REMOVED = "[REDACTED:"  # how the recorder starts what it leaves in place of a secret
+
+_BYTES_KEPT = 16 * 1024 * 1024
+_NOTES = {
+    "scrubbed": "Scrubbed: secrets were removed, so this is not exactly what was on the wire.",
+    "reconstructed": "Reconstructed from a dict: the content is whole, the bytes may differ.",
+}
+_MENTIONS = r"<@[^<>\s]+>|^\s*(?:@\S+\s+)+"
+_HOLDS_NO_MESSAGE = frozenset({"image", "thinking", "reasoning"})
+
+
+def is_rebuilt(view: View, event: Event) -> bool:
+    """Whether parts of a body may be missing. Our recorder also says "reconstructed" of a dict, but that is whole."""
+    return not view.log.abilities.whole_requests and event.record().get("fidelity") == "reconstructed"
+
+
+def fidelity_note(view: View, event: Event) -> str | None:
+    """How a stored body differs from what was on the wire."""
+    if is_rebuilt(view, event):
+        return "Reconstructed from another tool's log: parts may be missing."
+    return _NOTES.get(str(event.record().get("fidelity")))
+
+
+class Sent:
+    """A call's request, as far as the log can give it."""
+
+    def __init__(self, view: View, call: Event) -> None:
+        record = call.record()
+        self.fidelity = string(record.get("fidelity"))
+        self.rebuilt = is_rebuilt(view, call)
+        self._texts: dict[str, Text] = {}
+        self.body: bytes | None = None
+        self.request: Request | None = None
+        self.problem: str | None = None  # why there is no `request`
+        try:
+            self.body = view.log.body(call)
+            if self.body is None:
+                self.problem = "the request's body was not recorded"
+            else:
+                self.request = parse_request(self.body, string(record.get("api")))
+        except ObjectError as error:
+            self.problem = str(error)
+        except ValueError as error:
+            self.problem = f"the request's body is in no format that can be read ({error})"
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        """Why something that the model saw may be missing here. With none, absence is a fact."""
+        if self.request is None:
+            return [self.problem or ""]
+        gaps = ["the provider holds part of the context"] if self.request.held_by_provider else []
+        if self.rebuilt:
+            gaps.append(REBUILT)
+        if self.fidelity == "scrubbed":
+            gaps.append(SCRUBBED)
+        if unread := self.attachments - _HOLDS_NO_MESSAGE:
+            gaps.append(f"the request holds content that is not text ({', '.join(sorted(unread))})")
+        return gaps
+
+    @cached_property
+    def attachments(self) -> set[str]:
+        return {kind for item in self.request.history for kind in item.attachments} if self.request else set()
+
+    def text(self, raw: str) -> Text:
+        """A piece of the request, to search in. What is worked out about it lasts as long as this does."""
+        return self._texts.get(raw) or self._texts.setdefault(raw, text_of(raw))
+
+    @cached_property
+    def by_people(self) -> list[Text]:
+        """Newest first. Items in a row are one text, since a message may have been split over them."""
+        assert self.request
+        runs = groupby(self.request.history, key=lambda item: item.role not in ("assistant", "tool"))
+        return [self.text("\n".join([item.text for item in run])) for people, run in runs if people][::-1]
+
+    @cached_property
+    def by_others(self) -> list[Text]:
+        """All other text that the model was given. Some servers take documents among the settings."""
+        assert self.request
+        pieces = [self.request.system or "", *(leaf for _, leaf in leaves(self.request.settings))]
+        for item in self.request.history:
+            if item.role in ("assistant", "tool"):
+                pieces += [item.text, *(as_text(call.arguments) for call in item.tool_calls)]
+        return [self.text(piece) for piece in pieces if piece and isinstance(piece, str)]
+
+
+class _SentRequests(Cache[Sent]):
+    size = 8
+
+
+def sent(view: View, call: Event) -> Sent:
+    cache = _SentRequests.of(view.session)
+    found, kept = cache.get(call, lambda: Sent(view, call)), cache.values
+    if found.body is None:  # a missing object may yet arrive, as when a folder is being copied
+        del kept[call]
+    while len(kept) > 2 and sum([len(each.body or b"") for each in kept.values()]) > _BYTES_KEPT:
+        kept.popitem(last=False)
+    return found
+
+
+def request_of(view: View, call: Event) -> Request | None:
+    return sent(view, call).request
+
+
+def on_wire(view: View, call: Event, message: Event) -> bool | None:
+    """Whether the message's text is in the request. None if the log cannot tell."""
+    seen = sent(view, call)
+    if seen.request is None:
+        return None
+    wordings = _wordings(view, message)
+    typed = (item.text for item in reversed(seen.request.history) if item.role == "user")
+    if any(wording in text and find_phrase(wording, text) for text in typed for wording in wordings):
+        return True  # as nearly always, so the slower search below is seldom needed
+    in_doubt = bool(seen.gaps or not wordings or message.record().get("redacted"))
+    for wording in wordings:
+        whole, pieces = Phrase(wording), _pieces(wording, message.user_id or "")
+        if any(_carries(text, whole, pieces) for text in seen.by_people):
+            return True
+        if any(_carries(text, whole, pieces) for text in seen.by_others):
+            if whole.distinctive:
+                return True
+            in_doubt = True  # "yes" in a prompt or a tool's result may be there by chance
+    return None if in_doubt else False
+
+
+def _wordings(view: View, message: Event) -> list[str]:
+    """A message's text as logged and as corrected: either may be what was sent."""
+    texts = [message.record().get("text"), *(fix.value for fix in view.corrections(message) if fix.field == "text")]
+    return [text for text in texts if isinstance(text, str) and text.strip()]
+
+
+def _pieces(text: str, speaker: str) -> list[Phrase]:
+    """What is left whole when a harness starts each line with a name or a quote mark, or takes mentions out."""
+    return [Phrase(piece) for piece in re.split(f"\n|{_MENTIONS}", text.removeprefix(f"{speaker}:")) if piece.strip()]
+
+
+def _carries(text: Text, whole: Phrase, pieces: list[Phrase]) -> bool:
+    return text.holds(whole) or (bool(pieces) and all(map(text.holds, pieces)))
+
+
+def _stored_json(view: View, ref: object) -> Any:
+    """Raises `ObjectError`."""
+    try:
+        return loads(view.log.object(as_text(ref)))
+    except ValueError as error:
+        raise ObjectError(f"object {ref} is {error}") from None
+
+
+def whole_output(view: View, result: Event) -> Any:
+    """A result's output in full, also where the event holds only a preview. Raises `ObjectError`."""
+    record = view.record(result)
+    if record.get("output_ref") is None or any(fix.field == "output" for fix in view.corrections(result)):
+        return record.get("output")
+    return _stored_json(view, record["output_ref"])
+
+
+def inputs_of(view: View, call: Event) -> Iterator[tuple[str, Any]]:
+    """Each named input, with its value or the `ObjectError` that kept it from being read."""
+    named = view.record(call).get("inputs")
+    for name, ref in named.items() if isinstance(named, dict) else ():
+        try:
+            yield name, _stored_json(view, ref)
+        except ObjectError as error:
+            yield name, error

@@ -1,1 +1,0 @@
-"""Questions asked of a session: cause chains, findings, revisions, evidence and integrity."""

@@ -1,0 +1,101 @@
+"""What `tier` and `prune` did, or would do."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from hansard_tui.log.decode import format_time
+from hansard_tui.present.format import count, size, span, table
+from hansard_tui.present.lines import Line, Span, line
+from hansard_tui.storage.steps import Report, Step
+
+
+def _outcome(step: Step, dry_run: bool) -> Span:
+    if step.error:
+        return f"not finished: {step.error}", "error"
+    if step.reason:
+        return f"left alone: {step.reason}", "error" if step.holding.fault else "warning"
+    if step.to == "deleted":
+        return ("would be deleted", "accent") if dry_run else ("deleted", "ok")
+    return (
+        (f"would move to {step.to}", "accent")
+        if dry_run
+        else (f"moved to {step.to}, {size(step.size_after or 0)}", "ok")
+    )
+
+
+def report_lines(report: Report, verb: str) -> list[Line]:
+    """`verb` is "moved" or "deleted". Sessions that are simply too young are only counted."""
+    shown = [step for step in report.steps if step.to or step.reason]
+    rows: list[list[str | Span]] = []
+    for step in shown:
+        held = step.holding
+        age = f"{span(max(0, held.age.total_seconds()))} old" if held.last else ""
+        rows.append([(held.parts.name, "strong"), held.tier, age, size(held.size), _outcome(step, report.dry_run)])
+    lines = table(rows, right=(2, 3)) + [line(error, "error") for error in report.errors]
+    acted = sum(bool(step.to) if report.dry_run else step.done for step in shown)
+    did = f"would be {verb}" if report.dry_run else verb
+    summary = f"{acted:,} of {count(len(report.steps), 'session')} {did}"
+    if report.revisions:
+        summary += f", with {count(report.revisions, 'revision file')} that no session needs"
+    lines.append(line(f"{summary}."))
+    if report.dry_run and (acted or report.revisions):
+        lines.append(line("Nothing was changed. Add --yes to do it.", "dim"))
+    return lines
+
+
+def _step_json(step: Step) -> dict[str, Any]:
+    held = step.holding
+    return {
+        "sid": held.sid or held.parts.name,
+        "name": held.parts.name,
+        "path": str(held.parts.hot),
+        "tier": held.tier,
+        "last_ts": held.last and format_time(held.last),
+        "age_seconds": held.last and held.age.total_seconds(),
+        "bytes": held.size,
+        "reason": step.reason,
+        "error": step.error,
+    }
+
+
+def _report_json(report: Report) -> dict[str, Any]:
+    return {
+        "dry_run": report.dry_run,
+        "not_sessions": report.others,
+        "unreadable": [_step_json(step) for step in report.steps if step.holding.fault],
+        "errors": report.errors,
+        "ok": report.ok,
+    }
+
+
+def _kept(report: Report) -> list[Step]:
+    return [step for step in report.steps if not step.to and not step.holding.fault]
+
+
+def tier_json(report: Report) -> dict[str, Any]:
+    moves = [step for step in report.steps if step.to]
+    return {
+        "root": str(report.root),
+        "moves": [_step_json(s) | {"to": s.to, "moved": s.done, "bytes_after": s.size_after} for s in moves],
+        "kept": list(map(_step_json, _kept(report))),
+        **_report_json(report),
+    }
+
+
+def prune_json(report: Report, older_than: str, threshold: timedelta) -> dict[str, Any]:
+    """With every key that `hansard prune --json` has."""
+
+    def entry(step: Step) -> dict[str, Any]:
+        return _step_json(step) | {"eligible": bool(step.to), "deleted": step.done}
+
+    return {
+        "hansard_prune_version": 1,
+        "target_dir": str(report.root),
+        "older_than": older_than,
+        "threshold_seconds": threshold.total_seconds(),
+        "now": datetime.now(UTC).isoformat(),
+        "to_delete": [entry(step) for step in report.steps if step.to],
+        "kept": list(map(entry, _kept(report))),
+        "revision_files": report.revisions,
+        **_report_json(report),
+    }

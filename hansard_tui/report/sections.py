@@ -1,0 +1,224 @@
+"""The sections of a report, after its opening answer."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from hansard_tui.attribution.chain import delegators
+from hansard_tui.evidence.requests import sent
+from hansard_tui.integrity.checks import BROKEN
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event, order_key
+from hansard_tui.present.diff import revision_diff_lines
+from hansard_tui.present.evidence import evidence_lines
+from hansard_tui.present.flags import NOTE
+from hansard_tui.present.folds import opening, unfolded
+from hansard_tui.present.format import count, preview, stamp
+from hansard_tui.present.integrity import problem_lines, verification_facts
+from hansard_tui.present.lines import Line, plain
+from hansard_tui.present.values import value_lines
+from hansard_tui.present.words import METHOD_LABELS, evidence, headline, who_spans
+from hansard_tui.report.answer import answer_blocks, sureness
+from hansard_tui.report.case import Case
+from hansard_tui.report.document import (
+    Block,
+    Facts,
+    Listing,
+    Points,
+    Quote,
+    Report,
+    Section,
+    Spans,
+    Table,
+    paragraph,
+)
+from hansard_tui.report.scrubbed import scrub
+from hansard_tui.report.story import timeline, what, who
+from hansard_tui.sessions.view import View
+from hansard_tui.version import __version__
+
+_LONGEST_TEXT = 2000
+_LISTING_CHARACTERS = 40_000
+_MOST_LISTED = 20
+_NO_CALL = "No model call is recorded for this event"
+
+
+def build_report(case: Case) -> Report:
+    view, event = case.view, case.event
+    sections = {
+        "In short": answer_blocks(case),
+        "What happened": _what_happened(case),
+        "Who caused it, and how sure that is": _who_caused_it(case),
+        "Timeline": [timeline(case)],
+        "What the model saw": _what_the_model_saw(case),
+        "What changed": _what_changed(case),
+        "Bookmarks": _bookmarks(case),
+        "Integrity": _integrity(case),
+        "What cannot be known": [Points([(NOTE, [(text, "")]) for text in _unknowns(case)])],
+    }
+    subject = view.corrected(event).name if event.type == ACTION else "a reply" if event.type == OUTPUT else event.type
+    scope = [f"Session {view.session.sid}", stamp(event.ts)]
+    scope += ["as logged, without corrections"] if view.raw else []
+    scope += [f"only what was known at {stamp(case.as_of)}"] if case.as_of else []
+    footer = (
+        f"Made by hansard-tui {__version__} at {stamp(datetime.now(UTC))}. Secrets of known kinds, such as passwords "
+        "and keys, were removed. Names and other personal data were not."
+    )
+    filled = [Section(title, list(blocks)) for title, blocks in sections.items()]
+    title = f"Incident report: {preview(subject, 60)}"
+    return Report(title, " · ".join(scope), [section for section in filled if section.blocks], footer)
+
+
+def _excerpt(value: object) -> str:
+    text = value if isinstance(value, str) else preview(value, _LONGEST_TEXT)
+    head, rest = opening(text, _LONGEST_TEXT, rows=30)
+    return f"{head} … ({count(len(rest), 'more character')})" if rest else head
+
+
+def _quote(view: View, event: Event) -> Quote:
+    return Quote([who(view, event), (f", {stamp(event.ts)}", "dim")], _excerpt(view.record(event).get("text")))
+
+
+def _what_happened(case: Case) -> Iterator[Block]:
+    view, event = case.view, case.event
+    record = view.record(event)
+    rows: list[tuple[str, Spans]] = []
+    if event.type in (MESSAGE, OUTPUT):
+        yield _quote(view, event)
+    elif event.type == ACTION:
+        rows += [("Tool", [(view.corrected(event).name or "", "tool")]), ("When", [(stamp(event.ts), "")])]
+        rows += _named("Given", record.get("args"))
+    else:
+        rows.append(("What", what(view, event)))
+    for result in case.results[-_MOST_LISTED:]:
+        outcome = view.record(result)
+        rows.append(("Result", [(preview(outcome.get("status")), "error" if view.corrected(result).failed else "ok")]))
+        rows += _named("Error", outcome.get("error")) + _named("Returned", outcome.get("output"))
+    rows += _named("Concerns", record.get("entities"))
+    rows += [("Corrected", [who(view, fix), (": ", ""), *what(view, fix)]) for fix in view.corrections(event)[-5:]]
+    yield Facts([*rows, ("Event id", [(scrub(event.id), "dim")])])
+
+
+def _named(label: str, value: object) -> list[tuple[str, Spans]]:
+    """A mapping with a row for each name, and anything else as it is."""
+    if not isinstance(value, dict):
+        return [] if value is None else [(label, [(_excerpt(value), "")])]
+    rows = [f"{preview(name)}: {_excerpt(item)}" for name, item in list(value.items())[:_MOST_LISTED]]
+    rows += [f"… and {len(value) - len(rows):,} more"] if len(value) > len(rows) else []
+    return [(label, [("\n".join(rows), "")])] if rows else []
+
+
+def _who_caused_it(case: Case) -> Iterator[Block]:
+    view, cause = case.view, case.cause
+    if cause is None:
+        return
+    yield paragraph(evidence(view, case.event))
+    yield from (_quote(view, message) for message in cause.messages[:_MOST_LISTED])
+    if len(cause.messages) > _MOST_LISTED:
+        yield paragraph(f"… and {count(len(cause.messages) - _MOST_LISTED, 'more message')}.", "dim")
+    rows = [("Verdict", who_spans(cause)), ("Method", [(METHOD_LABELS[cause.method].replace(" -- ", ": "), "")])]
+    rows.append(("Confidence", [sureness(cause), (f": {cause.confidence} on a scale from 0 to 1", "")]))
+    if parent := next(delegators(view, case.event), None):
+        rows.append(("Delegated by", [(headline(view, parent), "tool")]))
+    yield Facts(rows)
+    if noted := case.flags[:_MOST_LISTED]:
+        yield paragraph("Also noted:")
+        yield Points([(flag.level, [(flag.text, "")]) for flag in noted])
+
+
+def _opened(lines: Iterable[Line]) -> list[Line]:
+    """Opens folds while there is room. Sections within a section, such as each tool's schema, stay shut."""
+    room = _LISTING_CHARACTERS
+
+    def walk(group: Iterable[Line], nested: bool) -> Iterator[Line]:
+        nonlocal room
+        for line in group:
+            inside = line.folded or []
+            size = sum(len(plain(each.spans)) + 1 for each in inside)
+            if inside and size <= room and not (nested and inside[0].spans == line.spans):
+                room -= size
+                yield from walk(inside, True)
+            else:
+                yield line
+
+    return list(walk(lines, False))
+
+
+def _what_the_model_saw(case: Case) -> Iterator[Block]:
+    view, event = case.view, case.event
+    if case.call is None:
+        if case.cause:
+            yield paragraph(f"Not recorded. {_NO_CALL}, so what the model was sent cannot be shown.")
+        return
+    yield paragraph(
+        "The agent decides by sending a request to a language model: its instructions (the system prompt), the "
+        "conversation so far, and the tools that it may use. This is the request behind this event."
+    )
+    yield Listing(_opened(evidence_lines(view, event)))
+    if matches := value_lines(view, event):
+        yield paragraph("Where the values that the tool was given also appear in that request:")
+        yield Listing(list(unfolded(matches)))
+
+
+def _what_changed(case: Case) -> Iterator[Block]:
+    if case.call:
+        yield paragraph("The agent's instructions, settings and tools for this event, against those used before them.")
+        yield Listing(revision_diff_lines(case.view, case.event, wide=False))
+    elif case.cause:
+        yield paragraph(f"Not recorded. {_NO_CALL}, so there are no instructions to compare.")
+
+
+def _bookmarks(case: Case) -> Iterator[Block]:
+    view = case.view
+    events = sorted(filter(None, map(view.get, case.notes)), key=order_key)
+    rows = [
+        [[(stamp(event.ts), "")], [who(view, event), (": ", ""), *what(view, event)], [(case.notes[event.id], "")]]
+        for event in events
+    ]
+    yield Table(["Time", "Event", "Investigator's note"], rows) if rows else paragraph("None.", "dim")
+
+
+def _integrity(case: Case) -> Iterator[Block]:
+    checked = case.checked
+    if problems := problem_lines(checked):
+        yield paragraph(f"Checking the log found {count(len(problems), 'problem')}, so read this report with care.")
+        points = [("error", line.spans) for line in problems[:_MOST_LISTED]]
+        more = len(problems) - len(points)
+        yield Points(points + ([(NOTE, [(f"… and {more:,} more.", "dim")])] if more else []))
+    facts = {label: [(scrub(text), role) for text, role in spans] for label, spans in verification_facts(checked)}
+    if checked.digest:
+        facts["Digest"] = [(checked.digest, "digest")]
+    yield Facts(list(facts.items()))
+    if checked.digest:
+        yield paragraph(
+            "The digest is a fingerprint of the whole log as it stood when this report was made. Giving it to "
+            "“hansard-tui verify SESSION --expect” shows whether anything has been changed or added since."
+        )
+
+
+def _unknowns(case: Case) -> Iterator[str]:
+    cause, call = case.cause, case.call
+    if cause and cause.contested:
+        yield "Which of the messages the agent acted on. They came close together, and it did not record that."
+    elif cause and not cause.recorded:
+        yield "Who really caused this. The agent did not record that, so only the order of events is left to go by."
+    if cause and cause.people:
+        yield "Whether the person meant this to happen. A cause is a message that led to it, not a finding of fault."
+        yield "How often a verdict like this is right. Confidence names the method used; it is not a probability."
+    if call:
+        yield "Why the model chose as it did. A value that matches something it was sent is a lead, not proof."
+        yield from (f"Everything that the model saw, as {gap}." for gap in sent(case.view, call).gaps)
+        if case.call_inferred:
+            yield "Whether the request shown is the one behind this event. It is only the latest one before it."
+    elif cause:
+        yield "What the model saw, and whether its instructions had changed. No model call is recorded for this."
+    if case.event.type == ACTION and not case.results:
+        yield "Whether the action took effect. No result is recorded."
+    if case.as_of:
+        yield "What came later. This report stops at a chosen point, and later events can change a verdict."
+    elif case.live:
+        yield "How the session ended. Its end is not in the log, and later events can change a verdict."
+    if case.checked.integrity.state == BROKEN:
+        yield "What the altered or missing parts of the log held."
+    else:
+        unless = ", unless its digest matches one that was kept elsewhere" if case.checked.digest else ""
+        yield f"Whether the log was changed before this report{unless}."
+    yield "Anything said or done outside this log."

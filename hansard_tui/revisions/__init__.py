@@ -1,0 +1,1 @@
+"""The prompts, settings and tools that calls ran under, and how they differ."""

@@ -1,0 +1,1 @@
+"""One query language, in a session and across a root."""

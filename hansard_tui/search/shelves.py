@@ -1,0 +1,92 @@
+"""The places that a search covers, a root or a whole store: which sessions each has, and how to read a cold one."""
+
+import os
+from abc import ABC, abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hansard_tui.log.base import Listing
+from hansard_tui.log.segment import segment_paths
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage import catalog
+from hansard_tui.storage.layout import Parts
+from hansard_tui.storage.rows import IndexRow
+from hansard_tui.storage.settings import Settings, load_settings
+from hansard_tui.storage.stub import Copy, read_stub
+
+if TYPE_CHECKING:
+    from hansard_tui.storage.bucket import Buckets
+
+
+class Shelf(ABC):
+    place: Path | str
+    listings: dict[str, Listing]  # by the name that the index knows each by
+    kept = True  # whether its index outlives the search
+
+    def __init__(self, settings: Settings | None) -> None:
+        self._settings = settings
+
+    @abstractmethod
+    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
+        """A cold session's rows, and whether every line of it could be read."""
+
+    @cached_property
+    def _buckets(self) -> "Buckets":
+        from hansard_tui.storage.bucket import Buckets
+
+        return Buckets(self._settings or load_settings())
+
+    def _fetch(self, copy: Copy) -> tuple[list[IndexRow], bool]:
+        bucket = self._buckets.holding(copy)  # first, since it says so if pyarrow is missing
+        from hansard_tui.storage.parquet import fetch_rows
+
+        return fetch_rows(copy, bucket)
+
+
+class RootShelf(Shelf):
+    def __init__(self, root: Path, settings: Settings | None) -> None:
+        super().__init__(settings)
+        self.place, prefix = root, f"{root}{os.sep}"
+        self.listings = {str(listing.path).removeprefix(prefix): listing for listing in catalog.list_sessions(root)}
+        if not self.listings:
+            self.listings, self.kept = _one_session(root), False
+
+    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
+        from hansard_tui.storage.extract import all_readable, rows_of
+        from hansard_tui.storage.opened import open_in_root
+
+        listing = self.listings[name]
+        parts = Parts.of(listing.path)
+        if "+" not in listing.stamp:  # which joins the stamps of a session's parts
+            return self._fetch(read_stub(parts.stub))
+        # A late segment may correct anything in the archive, so both have to be read together.
+        session = Session(open_in_root(parts, self._buckets)).read_all()
+        return rows_of(session), all_readable(session)
+
+
+def _one_session(path: Path) -> dict[str, Listing]:
+    """For a path that is no root. Its index is not kept, since `prune` would not know of it."""
+    parts = Parts.of(path)
+    if parts.tier != "hot":
+        return {listing.name: listing for listing in catalog.list_sessions(parts.root) if listing.name == parts.name}
+    if path.is_dir() and not segment_paths(path):
+        return {}
+    log = catalog.open_log(path)
+    return {log.sid: Listing(log.sid, log.path, getattr(log, "tier", "hot"), log.format, 0, None, "+")}
+
+
+class StoreShelf(Shelf):
+    def __init__(self, url: str, settings: Settings | None) -> None:
+        super().__init__(settings)
+        settings = self._buckets.settings
+        settings.cold = settings.store_at(url)
+        self.place = settings.cold.url
+        self._copies = {copy.label: copy for copy in self._buckets.at(settings.cold).indexed_copies()}
+        self.listings = {
+            name: Listing(copy.slug, Path(self.place, name), "cold", "hansard", copy.size, None, copy.key)
+            for name, copy in self._copies.items()
+        }
+
+    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
+        return self._fetch(self._copies[name])

@@ -1,0 +1,1 @@
+"""A log's merged events, their indexes and views; following a log, without a screen."""

@@ -1,0 +1,1 @@
+"""What a path names; the warm and cold tiers; retention."""

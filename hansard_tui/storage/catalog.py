@@ -1,0 +1,124 @@
+"""What a path names: a session in any tier or format, or a root that holds several."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hansard_tui.errors import HansardError
+from hansard_tui.log.base import Listing, Log
+from hansard_tui.log.folder import FolderLog
+from hansard_tui.log.segment import first_record, segment_paths
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage.stored import list_stored, open_stored
+
+_NAMED_IN_ERRORS = 10
+_FILES_PROBED = 8
+
+
+class NoSuchSession(HansardError, FileNotFoundError):
+    pass
+
+
+class IsRoot(HansardError):
+    def __init__(self, path: Path, listings: list[Listing]) -> None:
+        self.listings = listings
+        names = [f"  {listing.path}" for listing in listings[:_NAMED_IN_ERRORS]]
+        if len(listings) > len(names):
+            names.append(f"  and {len(listings) - len(names):,} more")
+        super().__init__("\n".join([f"{path} is a root, not a session. Name one of its sessions:", *names]))
+
+
+def open_log(path: Path) -> Log:
+    """Raises `IsRoot` for a root. A folder with nothing in it yet is a session that has not begun."""
+    if stored := open_stored(path):
+        return stored
+    if _holds_segments(path):
+        return FolderLog(path)
+    from hansard_tui.sources import open_source
+
+    if listings := list_sessions(path):
+        raise IsRoot(path, listings)
+    if source := open_source(path):
+        return source
+    if path.is_dir() or path.is_file():
+        return FolderLog(path)
+    if path.exists():
+        raise HansardError(f"{path} is a pipe or a device; save it to a file first")
+    siblings = list_sessions(path.parent) if path.name else []
+    matches = [listing for listing in siblings if listing.name.startswith(path.name)]
+    if len(matches) > 1:
+        raise HansardError(f"{len(matches):,} sessions start with {path.name!r}, such as {matches[0].name}")
+    if not matches or matches[0].path == path:
+        raise NoSuchSession(f"{path}: no such file, folder or session")
+    return open_log(matches[0].path)
+
+
+def open_session(path: Path) -> Session:
+    """Nothing is read until `advance` or `read_all`."""
+    return Session(open_log(path))
+
+
+def open_listed(listing: Listing) -> Session:
+    """For reading many sessions of a root once each: it may show one as it was when listed, and not follow it."""
+    from hansard_tui.sources.listing import ReadListing
+
+    return Session(listing.as_listed()) if isinstance(listing, ReadListing) else open_session(listing.path)
+
+
+def sessions_in(path: Path) -> Iterator[Session]:
+    """The session that a path names, or each one of a root, read whole."""
+    try:
+        sessions: Iterator[Session] = iter([open_session(path)])
+    except IsRoot as root:
+        sessions = map(open_listed, root.listings)
+    return (session.read_all() for session in sessions)
+
+
+def list_sessions(root: Path) -> list[Listing]:
+    """By name. A session that has moved tier and has a late segment is listed once."""
+    from hansard_tui.sources import list_sources
+
+    foreign = list_sources(root)
+    listings = {listing.name: listing for listing in list_stored(root)}
+    for hot in list_hot(root):
+        stored = listings.setdefault(hot.name, hot)
+        if stored is not hot:
+            stored.stamp, stored.updated = f"{stored.stamp}+{hot.stamp}", hot.updated
+    return sorted([*listings.values(), *foreign], key=lambda listing: listing.name)
+
+
+def list_hot(root: Path) -> list[Listing]:
+    """The folders that hold our own segments."""
+    return [listing for folder in _entries(root) if (listing := _hot_listing(root, folder))]
+
+
+def _holds_segments(path: Path) -> bool:
+    paths = segment_paths(path) if path.is_dir() else [path] if path.is_file() else []
+    likeliest = sorted(paths, key=lambda segment: not segment.name.startswith("w_"))[:_FILES_PROBED]
+    return any(map(first_record, likeliest))
+
+
+def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry for entry in entries if not entry.name.startswith(".")]
+    except OSError:  # not a folder, not ours to read, or moved just now
+        return []
+
+
+def _hot_listing(root: Path, folder: os.DirEntry[str]) -> Listing | None:
+    """Runs for every session on every search, so it opens a file only where the names leave doubt."""
+    files = [entry for entry in _entries(folder.path) if entry.name.endswith(".jsonl")] if folder.is_dir() else []
+    if not files or not (any(file.name.startswith("w_") for file in files) or _holds_segments(Path(folder.path))):
+        return None
+    try:
+        stats = [file.stat() for file in files]
+    except OSError:
+        stats = [file.stat() for file in files if os.access(file.path, os.F_OK)]
+    size = sum([stat.st_size for stat in stats])
+    modified = max([stat.st_mtime for stat in stats], default=0)
+    stamp = f"{len(stats)}:{size}:{max([stat.st_ctime_ns for stat in stats], default=0)}"
+    return Listing(
+        folder.name, root / folder.name, "hot", "hansard", size, datetime.fromtimestamp(modified, UTC), stamp
+    )

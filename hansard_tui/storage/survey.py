@@ -1,0 +1,186 @@
+"""What `tier` and `prune` need to know of each session, read without the network and without writing."""
+
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from msgspec import Struct
+
+from hansard_tui.errors import HansardError
+from hansard_tui.log.folder import FolderLog
+from hansard_tui.log.segment import Segment, first_record, segment_paths
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage.disk import files_under
+from hansard_tui.storage.layout import Parts, session_name
+from hansard_tui.storage.pack import read_manifest
+from hansard_tui.storage.stub import Copy, read_stub
+
+QUIET_S = 3600
+Fingerprint = tuple[int, int, int]
+
+
+class Holding(Struct):
+    """One name in a root, across its tiers."""
+
+    parts: Parts
+    tier: str
+    sid: str = ""
+    last: datetime | None = None  # the time of its last event
+    sound: bool = True  # whether every line and time could be read
+    size: int = 0  # bytes, in all its tiers
+    copy: Copy | None = None
+    hot_files: dict[str, Fingerprint] = {}
+    busy: str | None = None  # why it may still be written to
+    fault: str | None = None  # why it cannot be handled
+
+    @property
+    def scattered(self) -> bool:
+        """Some of it lies above its tier: a late segment, or what a move that was cut short left."""
+        above = self.parts.hot.is_dir() or (self.tier == "cold" and self.parts.warm.exists())
+        return self.tier != "hot" and above
+
+    @property
+    def age(self) -> timedelta:
+        return datetime.now(UTC) - self.last if self.last else timedelta()
+
+    def unchanged(self) -> bool:
+        return fingerprints(self.parts.hot) == self.hot_files
+
+    def note(self, sid: str, last: datetime, sound: bool) -> None:
+        if self.sid not in ("", sid):
+            raise HansardError(f"two sessions have this name, {self.sid} and {sid}; rename the folder")
+        self.sid, self.last, self.sound = sid, max(last, self.last or last), sound and self.sound
+
+
+def fingerprint(path: Path) -> Fingerprint:
+    stat = path.lstat()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def fingerprints(folder: Path) -> dict[str, Fingerprint]:
+    return {name: fingerprint(path) for name, path in files_under(folder).items()}
+
+
+def survey(
+    root: Path, include_unended: bool, on_progress: Callable[[float], None] | None = None
+) -> tuple[list[Holding], list[str]]:
+    """The sessions of a root, and the names of its other entries."""
+    if not root.is_dir():
+        raise HansardError(f"{root} is not a folder")
+    if any(map(first_record, segment_paths(root))):
+        raise HansardError(f"{root} is a session; give the root that holds it")
+    names = sorted({session_name(path.name) for path in root.iterdir() if not path.name.startswith(".")})
+    holdings, others = [], []
+    for number, name in enumerate(names):
+        if on_progress:
+            on_progress(number / len(names))
+        holding = Holding(Parts(root, name), Parts(root, name).tier)
+        try:
+            if holding.tier == "hot" and not _is_ours(holding.parts.hot):
+                others.append(name)
+                continue
+            _read_archived(holding)
+            _read_hot(holding, include_unended)
+        except (HansardError, OSError) as error:
+            holding.fault = str(error)
+        holdings.append(holding)
+    return holdings, others
+
+
+def _is_ours(folder: Path) -> bool:
+    """A folder with no readable event counts too, unless another tool wrote it: it should be reported."""
+    segments = segment_paths(folder)
+    if not segments or any(map(first_record, segments)):
+        return bool(segments)
+    from hansard_tui.sources.detect import identify
+
+    for path in segments:
+        with suppress(HansardError):
+            if identify(path):
+                return False
+    return True
+
+
+def _read_archived(holding: Holding) -> None:
+    if holding.tier == "cold":
+        holding.copy = copy = read_stub(holding.parts.stub)
+        holding.note(copy.sid, copy.last, copy.sound)
+        holding.size += copy.size
+    if holding.tier != "hot" and holding.parts.warm.exists():
+        if holding.parts.warm.is_symlink():
+            raise HansardError("its warm file is a link")
+        manifest = read_manifest(holding.parts.warm)
+        holding.note(manifest.sid, manifest.last, manifest.sound)
+        holding.size += holding.parts.warm.stat().st_size
+
+
+def _read_hot(holding: Holding, include_unended: bool) -> None:
+    folder = holding.parts.hot
+    if folder.is_symlink():
+        raise HansardError("its folder is a link")
+    holding.hot_files = fingerprints(folder)
+    holding.size += sum(size for _, size, _ in holding.hot_files.values())
+    # An empty segment is about to be locked by its writer, and our probe must not get in the way.
+    if any(_is_locked(path) if path.stat().st_size else not _is_quiet(path) for path in segment_paths(folder)):
+        holding.busy = "a writer has it open"
+    log = FolderLog(folder)
+    events = Session(log).read_all().events
+    times = [event.ts for event in events if event.ts]
+    if times:
+        holding.note(log.sid, max(times), len(times) == len(events) and all(map(is_whole, log.segments)))
+    if holding.busy:
+        return
+    if holding.last is None:
+        raise HansardError("it has no event with a readable time")
+    _check_files(holding, {segment.name for segment in log.segments})
+    if events and log.live:
+        holding.busy = _why_unfinished([segment for segment in log.segments if not segment.ended], include_unended)
+
+
+def is_whole(segment: Segment) -> bool:
+    return not (segment.lost_lines or segment.error or segment.tail.partial.strip())
+
+
+def _check_files(holding: Holding, own_segments: set[str]) -> None:
+    for name, (_, size, _) in holding.hot_files.items():
+        path = holding.parts.hot / name
+        if path.is_symlink() or not path.is_file():
+            raise HansardError(f"{name} in it is a link or a special file")
+        if size and name.endswith(".jsonl") and not path.name.startswith(".") and name not in own_segments:
+            raise HansardError(f"{name} in it holds no event of this session")
+
+
+def _is_quiet(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime >= QUIET_S
+
+
+def _is_locked(path: Path) -> bool | None:
+    """Our recorder locks a segment while it is open. None if this file system cannot say."""
+    try:
+        import fcntl
+
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (ImportError, OSError):
+        return None
+    return False
+
+
+def _why_unfinished(segments: list[Segment], include_unended: bool) -> str | None:
+    """None if each of these writers is known to be dead, or the user has said so."""
+    for segment in segments:
+        path = segment.tail.path
+        if not _is_quiet(path):
+            return f"{segment.name} has no writer.end and changed within the hour"
+        meta = (first_record(path) or {}).get("meta")
+        locks_here = (
+            isinstance(meta, dict) and "hansard_tui_format" in meta and meta.get("host") == socket.gethostname()
+        )
+        if not include_unended and not (locks_here and _is_locked(path) is False):
+            return f"{segment.name} has no writer.end; if its writer is dead, pass --include-unended"
+    return None

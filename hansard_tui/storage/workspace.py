@@ -1,0 +1,81 @@
+"""What `tier` and `prune` hold while they change a root: its lock, a scratch folder, and notes of work to finish."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from hansard_tui.errors import HansardError
+from hansard_tui.storage.bucket import Buckets
+from hansard_tui.storage.disk import flush, publish
+from hansard_tui.storage.layout import COLD_SUFFIX
+from hansard_tui.storage.stub import Copy, read_stub
+
+FOLDER = ".hansard-work"
+
+
+class Workspace:
+    def __init__(self, root: Path, buckets: Buckets) -> None:
+        self.root, self.buckets = root, buckets
+        self.folder = root / FOLDER
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """On the root's own disk, so that a file can be renamed into place."""
+        folder = self.folder / "scratch"
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder)
+
+    def doubt(self, copy: Copy, scratch: Path) -> None:
+        """Note a copy that is about to be written or replaced, so that a kill cannot leave it behind unowned."""
+        (scratch / "note").write_bytes(msgspec.json.encode(copy))
+        publish(scratch / "note", self._note(copy))
+        flush(self.root)
+
+    def settle(self, copy: Copy, *, keep: bool) -> None:
+        if not keep:
+            self.buckets.discard(copy)
+        self._note(copy).unlink()
+        flush(self.folder)
+
+    def recover(self) -> None:
+        """Finish what a killed run left: a copy in doubt stays if a stub names it, and goes if none does."""
+        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+        if doubted := [read_stub(note) for note in sorted(self.folder.glob("*.json"))]:
+            owned = {read_stub(stub).key for stub in self.root.glob(f"*{COLD_SUFFIX}")}
+            for copy in doubted:
+                self.settle(copy, keep=copy.key in owned)
+
+    def _note(self, copy: Copy) -> Path:
+        return self.folder / f"{copy.key}.json"
+
+
+@contextmanager
+def locked(root: Path, buckets: Buckets) -> Iterator[Workspace]:
+    """The lock is on the root itself, and goes with the process."""
+    try:
+        import fcntl
+    except ImportError:
+        raise HansardError("tier and prune need file locks, which this system lacks") from None
+    workspace = Workspace(root, buckets)
+    if workspace.folder.is_symlink():
+        raise HansardError(f"{workspace.folder} is a link; remove it")
+    descriptor = os.open(root, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise HansardError(f"another tier or prune is at work on {root}") from None
+        yield workspace
+        with suppress(OSError):
+            workspace.folder.rmdir()
+    finally:
+        os.close(descriptor)

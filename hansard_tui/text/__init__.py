@@ -1,0 +1,1 @@
+"""Matching and diffing text and JSON, with no knowledge of sessions."""

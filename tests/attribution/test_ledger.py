@@ -1,0 +1,58 @@
+"""Counts and filters that are kept up as events arrive equal those of a fresh read."""
+
+import random
+from collections import deque
+
+from hansard_tui.attribution.chain import effects
+from hansard_tui.attribution.ledger import Ledger, LookBack
+from hansard_tui.attribution.rules import cause_of
+from hansard_tui.log.memory import MemoryLog
+from hansard_tui.search.filters import Filter, Filtered
+from hansard_tui.sessions.follower import Follower
+from hansard_tui.sessions.session import Session
+from tests.attribution.scenarios import interleaving, scenario
+from tests.conftest import ROUNDS
+from tests.logs import session_of
+
+
+def finish(steps):
+    deque(steps, maxlen=0)
+
+
+def listed(tagged):
+    return {tag: [event.id for event in events] for tag, events in tagged.items() if events and tag != "revised"}
+
+
+def fresh(session):
+    return listed(Ledger(session).finish().tagged)
+
+
+def test_following_and_looking_back():
+    for seed in range(80 * ROUNDS):
+        log = MemoryLog()
+        session = Session(log).read_all()
+        follower, wanted = Follower(session), Filter.of_person("bao")
+        ledger = follower.track(Ledger(session))
+        look_back = follower.track(LookBack(ledger))
+        filtered = follower.track(Filtered(session.view(), wanted))
+        for batch in interleaving(scenario(seed), random.Random(seed)):
+            for record in batch:
+                log.append(record)
+            follower.read()
+            finish(follower.catch_up())
+            assert listed(ledger.tagged) == fresh(session), seed
+            assert filtered.events == [event for event in session.events if wanted.keeps(session.view(), event)], seed
+        whole = LookBack(Ledger(session).finish()).finish()
+        for place, cut in enumerate(session.events):
+            expected = fresh(session_of([event.record() for event in session.events[: place + 1]]))
+            assert listed(whole.tagged(session.view(cut=cut))) == expected, (seed, place)
+            assert listed(look_back.tagged(session.view(cut=cut))) == expected, (seed, place)
+
+
+def test_a_messages_effects_are_exactly_the_verdicts_that_credit_it():
+    for seed in range(150 * ROUNDS):
+        session = scenario(seed).session()
+        for view in (session.view(), session.view(cut=session.events[len(session.events) * 2 // 3])):
+            for message in view.of_type("message"):
+                expected = [e for e in view.attributed() if message.id in [m.id for m in cause_of(view, e).messages]]
+                assert [event for event, _ in effects(view, message)] == expected, seed

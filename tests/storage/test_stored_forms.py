@@ -1,0 +1,42 @@
+"""Sessions that earlier releases stored still open whole, in every form."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from hansard_tui.attribution.rules import cause_of
+from hansard_tui.log.objects import object_refs, ref_of
+from hansard_tui.storage.catalog import open_session
+from tests.storage.roots import contents
+
+STORED = Path(__file__).parents[1] / "fixtures/stored"
+VERSIONS = ["v1"]
+
+
+def facts(path):
+    session, read = open_session(path).read_all(), contents(path)
+    view, refs = session.view(), [ref for event in session.events for ref in object_refs(event.record())]
+    return {
+        "digest": read["digest"],
+        "problems": read["problems"],
+        "events": [event.id for event in session.events],
+        "files": {name: ref_of(data) for name, data in read["files"].items()},
+        "object_sizes": {ref: len(session.log.object(ref)) for ref in refs},
+        "prompts": [revision.prompt for revision in read["revisions"]],
+        "causes": {event.id: cause_of(view, event).people for event in view.attributed()},
+    }
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("tier", ["hot", "warm", "cold"])
+def test_opens_whole_with_the_same_digest(run, monkeypatch, version, tier):
+    root, expected = STORED / version / tier, json.loads((STORED / version / "expected.json").read_text())
+    monkeypatch.setenv("HANSARD_TUI_COLD", (STORED / version / "store").as_uri())
+
+    assert facts(root / "s_stored") == expected
+    assert run("verify", root / "s_stored", "--expect", expected["digest"])["digest"] == expected["digest"]
+    matches = run("find", root, "customer_id=41822")["matches"]
+    assert {match["tier"] for match in matches} == {tier}
+    found = {match["id"]: [each["user_id"] for each in match["attribution"]["candidates"]] for match in matches}
+    assert found == expected["causes"]
