@@ -17,13 +17,11 @@ from hansard_tui.present.words import headline
 from hansard_tui.rerun.edits import Edits, Prompt, parse_setting, read_text
 from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint
 from hansard_tui.rerun.job import Job, Options
-from hansard_tui.rerun.lookup import call_for, find_event, find_revision, revision_prompt
 from hansard_tui.rerun.restore import missing_messages
-from hansard_tui.rerun.results import DIVERGED, ERROR, SAME
+from hansard_tui.rerun.results import DIVERGED, ERROR, SAME, Summary
 from hansard_tui.rerun.run import Rerun
-from hansard_tui.rerun.selection import Selection, openers
+from hansard_tui.rerun.selection import Selection, call_for, find_event, find_revision, openers, revision_prompt
 from hansard_tui.rerun.store import read_results, results_folder
-from hansard_tui.rerun.summary import Summary
 from hansard_tui.text.moments import parse_moment
 from hansard_tui.wire import PATHS
 
@@ -42,9 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--base-url", metavar="URL", required=True, help="where to send, such as http://127.0.0.1:8080/v1")
     add("--key-env", metavar="NAME", help=f"the environment variable that holds the key (default: {KEY_VARIABLE})")
     add("--api", choices=list(PATHS), help="the only API that the endpoint speaks; other calls are refused")
-    add(
-        "--timeout", metavar="SECONDS", type=float, default=default.timeout_s, help="for a reply (default: %(default)s)"
-    )
+    timeout = "for a reply (default: %(default)s)"
+    add("--timeout", metavar="SECONDS", type=float, default=default.timeout_s, help=timeout)
     add("--retries", metavar="N", type=int, default=default.retries, help="after a failure (default: %(default)s)")
     add("--concurrency", metavar="N", type=int, default=default.concurrency, help="at once (default: %(default)s)")
 
@@ -103,9 +100,8 @@ def _edits(args: argparse.Namespace) -> Edits:
     prompt = Prompt(read_text(args.prompt)) if args.prompt else None
     if args.prompt_rev is not None:
         prompt = revision_prompt(*find_revision(args.prompt_rev, args.path))
-    return Edits(
-        args.model, dict(map(parse_setting, args.set)), tuple(args.unset), prompt, results, tuple(args.restore)
-    )
+    settings = dict(map(parse_setting, args.set))
+    return Edits(args.model, settings, tuple(args.unset), prompt, results, tuple(args.restore))
 
 
 def _one(rerun: Rerun, args: argparse.Namespace) -> int:
@@ -114,7 +110,7 @@ def _one(rerun: Rerun, args: argparse.Namespace) -> int:
     job = rerun.add_call(view, call)
     if job.obstacle:
         raise HansardError(f"cannot send {call.id} again: {job.obstacle}")
-    lines = [words.call_line(job.subject), *[words.inferred_line()] * inferred, words.endpoint_line(rerun.endpoint)]
+    lines = [*words.call_lines(job.subject, inferred), words.endpoint_line(rerun.endpoint)]
     lines += words.edit_lines(job.subject.changes)
     if not args.restore and not args.json:
         for message in missing_messages(view, call)[:_MISSING_NAMED]:
@@ -170,7 +166,8 @@ def _send(rerun: Rerun, jobs: Iterable[Job]) -> Path:
 
 
 def _report(rerun: Rerun, stored: Path, lines: list[Line] | None, args: argparse.Namespace) -> int:
-    summary = Summary(read_results(stored), kept=0 if args.json else None if args.all else _LISTED_OF_A_KIND)
+    listed = None if args.all else _LISTED_OF_A_KIND
+    summary = Summary(read_results(stored), kept=0 if args.json else listed)
     if args.json:
         _print_results(rerun, stored, summary)
     else:

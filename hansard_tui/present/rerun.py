@@ -1,6 +1,7 @@
 """A rerun's plan and results, as lines."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import pairwise, zip_longest
 from typing import Any
@@ -12,11 +13,10 @@ from hansard_tui.present.changes import change_lines
 from hansard_tui.present.format import count, preview, short, stamp
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.rerun import compare
-from hansard_tui.rerun.compare import Decision, changed_arguments, meaning
+from hansard_tui.rerun.compare import Decision, call_meaning, changed_arguments, meaning
 from hansard_tui.rerun.endpoint import Endpoint
-from hansard_tui.rerun.results import DIVERGED, ERROR, SAME, Change, Result, Subject, Variant
+from hansard_tui.rerun.results import DIVERGED, ERROR, SAME, Change, Result, Subject, Summary, Variant
 from hansard_tui.rerun.run import Plan
-from hansard_tui.rerun.summary import Summary
 from hansard_tui.text.textdiff import diff
 from hansard_tui.wire.model import ToolCall
 
@@ -62,22 +62,22 @@ def endpoint_line(endpoint: Endpoint) -> Line:
     return _labelled("Endpoint", [(str(endpoint), ""), (f", {key}", "dim")])
 
 
-def call_line(subject: Subject) -> Line:
+def _warning(text: str) -> Line:
+    return _labelled("▲", [(text, "")], "warning")
+
+
+def call_lines(subject: Subject, inferred: bool) -> list[Line]:
     about = [stamp(subject.ts), subject.api, subject.rev and f"revision {short(subject.rev)}"]
-    return _labelled("Call", [(subject.id, "strong"), (" · " + " · ".join(filter(None, about)), "dim")])
-
-
-def inferred_line() -> Line:
-    return _labelled(
-        "○", [("No call is named for this event: this is the latest before it in its turn.", "")], "inferred"
-    )
+    lines = [_labelled("Call", [(subject.id, "strong"), (" · " + " · ".join(filter(None, about)), "dim")])]
+    if inferred:
+        text = "No call is named for this event: this is the latest before it in its turn."
+        lines.append(_labelled("○", [(text, "")], "inferred"))
+    return lines
 
 
 def caveat_lines(subject: Subject) -> list[Line]:
-    return [
-        _labelled("▲", [("Cannot be reproduced exactly. ", "warning"), (caveat.text, "")], "warning")
-        for caveat in subject.caveats
-    ]
+    lead = ("Cannot be reproduced exactly. ", "warning")
+    return [_labelled("▲", [lead, (caveat.text, "")], "warning") for caveat in subject.caveats]
 
 
 def edit_lines(changes: list[Change]) -> list[Line]:
@@ -104,8 +104,7 @@ def verdict_line(result: Result) -> Line:
 def result_lines(result: Result) -> list[Line]:
     """The verdict, then the recorded decision beside each new one."""
     lines = [verdict_line(result), *caveat_lines(result)]
-    for error in dict.fromkeys(result.errors):
-        repeats = result.errors.count(error)
+    for error, repeats in Counter(result.errors).items():
         lines.append(_labelled("!", [(error + (f" ({repeats} times)" if repeats > 1 else ""), "")], "warning"))
     for variant in result.variants:
         lines += [line(), *_side_by_side(result, variant)]
@@ -149,10 +148,10 @@ def _matched_calls(old: Decision, new: Decision) -> Iterator[tuple[ToolCall | No
     """Each call beside its likeliest counterpart."""
 
     def order(call: ToolCall) -> tuple[bool, bool, str]:
-        return (call.name, meaning(call.arguments)) not in equal, call.name not in shared, call.name
+        return call_meaning(call) not in equal, call.name not in shared, call.name
 
-    keys = [{(call.name, meaning(call.arguments)) for call in side.tool_calls} for side in (old, new)]
-    equal, shared = keys[0] & keys[1], {name for name, _ in keys[0]} & {name for name, _ in keys[1]}
+    equal = set(map(call_meaning, old.tool_calls)) & set(map(call_meaning, new.tool_calls))
+    shared = {call.name for call in old.tool_calls} & {call.name for call in new.tool_calls}
     return zip_longest(sorted(old.tool_calls, key=order), sorted(new.tool_calls, key=order))
 
 
@@ -168,8 +167,8 @@ def _call_rows(call: ToolCall | None, other: ToolCall | None, role: str) -> Iter
         return
     for name in sorted(call.arguments | theirs):
         value = call.arguments.get(name, UNSET)
-        style = "dim" if value is UNSET else role if meaning(value) != meaning(theirs.get(name, UNSET)) else ""
-        yield Line([(f"{name} = ", "dim"), (_json(value, _LONGEST_SHOWN), style)], _INDENT)
+        style = role if meaning(value) != meaning(theirs.get(name, UNSET)) else ""
+        yield Line([(f"{name} = ", "dim"), (_json(value, _LONGEST_SHOWN), "dim" if value is UNSET else style)], _INDENT)
 
 
 def _text_columns(old: str, new: str, similarity: float | None) -> tuple[Line, Line]:
@@ -189,9 +188,7 @@ def _text_columns(old: str, new: str, similarity: float | None) -> tuple[Line, L
 
 def _caveat_counts(caveats: Mapping[str, int]) -> Iterator[Line]:
     for kind, calls in caveats.items():
-        yield _labelled(
-            "▲", [(f"{count(calls, 'call')} cannot be reproduced exactly: {_CAVEATS[kind]}", "")], "warning"
-        )
+        yield _warning(f"{count(calls, 'call')} cannot be reproduced exactly: {_CAVEATS[kind]}")
 
 
 def _left_out(plan: Plan) -> Iterator[Line]:
@@ -202,10 +199,11 @@ def _left_out(plan: Plan) -> Iterator[Line]:
         if calls:
             yield line(f"{count(calls, 'call')} left out: {reason}.", "dim")
     if plan.unchanged:
-        yield _labelled("▲", [(f"{count(plan.unchanged, 'call')} that the edits do not change", "")], "warning")
+        yield _warning(f"{count(plan.unchanged, 'call')} that the edits do not change")
     if plan.damaged_sessions:
-        text = f"{count(plan.damaged_sessions, 'session')} with damage, which may hide calls; `verify` lists it"
-        yield _labelled("▲", [(text, "")], "warning")
+        yield _warning(
+            f"{count(plan.damaged_sessions, 'session')} with damage, which may hide calls; `verify` lists it"
+        )
 
 
 def plan_lines(plan: Plan, endpoint: Endpoint, times: int) -> list[Line]:

@@ -1,14 +1,23 @@
-"""Takes the secrets out of a request or reply. One that has none keeps its exact bytes."""
+"""Takes the secrets out of a request or reply, whole or streamed. One that has none keeps its exact bytes."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hansard_tui.log.decode import dumps
+from hansard_tui.log.decode import dumps, loads
 from hansard_tui.record.draft import Draft
-from hansard_tui.record.streams import as_stream, json_in, scrub_stream, without_logprobs
 from hansard_tui.secrets.redaction import Redactor, mark
 
 _REPEATED = ("messages", "input", "system", "instructions", "tools")
 _REMEMBERED_PARTS = 100_000
+_HOLDS_LOGPROBS = ("choices", "output", "content", "response", "item", "part")
+# Any other string in a delta is a piece of a longer text. The keys in `_PLACE_KEYS` tell one such text from another.
+_NOT_TEXT = frozenset({"data", "id", "name", "role", "signature", "type"})
+_PLACE_KEYS = ("index", "item_id", "output_index", "content_index", "summary_index")
+_DATA_LINE = r"(?:^|(?<=\r))(data: ?)([^\r\n]*)"
+
+_TextId = tuple[str, ...]
 
 
 class Body(NamedTuple):
@@ -33,22 +42,25 @@ class BodyScrubber:
         if isinstance(given, str):
             given = given.encode(errors="backslashreplace")
         exact = isinstance(given, bytes | bytearray | memoryview)
-        encode = as_stream if streamed else dumps
+        encode = _as_stream if streamed else dumps
         original = data = bytes(given) if exact else encode(draft.plain("body", given))
         for credential in credentials:
             data = data.replace(credential.encode(), mark("api_key").encode())
         kinds = [] if data == original else ["api_key"]
-        value = json_in(data)
+        value = _json_in(data)
         if self._redactor and value is not None:
             value, found = self._redact(self._redactor, value)
-            if kinds := kinds + found:
-                data = dumps(without_logprobs(value))
+            kinds += found
+            if kinds:
+                data = dumps(_without_logprobs(value))
         elif self._redactor:
-            text, found = scrub_stream(data.decode(errors="surrogateescape"), self._redactor)
-            if kinds := kinds + found:
+            text, found = _scrub_stream(data.decode(errors="surrogateescape"), self._redactor)
+            kinds += found
+            if kinds:
                 data = text.encode(errors="surrogateescape")
         draft.removed(kinds)
-        return Body(data, value, "scrubbed" if kinds else "exact" if exact else "reconstructed", original)
+        fidelity = "exact" if exact else "reconstructed"
+        return Body(data, value, "scrubbed" if kinds else fidelity, original)
 
     def _redact(self, redactor: Redactor, body: Any) -> tuple[Any, list[str]]:
         if not isinstance(body, dict):
@@ -70,3 +82,75 @@ class BodyScrubber:
                     self._clean.add(hashes[place])
             body[key] = parts if parts is value else parts[0]
         return body, kinds
+
+
+def _as_stream(events: list[Any]) -> bytes:
+    return b"".join([b"data: %s\n\n" % dumps(event) for event in events])
+
+
+def _json_in(data: bytes) -> Any:
+    try:
+        return loads(data)
+    except ValueError:
+        return None
+
+
+def _scrub_stream(text: str, redactor: Redactor) -> tuple[str, list[str]]:
+    """For server-sent events, or any other text."""
+    parts = re.split(_DATA_LINE, text, flags=re.MULTILINE)  # other text, "data: ", payload, other text, ...
+    events = {
+        place: event
+        for place in range(2, len(parts), 3)
+        if isinstance(event := _json_in(parts[place].encode(errors="surrogateescape")), dict)
+    }
+    texts: defaultdict[_TextId, list[tuple[dict[str, Any], str]]] = defaultdict(list)
+    for event in events.values():
+        for text_id, holder, key in _pieces(event):
+            texts[text_id].append((holder, key))
+    kinds: list[str] = []
+    for pieces in texts.values():
+        joined, found = redactor.redact_text("".join(holder[key] for holder, key in pieces))
+        if found:
+            kinds += found
+            for holder, key in pieces:
+                holder[key], joined = joined, ""
+    parts, found = redactor.redact_value([events.get(place, part) for place, part in enumerate(parts)])
+    kinds += found
+    if not kinds:
+        return text, kinds
+    for place in events:
+        parts[place] = dumps(_without_logprobs(parts[place])).decode()
+    # A line that the stream's end cut short may hold the last piece of a secret.
+    if len(parts) > 1 and not parts[-1] and len(parts) - 2 not in events and parts[-2].startswith("{"):
+        parts[-2] = "{"
+    return "".join(parts), kinds
+
+
+def _pieces(event: dict[str, Any]) -> Iterator[tuple[_TextId, dict[str, Any], str]]:
+    """Each piece of streamed text in an event: which text it continues, and where it sits."""
+    pending: list[tuple[_TextId, Any]] = [((str(event.get("type")),), event)]
+    while pending:
+        text_id, node = pending.pop()
+        if isinstance(node, list):
+            pending += [(text_id, item) for item in reversed(node)]
+        elif isinstance(node, dict):
+            text_id = (*text_id, *(str(node[key]) for key in _PLACE_KEYS if key in node))
+            for key, item in node.items():
+                if isinstance(item, dict | list):
+                    pending.append(((*text_id, key), item))
+                elif item and isinstance(item, str) and key not in _NOT_TEXT and "delta" in (*text_id, key):
+                    yield (*text_id, key), node, key
+
+
+def _without_logprobs(value: Any) -> Any:
+    """Log probabilities spell a reply out token by token, its secrets included."""
+    pending = [value]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict):
+            if isinstance(node.get("logprobs"), dict | list):
+                node["logprobs"] = None
+            pending += [node[key] for key in _HOLDS_LOGPROBS if key in node]
+        elif isinstance(node, list):
+            pending += node
+    return value

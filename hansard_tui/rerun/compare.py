@@ -43,8 +43,9 @@ class Decision(Struct):
         """Equal for decisions that mean the same. Beside a tool call, text is only commentary."""
         if self.tool_calls:
             # Calls made in one reply run without seeing each other's results, so their order is no decision.
-            return frozenset(Counter([(call.name, meaning(call.arguments)) for call in self.tool_calls]).items())
-        return meaning(data) if (data := self.data()) is not None else " ".join(self.text.split())
+            return frozenset(Counter(map(call_meaning, self.tool_calls)).items())
+        data = self.data()
+        return " ".join(self.text.split()) if data is None else meaning(data)
 
     def data(self) -> Any:
         """The object or array that the text holds, if it is structured output."""
@@ -70,6 +71,10 @@ def meaning(value: Any) -> Hashable:
             # To Python, true equals 1 and NaN differs from itself.
             tokens.append(("literal", repr(item)) if isinstance(item, bool) or item != item else item)
     return tuple(tokens)
+
+
+def call_meaning(call: ToolCall) -> Hashable:
+    return call.name, meaning(call.arguments)
 
 
 def text_similarity(recorded: Decision, new: Decision) -> float | None:
@@ -111,18 +116,20 @@ def changed_arguments(recorded: Decision, new: Decision) -> list[tuple[str, Any,
         new_calls.remove(partner)
         before, after = old_call.arguments, partner.arguments
         if isinstance(before, dict) and isinstance(after, dict):
-            pairs = [(f"{partner.name}.{key}", before.get(key, UNSET), after.get(key, UNSET)) for key in before | after]
-            changes += [pair for pair in pairs if meaning(pair[1]) != meaning(pair[2])]
+            for key in before | after:
+                was, now = before.get(key, UNSET), after.get(key, UNSET)
+                if meaning(was) != meaning(now):
+                    changes.append((f"{partner.name}.{key}", was, now))
         else:
             changes.append((partner.name, before, after))
     return changes
 
 
 def _unmatched(decision: Decision, other: Decision) -> list[ToolCall]:
-    spare = Counter([(call.name, meaning(call.arguments)) for call in other.tool_calls])
+    spare = Counter(map(call_meaning, other.tool_calls))
     unmatched = []
     for call in decision.tool_calls:
-        key = (call.name, meaning(call.arguments))
+        key = call_meaning(call)
         spare[key] -= 1
         if spare[key] < 0:
             unmatched.append(call)

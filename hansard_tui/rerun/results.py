@@ -1,10 +1,12 @@
-"""What became of each call that was sent again. These structs are also the stored and printed JSON."""
+"""What became of each call that was sent again. The structs are also the stored and printed JSON."""
 
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
 from msgspec import UNSET, Struct
+from msgspec.structs import asdict
 
 from hansard_tui.rerun.compare import KINDS, UNSTABLE, Decision, divergence, inconclusive, text_similarity
 
@@ -79,13 +81,29 @@ def judge(subject: Subject, decisions: Sequence[Decision], errors: Sequence[str]
     variants = sorted(seen.values(), key=lambda variant: -variant.count)
     agreed = sum(variant.count for variant in variants if not variant.kind) if recorded else 0
     kinds = [variant.kind for variant in variants if variant.kind]
-    uncomparable = ["there is no recorded decision to compare with"] if decisions and not recorded else []
-    return Result(
-        **{name: getattr(subject, name) for name in Subject.__struct_fields__},
-        outcome=DIVERGED if kinds else SAME if agreed and not errors else ERROR,
-        kind=None if not kinds else UNSTABLE if agreed else min(kinds, key=KINDS.index),
-        times=times,
-        agreed=agreed,
-        variants=variants,
-        errors=[*errors, *uncomparable],
-    )
+    if decisions and not recorded:
+        errors.append("there is no recorded decision to compare with")
+    result = Result(**asdict(subject), outcome=ERROR, times=times, agreed=agreed, variants=variants, errors=errors)
+    if kinds:
+        result.outcome = DIVERGED
+        result.kind = UNSTABLE if agreed else min(kinds, key=KINDS.index)
+    elif agreed and not errors:
+        result.outcome = SAME
+    return result
+
+
+class Summary:
+    def __init__(self, results: Iterable[Result], kept: int | None) -> None:
+        """`kept` is how many results of each kind to hold on to; None keeps all."""
+        self.outcomes: Counter[str] = Counter()
+        self.groups: Counter[str] = Counter()  # each kind of divergence, and errors
+        self.caveats: Counter[str] = Counter()
+        self.examples: dict[str, list[Result]] = defaultdict(list)
+        for result in results:
+            self.outcomes[result.outcome] += 1
+            self.caveats.update({caveat.kind for caveat in result.caveats})
+            if result.outcome != SAME:
+                group = result.kind or result.outcome
+                self.groups[group] += 1
+                if kept is None or self.groups[group] <= kept:
+                    self.examples[group].append(result)

@@ -11,10 +11,9 @@ from msgspec import Struct, field
 from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Call
-from hansard_tui.rerun.captured import made_decision, recorded_tokens
 from hansard_tui.rerun.edits import Edits
 from hansard_tui.rerun.endpoint import Endpoint
-from hansard_tui.rerun.job import Job, Options, prepare
+from hansard_tui.rerun.job import Job, Options, made_decision, prepare, recorded_tokens
 from hansard_tui.rerun.results import Change
 from hansard_tui.rerun.selection import Opener, Selection, read_view
 from hansard_tui.rerun.store import Journal
@@ -117,7 +116,7 @@ class Rerun:
 
     async def send(self, jobs: Iterable[Job], on_answer: Callable[[int, int], None]) -> Path:
         """Returns the file of results. `on_answer` is told how many answers are in, and out of how many."""
-        from hansard_tui.rerun.runner import Runner
+        from hansard_tui.rerun.sender import Runner  # its HTTP client is slow to load, and a dry run needs none
 
         total = (self.plan.to_send + self.plan.resumed) * self.options.times
         await Runner(self.endpoint, self.options, self._journal, lambda done: on_answer(done, total)).run(iter(jobs))

@@ -28,9 +28,9 @@ _QUOTING = ("edits", "changes", "recorded", "variants", "errors")
 
 def root_around(path: Path) -> Path | None:
     """The root that holds a session or one of its segments. Any root with model calls has a store of revisions."""
-    return next(
-        (parent for parent in list(path.resolve().parents)[: 1 + path.is_file()] if (parent / REVISIONS).is_dir()), None
-    )
+    levels = 2 if path.is_file() else 1
+    parents = path.resolve().parents[:levels]
+    return next((parent for parent in parents if (parent / REVISIONS).is_dir()), None)
 
 
 def results_folder(evidence: Path, named: Path | None = None) -> Path:
@@ -103,7 +103,8 @@ class Journal:
                 break
             with suppress(ValueError, TypeError, RecursionError):  # a damaged line costs one call
                 version, key, at, fields = _decode(line)
-                answered = not (result := msgspec.convert(fields, Result)).errors and result.outcome != ERROR
+                result = msgspec.convert(fields, Result)
+                answered = not result.errors and result.outcome != ERROR
                 if version == FORMAT and answered and 0 <= time.time() - at < RESUMABLE_S:
                     self._earlier[key] = offset
             offset += len(line)

@@ -26,8 +26,8 @@ class Filling(Struct):
 
     def fill(self, template: str) -> str:
         """Placeholders without a value stay as they are."""
-        literals, marks = _split(template, self.syntax)
-        filled = [self.values.get(name, written) for name, written in marks]
+        literals, slots = _split(template, self.syntax)
+        filled = [self.values.get(name, written) for name, written in slots]
         return "".join([literal + value for literal, value in zip(literals, [*filled, ""], strict=True)])
 
 
@@ -43,9 +43,9 @@ def _split(template: str, syntax: Syntax) -> tuple[list[str], list[tuple[str, st
     literals = [template[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
     if syntax.halves_braces:
         literals = [literal.replace("{{", "{").replace("}}", "}") for literal in literals]
-    return literals, [
-        (match[match.lastindex or 0], template[start:end]) for match, (start, end) in zip(matches, spans, strict=True)
-    ]
+    names = [match[match.lastindex or 0] for match in matches]
+    spellings = [template[start:end] for start, end in spans]
+    return literals, list(zip(names, spellings, strict=True))
 
 
 def filling_of(template: str, sent: str) -> Filling | None:
@@ -55,12 +55,12 @@ def filling_of(template: str, sent: str) -> Filling | None:
         return Filling({})
     likelier = re.search(r"\$[A-Za-z_]", template) is None
     for syntax in starmap(Syntax, product((likelier, not likelier), (False, True))):
-        literals, marks = _split(template, syntax)
+        literals, slots = _split(template, syntax)
         starts = _places(literals, sent)
         if starts is None:
             continue
         ends = [start + len(literal) for start, literal in zip(starts, literals, strict=True)]
-        found = [(name, sent[end:start]) for (name, _), end, start in zip(marks, ends, starts[1:], strict=False)]
+        found = [(name, sent[end:start]) for (name, _), end, start in zip(slots, ends, starts[1:], strict=False)]
         if len(set(found)) == len(dict(found)):  # a name has one value throughout
             return Filling(dict(found), sent[: starts[0]], sent[ends[-1] :], syntax)
     return None

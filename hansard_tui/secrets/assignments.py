@@ -4,7 +4,6 @@ import re
 import string
 from collections.abc import Iterator
 
-from hansard_tui.secrets.mentions import mentioned
 from hansard_tui.secrets.names import MAX_NAME_CHARS, is_secret, looks_random, looks_secret, secret_kind
 from hansard_tui.secrets.patterns import Secret, pattern
 
@@ -42,6 +41,25 @@ _FETCH = (
 )
 _VARIABLE = r"[A-Za-z_.]++\)*+:?"
 _SEARCHED_AGAIN_CHARS = 200
+
+# Where a value only stands near its name, as in a sentence or a table, it must itself look like a secret.
+_QUOTE = r"""(?:\\*+["'`])"""
+_NEW_LINE = r"(?:\r?\n|(?:\\++r)?\\++n)[ \t-]{0,40}+"
+_LINKS = (
+    r" (?:for|of|to|on) [\w.@' -]{1,40}?(?::| is| was) ",  # the password for the db is ...
+    r" ?[(\[][\w .@*-]{1,40}+[)\]]: ?",  # Secret Access Key [None]: ...
+    r" (?:is|was|to):? ",
+    rf":(?: [|>]-?)? ?{_NEW_LINE}",
+    r" {0,40}+\| {0,40}+",  # a table
+    rf"{_QUOTE}?(?:, ?|{_NEW_LINE}| ){_QUOTE}?(?i:value){_QUOTE}?[:=] ?",  # name: DB_PASSWORD, value: ...
+    rf"{_QUOTE}? ?[:=] ?[\[(](?={_QUOTE})",  # the first of a list
+    rf"\((?={_QUOTE})",  # setPassword("...")
+    rf"(?<=[A-Z]){_QUOTE}, ?(?={_QUOTE})",  # define('DB_PASSWORD', '...')
+    r"%3[Dd]|&quot;: ?&quot;|\uff1a ?|\xa0?[:=]\s?",
+    r" ++(?!-)",
+)
+_VALUE = r"""(?P<value>(?:[^\s"'`\\&,;.<>|)\]]|[&,;.](?=[\w#$%*+!])(?!quot;|[\w.-]{1,40}=))++)"""
+_MENTION = rf"(?:{'|'.join(_LINKS)})(?:{_QUOTE}|\*\*|\u201c)?{_VALUE}"
 
 
 def find_named(text: str, folded: bytes, stem: bytes) -> Iterator[Secret]:
@@ -89,8 +107,9 @@ def _readings(text: str, lead: str, name: str, name_end: int, kind: str) -> Iter
         yield secret, found
         if link["sign"] and (quoted or pattern(_FETCH).match(value)):
             return
-    if secret := mentioned(text, name_end, kind):
-        value = text[secret.start : secret.end]
+    if mention := pattern(_MENTION).match(text, name_end):
+        value = mention["value"]
+        secret = Secret(*mention.span("value"), kind)
         yield secret, looks_secret(name, value) and (kind == "password" or looks_random(value))
 
 

@@ -96,7 +96,8 @@ class _Walk:
                 items.append(self.copy(item, name or _named_by(value, place)))
             return items
         if name and type(value) in (str, int, float) and is_secret(name, str(value)):
-            self.kinds[kind := secret_kind(name) or "secret"] = None
+            kind = secret_kind(name) or "secret"
+            self.kinds[kind] = None
             return mark(kind)
         return self._text(value) if isinstance(value, str) and value not in self._clean else value
 

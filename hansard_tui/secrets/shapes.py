@@ -1,5 +1,6 @@
 """Finds secrets in text: by their own shape, by what introduces them, or by their name."""
 
+import binascii
 import string
 from collections.abc import Iterator
 
@@ -133,8 +134,6 @@ def _introduced(text: str, folded: bytes, literal: bytes) -> Iterator[Secret]:
 
 def _plausible(literal: bytes, value: str) -> bool:
     if literal == b"basic":
-        import binascii
-
         try:
             pair = binascii.a2b_base64(value + "==").decode()
         except ValueError:

@@ -11,7 +11,7 @@ import time
 import pytest
 
 import hansard_tui as hansard
-from hansard_tui.rerun import runner, store
+from hansard_tui.rerun import sender, store
 from hansard_tui.wire.model import CHAT, MESSAGES
 from tests.conftest import INCIDENT
 from tests.rerun.recorded import REFUND, files_in, record, record_call, record_many, request
@@ -135,7 +135,7 @@ def test_concurrency_is_reached_and_bounded(rerun, server, root):
 @pytest.fixture
 def stopped_early(rerun, server, root, monkeypatch):
     """Six calls, of which three were answered before the endpoint began to refuse."""
-    monkeypatch.setattr(runner, "GIVE_UP_AFTER", 2)
+    monkeypatch.setattr(sender, "GIVE_UP_AFTER", 2)
     calls = record_many(root, 6)
     server.script = [server.answer] * 3 + [Answer(b"", 401)] * 2
     status, out, err = rerun("--yes", "--concurrency", 1)

@@ -19,8 +19,8 @@ from hansard_tui.present import rerun as words
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.words import headline
 from hansard_tui.rerun.job import prepare
-from hansard_tui.rerun.lookup import call_for
 from hansard_tui.rerun.run import Rerun
+from hansard_tui.rerun.selection import call_for
 from hansard_tui.rerun.store import read_results, results_folder
 from hansard_tui.sessions.view import View
 from hansard_tui.tui.keys import Key, bindings
@@ -152,7 +152,7 @@ class RerunScreen(ModalScreen[None]):
         """Shows what would be sent now, so that an earlier result is not taken for its answer."""
         self._list_rows()
         job = prepare(self._view, self._call, self._form.edits(), None)
-        lines = [words.call_line(job.subject), *[words.inferred_line()] * self._inferred]
+        lines = words.call_lines(job.subject, self._inferred)
         if job.obstacle:
             state = line(f"Cannot be sent: {job.obstacle}", "error")
         else:
@@ -169,7 +169,7 @@ class RerunScreen(ModalScreen[None]):
         self._progress(0, options.times)
         self._show([line("Sending…", "strong")])
         try:
-            await asyncio.to_thread(import_module, "hansard_tui.rerun.runner")
+            await asyncio.to_thread(import_module, "hansard_tui.rerun.sender")
             endpoint, log = self._destination.endpoint(), self._view.log
             scope = [str(log.path.resolve()), self._call.id]
             with Rerun(endpoint, edits, options, results_folder(log.path), scope, fresh=True) as rerun:

@@ -17,8 +17,8 @@ from hansard_tui.present.words import headline
 from hansard_tui.rerun.edits import Edits, Prompt, parse_setting
 from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint, checked_url
 from hansard_tui.rerun.job import Options
-from hansard_tui.rerun.lookup import revision_prompt
 from hansard_tui.rerun.restore import missing_messages
+from hansard_tui.rerun.selection import revision_prompt
 from hansard_tui.revisions.uses import revisions
 from hansard_tui.sessions.view import View
 from hansard_tui.wire.model import Item, Request
@@ -142,7 +142,10 @@ class Form:
                 use(None if text == as_sent else Prompt(text, is_template=False))
 
         def toggle(rev: str) -> None:
-            use(*((None, None) if rev == self._prompt_rev else (revision_prompt(self._view, rev), rev)))
+            if rev == self._prompt_rev:
+                use(None)
+            else:
+                use(revision_prompt(self._view, rev), rev)
 
         as_sent = request.system or ""
         shown = self._prompt.text if self._prompt and not self._prompt_rev else as_sent
