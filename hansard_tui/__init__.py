@@ -1,5 +1,6 @@
 """Record what an agent did and saw, and find out who caused it."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from hansard_tui.version import __version__
@@ -30,12 +31,13 @@ if TYPE_CHECKING:
         read_events,
         read_session,
     )
-    from hansard_tui.errors import HansardError
+    from hansard_tui.errors import HansardError, SessionClosedError, WriterError
     from hansard_tui.record.calls import ModelCall
     from hansard_tui.record.capture import capture
-    from hansard_tui.record.errors import SessionClosedError, WriterError
+    from hansard_tui.record.recorder import MessageRef
+    from hansard_tui.record.recorder import SessionRecorder as Session
+    from hansard_tui.record.recorder import SessionRecorder as session
     from hansard_tui.record.scope import describe
-    from hansard_tui.record.session import MessageRef, Session, session
     from hansard_tui.record.turn import ActionRef, OutputRef, Turn
     from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 
@@ -85,27 +87,27 @@ _HOMES = {
     "HansardError": "errors",
     "ModelCall": "record.calls",
     "capture": "record.capture",
-    "SessionClosedError": "record.errors",
-    "WriterError": "record.errors",
+    "SessionClosedError": "errors",
+    "WriterError": "errors",
     "DEFAULT_REDACTOR": "secrets.redaction",
     "Redactor": "secrets.redaction",
     "describe": "record.scope",
-    "MessageRef": "record.session",
-    "Session": "record.session",
-    "session": "record.session",
+    "MessageRef": "record.recorder",
+    "Session": "record.recorder",
+    "session": "record.recorder",
     "ActionRef": "record.turn",
     "OutputRef": "record.turn",
     "Turn": "record.turn",
 }
+_NAMES_AT_HOME = {"Session": "SessionRecorder", "session": "SessionRecorder"}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from importlib import import_module
-
-        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+        home = import_module(f"{__name__}.{_HOMES.get(name, 'api')}")
+        value = globals()[name] = getattr(home, _NAMES_AT_HOME.get(name, name))
         return value
 
     def __dir__() -> list[str]:

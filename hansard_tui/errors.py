@@ -7,3 +7,11 @@ class HansardError(Exception):
 
 class ObjectError(HansardError):
     """A stored body or revision is missing, altered, or not a valid reference."""
+
+
+class WriterError(HansardError, RuntimeError):
+    """An event was not recorded. The log is still whole, and later events may succeed."""
+
+
+class SessionClosedError(HansardError, RuntimeError):
+    """The session was closed before this event."""

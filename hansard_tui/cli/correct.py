@@ -13,7 +13,7 @@ from hansard_tui.log.decode import format_time, loads
 from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, REQUEST, TURN_START, Correction, Event
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.present.safe import safe_line
-from hansard_tui.record.session import Session as Recorder
+from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.sessions.corrections import ATTRIBUTE_OF, refusal
 from hansard_tui.sessions.session import Session
 
@@ -46,13 +46,12 @@ def run(args: argparse.Namespace) -> int:
     value = _meant(args.value, target, args.field)
     if problem := refusal(target, args.field, value) or _overruled(session, target, args.field):
         raise HansardError(f"not corrected: {problem}")
-    if args.field in _NAMES and value is not None:
-        named = [
-            _named(session, given, _NAMES[args.field]) for given in (value if isinstance(value, list) else [value])
-        ]
-        value = named if isinstance(value, list) else named[0]
+    if args.field in _NAMES and isinstance(value, list):
+        value = [_full_id(session, given, _NAMES[args.field]) for given in value]
+    elif args.field in _NAMES and value is not None:
+        value = _full_id(session, value, _NAMES[args.field])
 
-    class InPlace(Recorder):
+    class InPlace(SessionRecorder):
         def _locate(self, root: Path) -> Path:
             return folder  # which may have been renamed, and so is not `root/sid`
 
@@ -94,7 +93,7 @@ def _meant(text: str, target: Event, field: str) -> Any:
     return value
 
 
-def _named(session: Session, given: str, kind: str) -> str:
+def _full_id(session: Session, given: str, kind: str) -> str:
     if not given:
         raise HansardError("not corrected: an id is empty; for no ids at all, give []")
     event = session.find(given)

@@ -11,7 +11,7 @@ from hansard_tui.demo.script import Answer, Begin, Deploy, Reassign, Say, Step, 
 from hansard_tui.demo.shop import AGENT, GUARDRAILS, TENANT
 from hansard_tui.demo.stage import Stage, StoppedError
 from hansard_tui.errors import HansardError
-from hansard_tui.record.session import Session
+from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.record.turn import Turn
 from hansard_tui.wire.model import CHAT
 
@@ -28,7 +28,7 @@ class Player:
         self._stage = stage
         self._release = story.release
         self._chat = Chat()
-        self._writers: dict[str, Session] = {}
+        self._writers: dict[str, SessionRecorder] = {}
         self._said: dict[str, tuple[str, Say]] = {}  # by key: the message's id, and its step
         self._open: tuple[Turn, Begin] | None = None
 
@@ -51,8 +51,8 @@ class Player:
             for writer in self._writers.values():
                 writer.close(reason)
 
-    def _start_writer(self, who: str, program: str) -> Session:
-        self._writers[who] = Session(
+    def _start_writer(self, who: str, program: str) -> SessionRecorder:
+        self._writers[who] = SessionRecorder(
             path=self._root,
             session_id=self._story.sid,
             agent=program,

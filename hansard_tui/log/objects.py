@@ -10,13 +10,12 @@ import struct
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
+
+import zstandard
 
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.events import REQUEST, RESPONSE, RESULT
-
-if TYPE_CHECKING:
-    from zstandard import ZstdCompressionDict
 
 OBJECTS = "objects"  # in a session
 REVISIONS = "revisions"  # in a root
@@ -57,16 +56,12 @@ def object_refs(record: Mapping[str, Any]) -> Iterator[str]:
     return (ref for ref in named if isinstance(ref, str))
 
 
-def _dictionary(base: bytes) -> "ZstdCompressionDict":
-    import zstandard
-
+def _dictionary(base: bytes) -> zstandard.ZstdCompressionDict:
     return zstandard.ZstdCompressionDict(base, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
 
 
 def pack(data: bytes, base: tuple[str, bytes] | None = None) -> bytes:
     """The contents of the file for `data`: whole, or as a delta on a base's reference and bytes."""
-    import zstandard
-
     if base is None:
         return zstandard.compress(data, level=1)
     base_ref, base_data = base
@@ -87,8 +82,6 @@ class _Stored(NamedTuple):
 
 
 def _unpack(stored: _Stored, base: bytes) -> bytes | None:
-    import zstandard
-
     try:
         decompressor = zstandard.ZstdDecompressor(_dictionary(base) if base else None)
         return decompressor.decompress(stored.frame, allow_extra_data=False)
@@ -132,8 +125,6 @@ class ObjectReader:
         return chain[::-1], recent[base] if base else b""
 
     def _load(self, wanted: str, ref: str) -> _Stored:
-        import zstandard
-
         frame, base = self._read(wanted, ref), None
         if frame.startswith(_DELTA_MARK):
             base = _ALGORITHM + frame[len(_DELTA_MARK) : _DELTA_HEADER_BYTES].hex()

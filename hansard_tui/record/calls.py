@@ -7,17 +7,16 @@ from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import REQUEST, RESPONSE
 from hansard_tui.log.revision import Revision
 from hansard_tui.record.bodies import Body
-from hansard_tui.record.draft import Draft
-from hansard_tui.record.scope import Details
-from hansard_tui.record.turn import Turn, close_after
-from hansard_tui.record.values import error_text
+from hansard_tui.record.draft import error_text
+from hansard_tui.record.scope import Details, close_after
 from hansard_tui.secrets.names import looks_random, secret_kind
 from hansard_tui.secrets.redaction import mark
 from hansard_tui.wire import PATHS, parse_reply, parse_request
 from hansard_tui.wire.model import Reply, Request
 
 if TYPE_CHECKING:
-    from hansard_tui.record.session import Session
+    from hansard_tui.record.recorder import SessionRecorder
+    from hansard_tui.record.turn import Turn
 
 # What it takes to send a call again or to look it up with the provider. No other header is stored.
 KEPT_HEADERS = frozenset(
@@ -43,8 +42,8 @@ def _credentials(headers: Mapping[str, str] | None) -> list[str]:
     return [value for value in values if value.isascii() and looks_random(value)]
 
 
-def _opening(request: dict[str, Any]) -> dict[str, Any]:
-    """The request up to its first message from a user. A revision needs no more, and a history can be long."""
+def _up_to_first_user(request: dict[str, Any]) -> dict[str, Any]:
+    """A revision needs no more, and a history can be long."""
     for key in ("messages", "input"):
         for place, item in enumerate(request[key] if isinstance(request.get(key), list) else ()):
             if isinstance(item, dict) and item.get("role") == "user":
@@ -52,11 +51,11 @@ def _opening(request: dict[str, Any]) -> dict[str, Any]:
     return request
 
 
-def _understood(body: Body, api: str | None) -> Request | None:
+def _parsed(body: Body, api: str | None) -> Request | None:
     if not isinstance(body.value, dict):
         return None
     try:
-        return parse_request(_opening(body.value) if api in PATHS else body.value, api)
+        return parse_request(_up_to_first_user(body.value) if api in PATHS else body.value, api)
     except ValueError:
         return None
 
@@ -66,8 +65,8 @@ class ModelCall:
 
     def __init__(
         self,
-        session: "Session",
-        turn: Turn | None,
+        session: "SessionRecorder",
+        turn: "Turn | None",
         request: Any,
         api: str | None,
         headers: Mapping[str, str] | None,
@@ -75,16 +74,18 @@ class ModelCall:
     ) -> None:
         self._session = session
         self._turn = turn
+        self._turn_field = {"turn_id": turn.id} if turn else {}
         self._credentials = _credentials(headers) if session.redactor else []
         self.finished = False
-        draft = self._draft()
+        draft = session.draft({**self._turn_field})
         body = session.bodies.scrub(request, draft, self._credentials)
-        parsed = _understood(body, api)
+        parsed = _parsed(body, api)
         self.api = api or (parsed.api if parsed else "unknown")
         about: dict[str, Any] = {"api": self.api, "model": parsed and parsed.model, "headers": _kept(headers)}
         about |= details
         template, inputs = about.pop("template", None), about.pop("inputs", None)
-        draft.identify(**{name: who for name in ("user_id", "tenant") if (who := about.pop(name, None)) is not None})
+        identities = {name: about.pop(name, None) for name in ("user_id", "tenant")}
+        draft.identify(**{name: who for name, who in identities.items() if who is not None})
         draft.add_given(**about)
         with session.storing():
             self.rev = self._store_revision(parsed, draft.clean("template", template))
@@ -93,7 +94,7 @@ class ModelCall:
                 named = draft.clean("inputs", inputs).items()
                 draft.fields["inputs"] = {name: session.objects.put(dumps(value)) for name, value in named}
         self.id = session.write(REQUEST, "e", draft)
-        self._sent = session.sources.mono()
+        self._sent = session.stamps.mono()
 
     def response(
         self,
@@ -108,9 +109,8 @@ class ModelCall:
         """`body` is bytes (JSON or a stream of events), a dict, an SDK's reply, or a list of streamed events."""
         session = self._session
         if latency_ms is None:
-            latency_ms = round((session.sources.mono() - self._sent) * 1000, 1)
-        draft = self._draft()
-        draft.fields["call_id"] = self.id
+            latency_ms = round((session.stamps.mono() - self._sent) * 1000, 1)
+        draft = session.draft({**self._turn_field, "call_id": self.id})
         reply = Reply()
         known = self.api in PATHS  # of another API's reply we cannot tell whether it went well
         if body is not None:
@@ -119,14 +119,17 @@ class ModelCall:
             reply = parse_reply(stored.original, self.api)
             with session.storing():
                 draft.fields |= {"body": session.objects.put(stored.data), "fidelity": stored.fidelity}
-        refused = http_status is not None and http_status >= 300
-        error = error_text(error) or (known and reply.error) or (f"HTTP {http_status}" if refused else None)
+        error = error_text(error) or (known and reply.error) or None
+        if not error and http_status and http_status >= 300:
+            error = f"HTTP {http_status}"
         for credential in self._credentials:
             if isinstance(error, str) and credential in error:
                 error = error.replace(credential, mark("api_key"))
                 draft.removed(["api_key"])
         whole = reply.complete or (body is not None and not known)
-        draft.add(status=status or ("error" if error else "ok" if whole else "incomplete"), latency_ms=latency_ms)
+        if not status and error:
+            status = "error"
+        draft.add(status=status or ("ok" if whole else "incomplete"), latency_ms=latency_ms)
         draft.add_given(
             http_status=http_status, model=reply.model, usage=reply.usage or None, error=error, headers=_kept(headers)
         )
@@ -135,16 +138,12 @@ class ModelCall:
         if self._turn:
             self._turn.replied(self.id, reply)
 
-    def _draft(self) -> Draft:
-        return self._session.draft({"turn_id": self._turn.id} if self._turn else {})
-
     def _store_revision(self, request: Request | None, template: str | None) -> str | None:
-        if request:
-            revision = Revision(request.system if template is None else template, request.settings, request.tools)
-        elif template is not None:
-            revision = Revision(template)
-        else:
+        if not request and template is None:
             return None
+        revision = Revision(request.system, request.settings, request.tools) if request else Revision()
+        if template is not None:
+            revision.prompt = template
         rev, objects = revision.objects()
         if rev not in self._session.revisions_stored:
             for data in objects.values():

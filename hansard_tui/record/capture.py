@@ -4,18 +4,28 @@ Both SDKs send through an httpx client. We wrap the one method of that instance 
 sees each retry, the bytes after the user's own hooks, and failed connections, and it leaves the transport alone.
 """
 
+import logging
+import os
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from inspect import iscoroutinefunction
 from typing import Any, TypeVar, Unpack
 
-from hansard_tui.record.exchange import Exchange, logger, never_raising
+from hansard_tui.errors import WriterError
+from hansard_tui.record.calls import ModelCall
+from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.record.scope import Details, checked, current_details, current_scope
+from hansard_tui.record.turn import Turn
 from hansard_tui.wire import api_for_path
 
 Client = TypeVar("Client")
 
-_SEAM = "_send_single_request"
+logger = logging.getLogger("hansard_tui")
+
+_SEND_ONCE = "_send_single_request"
 _PROVIDERS = {
     "api.openai.com": "openai",
     "api.anthropic.com": "anthropic",
@@ -26,7 +36,7 @@ _PROVIDERS = {
 def capture(client: Client, **details: Unpack[Details]) -> Client:
     """Gives the same client back. `details` go on all its calls; `describe` overrides them for some."""
     http: Any = getattr(client, "_client", client)
-    send = getattr(http, _SEAM, None)
+    send = getattr(http, _SEND_ONCE, None)
     if send is None:
         raise TypeError(f"capture takes an openai, anthropic or httpx client, not {type(client).__name__}")
     if isinstance(send, _Sender):
@@ -36,14 +46,93 @@ def capture(client: Client, **details: Unpack[Details]) -> Client:
                 "give what differs with describe(...)"
             )
         return client
-    library = next(name for kind in type(http).__mro__ if (name := kind.__module__.split(".")[0]).startswith("httpx"))
+    packages = [kind.__module__.partition(".")[0] for kind in type(http).__mro__]
+    library = next(name for name in packages if name.startswith("httpx"))
     sender = _AsyncSender if iscoroutinefunction(send) else _SyncSender
-    setattr(http, _SEAM, sender(send, library, checked(details)))
+    setattr(http, _SEND_ONCE, sender(send, library, checked(details)))
     return client
 
 
 def _provider(host: str) -> str:
     return next((name for domain, name in _PROVIDERS.items() if f".{host}".endswith(f".{domain}")), host)
+
+
+@contextmanager
+def never_raising(session: SessionRecorder | None) -> Iterator[None]:
+    """An SDK takes an exception for a failed connection, and sends the request again. So we report, and go on."""
+    try:
+        yield
+    except Exception as error:
+        # Only our own messages are known to hold no secret.
+        reason = str(error) if isinstance(error, WriterError) else type(error).__name__
+        if session and not isinstance(error, WriterError):
+            session.writer.count_loss(reason)
+        logger.error("hansard-tui: a model call was not recorded in full: %s", reason)
+
+
+class Exchange:
+    """One HTTP exchange. As a `with` block, it records an exception as its end and lets it pass."""
+
+    def __init__(
+        self, session: SessionRecorder, turn: Turn | None, body: bytes, api: str, headers: Any, details: Details
+    ) -> None:
+        self.session = session
+        self.chunks: list[bytes] = []
+        self._call = ModelCall(session, turn, body, api, headers, details)
+        # Not the response itself: it owns the stream that owns us, and an abandoned one should be freed at once.
+        self._status: int | None = None
+        self._headers: Any = {}
+        self._decoder: Any = None
+        self._pid = os.getpid()
+        self._finished = threading.Lock()  # taken once, by whoever finishes
+        session.unfinished.add(self.finish)
+
+    def answered(self, response: Any) -> bool:
+        """Whether the body is still to come."""
+        self._status, self._headers = response.status_code, response.headers
+        if response.is_closed:  # from a mock or a cache
+            self.chunks.append(response.content)
+            self.finish()
+            return False
+        if "content-encoding" in response.headers:
+            self._decoder = type(response)
+        return True
+
+    def finish(self, error: BaseException | None = None) -> None:
+        if os.getpid() != self._pid or not self._finished.acquire(blocking=False):
+            return
+        self.session.unfinished.discard(self.finish)
+        with never_raising(self.session):
+            body, undecodable = self._body()
+            self._call.response(
+                body,
+                status=None if isinstance(error, Exception | None) else "incomplete",  # cancelled or interrupted
+                http_status=self._status,
+                error=error or undecodable,
+                headers=self._headers,
+            )
+
+    def _body(self) -> tuple[bytes | None, Exception | None]:
+        """As much as can be decoded, with the HTTP library's own decoders."""
+        chunks, self.chunks = self.chunks, []
+        if self._status is None:
+            return None, None
+        if not self._decoder:
+            return b"".join(chunks), None
+        decoded = bytearray()
+        try:
+            for chunk in self._decoder(200, headers=self._headers, content=iter(chunks)).iter_bytes():
+                decoded += chunk
+        except Exception as error:
+            return bytes(decoded), error
+        return bytes(decoded), None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error and not isinstance(error, GeneratorExit):
+            self.finish(error)
 
 
 class _Sender:
@@ -83,7 +172,8 @@ class _Sender:
 
 class _SyncSender(_Sender):
     def __call__(self, request: Any) -> Any:
-        if (exchange := self._begin(request)) is None:
+        exchange = self._begin(request)
+        if exchange is None:
             return self._send(request)
         with exchange:
             response = self._send(request)
@@ -93,7 +183,8 @@ class _SyncSender(_Sender):
 
 class _AsyncSender(_Sender):
     async def __call__(self, request: Any) -> Any:
-        if (exchange := self._begin(request)) is None:
+        exchange = self._begin(request)
+        if exchange is None:
             return await self._send(request)
         with exchange:
             response = await self._send(request)

@@ -24,7 +24,7 @@ def create(path: str | Path, mode: int) -> int:
 def hold(descriptor: int) -> None:
     """Locks a file while it is open, where that is possible, so that others can tell an idle writer from a dead one."""
     with suppress(ImportError, OSError):
-        import fcntl
+        import fcntl  # not on Windows
 
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 

@@ -1,57 +1,45 @@
 """Appends events to one writer's file: whole lines, in order, each chained to the one before."""
 
+import atexit
 import os
 import sys
 import threading
-import time
 import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
-from hansard_tui.log.decode import MAX_LINE_BYTES, dumps, format_time
+from msgspec import Struct
+
+from hansard_tui.errors import SessionClosedError, WriterError
+from hansard_tui.log.decode import MAX_LINE_BYTES, dumps
 from hansard_tui.log.events import NOTE, WRITER_END, WRITER_START, Record
 from hansard_tui.log.objects import ref_of
-from hansard_tui.record.errors import SessionClosedError, WriterError
 from hansard_tui.record.files import create, hold, make_folder, write_all
-from hansard_tui.record.ids import new_id
+from hansard_tui.record.stamps import Stamps
 
 FORMAT_VERSION = 1
 
 
-@lru_cache(maxsize=1)
-def _second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+class _Line(Struct, frozen=True, gc=False):
+    """Where a segment has got to. It is one value, so that an interrupt cannot leave it half updated."""
+
+    seq: int
+    ref: str
+    end: int
 
 
-def _system_time() -> str:
-    seconds, nanoseconds = divmod(time.time_ns(), 1_000_000_000)
-    return f"{_second(seconds)}.{nanoseconds // 1000:06}Z"
-
-
-class Sources:
-    """Where `ts`, `mono` and ids come from. Given only a wall clock, `mono` follows it."""
-
-    def __init__(
-        self,
-        monotonic: Callable[[], float] | None,
-        wall: Callable[[], datetime] | None,
-        ids: Callable[[str], str] | None,
-    ) -> None:
-        self.new_id = ids or new_id
-        self.ts: Callable[[], str] = (lambda: format_time(wall())) if wall else _system_time
-        self.mono: Callable[[], float] = monotonic or ((lambda: wall().timestamp()) if wall else time.monotonic)
+_NO_LINE = _Line(0, ref_of(b""), 0)
 
 
 class SegmentWriter:
     """Safe across threads. A forked child leaves the parent's file alone, and starts its own when it first writes."""
 
-    def __init__(self, directory: Path, sid: str, start: Record, sources: Sources) -> None:
+    def __init__(self, directory: Path, sid: str, start: Record, stamps: Stamps) -> None:
         self.closed = False
-        self.sources = sources
+        self.stamps = stamps
         self._directory = directory
         self._sid = sid
         self._start = start
@@ -62,15 +50,14 @@ class SegmentWriter:
         self._open()
 
     def _reset(self) -> None:
-        self.id = self.sources.new_id("w")
+        self.id = self.stamps.new_id("w")
         self.lost = 0
         self._lost_noted = 0
         self._last_loss = ""
         self._lock = threading.RLock()
         self._writing = False
         self._interruptions: deque[Callable[[], None]] = deque()
-        # seq, hash and end offset of the last line: one value, so that an interrupt cannot leave it half updated.
-        self._last = (0, ref_of(b""), 0)
+        self._last = _NO_LINE
 
     def append(self, kind: str, event_id: str, fields: Record) -> None:
         """On return the line is with the operating system, and outlives this process."""
@@ -111,7 +98,7 @@ class SegmentWriter:
                 return
             try:
                 if self._descriptor is not None and not self.closed:
-                    self.append(WRITER_END, self.sources.new_id("e"), {"reason": reason})
+                    self.append(WRITER_END, self.stamps.new_id("e"), {"reason": reason})
             finally:
                 self.closed = True
                 self._release()
@@ -123,7 +110,7 @@ class SegmentWriter:
         except OSError as error:
             raise WriterError(f"cannot create {path}: {error.strerror}") from error
         hold(self._descriptor)
-        self._began = self.sources.mono()
+        self._began = self.stamps.mono()
         meta = {"pid": os.getpid(), **self._start["meta"], "hansard_tui_format": FORMAT_VERSION}
         try:
             self._write(WRITER_START, self.id, {"writer_id": self.id, **self._start, "meta": meta})
@@ -135,19 +122,19 @@ class SegmentWriter:
             _close_at_exit(self)
 
     def _write(self, kind: str, event_id: str, fields: Record) -> None:
-        seq, prev, size = self._last
+        last = self._last
         line = dumps(
             {
                 "v": 3,
                 "sid": self._sid,
                 "w": self.id,
-                "seq": seq + 1,
+                "seq": last.seq + 1,
                 "id": event_id,
-                "ts": self.sources.ts(),
-                "mono": round(self.sources.mono() - self._began, 6),
+                "ts": self.stamps.ts(),
+                "mono": round(self.stamps.mono() - self._began, 6),
                 "type": kind,
                 **fields,
-                "prev": prev,
+                "prev": last.ref,
             }
         )
         if len(line) > MAX_LINE_BYTES:
@@ -155,26 +142,25 @@ class SegmentWriter:
         assert self._descriptor is not None
         try:
             write_all(self._descriptor, line + b"\n")
-            self._last = (seq + 1, ref_of(line), size + len(line) + 1)
-        except OSError as error:
+            self._last = _Line(last.seq + 1, ref_of(line), last.end + len(line) + 1)
+        except BaseException as error:
             self._take_back(self._descriptor)
-            raise WriterError(f"cannot write a {kind} event in {self._directory}: {error.strerror}") from error
-        except BaseException:
-            self._take_back(self._descriptor)
+            if isinstance(error, OSError):
+                raise WriterError(f"cannot write a {kind} event in {self._directory}: {error.strerror}") from error
             raise
 
     def _take_back(self, descriptor: int) -> None:
         """Removes a half-written line. Failing that, the next event starts a new segment and is not glued to it."""
         try:
-            os.ftruncate(descriptor, self._last[2])
+            os.ftruncate(descriptor, self._last.end)
         except OSError:
             self._release()
-            self.id, self._last = self.sources.new_id("w"), (0, ref_of(b""), 0)
+            self.id, self._last = self.stamps.new_id("w"), _NO_LINE
 
     def _note_losses(self) -> None:
         missing = self.lost - self._lost_noted
         text = f"The recorder could not write {missing} event(s) before this one. Last cause: {self._last_loss}"
-        self._write(NOTE, self.sources.new_id("e"), {"text": text, "lost": missing, "redacted": []})
+        self._write(NOTE, self.stamps.new_id("e"), {"text": text, "lost": missing, "redacted": []})
         self._lost_noted += missing
 
     def _release(self) -> None:
@@ -194,8 +180,6 @@ class SegmentWriter:
 
 def _close_at_exit(writer: SegmentWriter) -> None:
     """A worker never reaches the end of its parent's `with` block, and `multiprocessing` skips `atexit`."""
-    import atexit
-
     atexit.register(writer.close, "exit")
     if util := sys.modules.get("multiprocessing.util"):
         util.Finalize(None, writer.close, args=("exit",), exitpriority=0)

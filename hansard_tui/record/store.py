@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from hansard_tui.errors import WriterError
 from hansard_tui.log.objects import MAX_OBJECT_BYTES, object_path, pack, ref_of
-from hansard_tui.record.errors import WriterError
 from hansard_tui.record.files import create, make_folder, write_all
-from hansard_tui.record.ids import new_id
+from hansard_tui.record.stamps import new_id
 
 _CHAIN_FILES = 50
 _CHAIN_BYTES = 64 * 1024 * 1024
@@ -75,7 +75,7 @@ class ObjectWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._mode: int | None = None
-        self._bases: tuple[_Base, ...] = ()
+        self.bases: tuple[_Base, ...] = ()
 
     def put(self, data: bytes) -> str:
         ref = ref_of(data)
@@ -88,7 +88,7 @@ class ObjectWriter:
         ref = ref_of(data)
         if self._holds(ref, data):
             return ref
-        closest, continued = _closest(self._bases, data)
+        closest, continued = _closest(self.bases, data)
         if closest and closest.has_room(data) and object_path(self._folder, closest.ref).exists():
             packed = pack(data, (closest.ref, closest.data))
             latest = _Base(ref, data, closest.chain_files + 1, closest.chain_bytes + len(data))
@@ -96,12 +96,9 @@ class ObjectWriter:
             packed, latest = pack(data), _Base(ref, data, 1, len(data))
         # Only a file that we placed is a base: of another writer's, we do not know how long its chain is.
         if self._place(ref, packed):
-            others = [base for base in self._bases if not (continued and base is closest)]
-            self._bases = (latest, *others[: min(_CONVERSATIONS - 1, _KEPT_BYTES // (len(data) + 1))])
+            others = [base for base in self.bases if not (continued and base is closest)]
+            self.bases = (latest, *others[: min(_CONVERSATIONS - 1, _KEPT_BYTES // (len(data) + 1))])
         return ref
-
-    def forget(self) -> None:
-        self._bases = ()
 
     def _holds(self, ref: str, data: bytes) -> bool:
         if len(data) > MAX_OBJECT_BYTES:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hansard_tui.log.objects import ref_of
-from hansard_tui.record.session import Session as Recorder
+from hansard_tui.record.recorder import SessionRecorder
 from tests.evidence.incident import copy_incident, rewrite, segment
 
 HANSARD_KEYS = ["hansard_verify_version", "session_dir", "ok", "segment_count", "footers_ok"]
@@ -101,7 +101,7 @@ def test_a_stale_copy_is_not_an_open_writer(verify, incident):
 
 
 def test_references_are_counted_before_corrections(cli, verify, tmp_path):
-    with Recorder(path=tmp_path, agent="a") as recorder:
+    with SessionRecorder(path=tmp_path, agent="a") as recorder:
         asked = recorder.message(user_id="ann", text="go")
         with recorder.turn([asked, asked, "m_gone", "m_lost"]) as turn:
             action = turn.action(kind="tool", name="x", caused_by=["\x1b[2J"])
@@ -162,7 +162,7 @@ def test_an_archived_session_keeps_its_digest(cli, verify, incident):
 
 
 def test_events_that_the_recorder_could_not_write_are_a_problem(verify, tmp_path):
-    with Recorder(path=tmp_path, agent="bot") as recorder:
+    with SessionRecorder(path=tmp_path, agent="bot") as recorder:
         recorder.note("nothing is lost yet")
         recorder.writer.count_loss("No space left on device")
     for options in ([], ["--live"]):

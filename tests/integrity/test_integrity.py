@@ -11,7 +11,7 @@ from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.objects import object_path, pack
 from hansard_tui.log.revision import revision_refs
 from hansard_tui.present.integrity import state_spans
-from hansard_tui.record.session import Session as Recorder
+from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.sessions.session import Session
 from tests.evidence.incident import EXAMPLES, copy_incident, read, rewrite, segment
 
@@ -92,7 +92,7 @@ def test_a_segment_of_ours_that_lost_its_links_is_broken(incident):
 
 
 def test_links_stripped_from_the_top_do_not_hide_a_chain(tmp_path):
-    with Recorder(path=tmp_path, agent="a") as recorder:
+    with SessionRecorder(path=tmp_path, agent="a") as recorder:
         for _ in range(40):
             recorder.note("a long note " * 1000)
     rewrite(recorder.path, lambda lines: [*unlinked(lines[:35]), *lines[35:]])

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from hansard_tui.errors import HansardError
 from hansard_tui.present.lines import line
 from hansard_tui.present.safe import safe
-from hansard_tui.record.session import Session as Recorder
+from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.report import write_report
 from hansard_tui.report.document import Facts, Listing, Points, Quote, Report, Section, Table, paragraph
 from hansard_tui.report.markdown import as_markdown
@@ -105,7 +105,7 @@ def test_any_event_can_be_reported_on(report):
 
 
 def test_what_was_not_recorded_is_said(report, tmp_path):
-    recorder = Recorder(path=tmp_path, agent="a")
+    recorder = SessionRecorder(path=tmp_path, agent="a")
     action = recorder.turn().action(kind="tool", name="wipe")
     text = report(recorder.dir, action.id)
     for fact in ["No result is recorded", "does not show who caused this", "Not recorded", "has no proper end"]:
@@ -127,7 +127,7 @@ def test_no_piece_of_a_secret_is_left_wherever_a_cut_falls(report, tmp_path, suf
     text = f"{'a' * padding} {key} end"
     named = {"password": "Zq9Xw7-plain", "note": text}
     chunks = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in (key[:10], key[10:])]
-    with Recorder(path=tmp_path, agent="a", redact=None) as recorder:
+    with SessionRecorder(path=tmp_path, agent="a", redact=None) as recorder:
         asked = recorder.message(user_id="ann", text=text)
         recorder.note(text)
         with recorder.turn([asked]) as turn:
@@ -174,7 +174,7 @@ def test_the_page_allows_nothing_but_its_own_style():
 
 
 def test_a_report_on_a_huge_event_stays_small(report, tmp_path):
-    with Recorder(path=tmp_path, agent="a") as recorder, recorder.turn() as turn:
+    with SessionRecorder(path=tmp_path, agent="a") as recorder, recorder.turn() as turn:
         messages = [{"role": "user", "content": f"{number} " + "long words " * 2000} for number in range(60)]
         turn.model_call(request={"model": "m", "messages": messages}, api="openai.chat")
         for _ in range(300):
@@ -216,7 +216,7 @@ def test_the_log_is_never_written_to(tmp_path):
 
 def test_secrets_in_file_names_and_named_inputs_are_removed(report, tmp_path):
     key = "sk-ant-api03-" + "aB3dE5gH7j" * 4
-    with Recorder(path=tmp_path / "root", agent="bot", redact=None) as recorder, recorder.turn() as turn:
+    with SessionRecorder(path=tmp_path / "root", agent="bot", redact=None) as recorder, recorder.turn() as turn:
         turn.model_call(request=chat(user("The password=hunter22x")), inputs={"password": "hunter22y"})
         action = turn.action(kind="tool", name="login", args={"with": "hunter22x"})
     (Path(recorder.dir) / f"{key}.jsonl").write_text("junk\n")
@@ -227,7 +227,7 @@ def test_secrets_in_file_names_and_named_inputs_are_removed(report, tmp_path):
 
 
 def test_a_message_in_another_turns_request_was_not_dropped_from_this_one(report, tmp_path):
-    with Recorder(path=tmp_path / "root", agent="bot") as recorder:
+    with SessionRecorder(path=tmp_path / "root", agent="bot") as recorder:
         hold = recorder.message(user_id="chidi", text="Hold all refunds")
         with recorder.turn(context=[hold]) as turn, recorder.turn() as other:
             turn.model_call(request=chat(user("Go")))

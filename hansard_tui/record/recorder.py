@@ -10,16 +10,16 @@ from typing import Any, Self
 
 from msgspec import Struct
 
+from hansard_tui.errors import WriterError
 from hansard_tui.log.events import CORRECTION, JOIN, LEAVE, MESSAGE, NOTE, TURN_START, Record
 from hansard_tui.log.objects import OBJECTS, REVISIONS
 from hansard_tui.record import scope
 from hansard_tui.record.bodies import BodyScrubber
-from hansard_tui.record.draft import Draft
-from hansard_tui.record.errors import WriterError
-from hansard_tui.record.segment import SegmentWriter, Sources
+from hansard_tui.record.draft import Draft, Reference, References, id_of, ids_of
+from hansard_tui.record.segment import SegmentWriter
+from hansard_tui.record.stamps import Stamps
 from hansard_tui.record.store import ObjectWriter
-from hansard_tui.record.turn import Turn, close_after
-from hansard_tui.record.values import Reference, References, id_of, ids_of
+from hansard_tui.record.turn import Turn
 from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 from hansard_tui.version import __version__
 
@@ -29,7 +29,7 @@ class MessageRef(Struct, frozen=True):
     user_id: str
 
 
-class Session:
+class SessionRecorder:
     """Writes one segment of the session `path/session_id`. Other processes may write theirs at the same time."""
 
     def __init__(
@@ -50,8 +50,8 @@ class Session:
             raise TypeError("redact must be a Redactor, or None to keep secrets")
         self.redactor = redact
         self.bodies = BodyScrubber(redact)
-        self.sources = Sources(clock, wall_clock, ids)
-        self.sid = self.sources.new_id("s") if session_id is None else session_id
+        self.stamps = Stamps(clock, wall_clock, ids)
+        self.sid = self.stamps.new_id("s") if session_id is None else session_id
         self.dir = self._locate(Path(path))
         # Absolute, so that the program may change its directory.
         folder = self.dir.absolute()
@@ -61,7 +61,7 @@ class Session:
         self.unfinished: set[Callable[[], None]] = set()  # each ends a captured call that is still open
         about = {"agent": agent, "app": app, "hansard_tui_version": __version__, "host": socket.gethostname()}
         start = self.draft({}).add(meta={**about, **(meta or {})})
-        self.writer = SegmentWriter(folder, self.sid, start.fields, self.sources)
+        self.writer = SegmentWriter(folder, self.sid, start.fields, self.stamps)
 
     def _locate(self, root: Path) -> Path:
         sid = self.sid
@@ -88,8 +88,10 @@ class Session:
     def draft(self, fields: Record) -> Draft:
         return Draft(self.redactor, fields)
 
-    def write(self, kind: str, prefix: str, draft: Draft) -> str:
-        event_id = self.sources.new_id(prefix)
+    def write(self, kind: str, prefix: str, draft: Draft, entities: Mapping[str, Any] | None = None) -> str:
+        if entities:
+            draft.add(entities=entities)
+        event_id = self.stamps.new_id(prefix)
         self.writer.append(kind, event_id, draft.fields)
         return event_id
 
@@ -107,9 +109,7 @@ class Session:
         self, *, user_id: str, text: str, client_ts: str | None = None, entities: Mapping[str, Any] | None = None
     ) -> MessageRef:
         draft = self.draft({}).identify(user_id=user_id).add(text=text, client_ts=client_ts)
-        if entities:
-            draft.add(entities=entities)
-        return MessageRef(self.write(MESSAGE, "m", draft), user_id)
+        return MessageRef(self.write(MESSAGE, "m", draft, entities), user_id)
 
     def join(self, user_id: str, display_name: str | None = None) -> None:
         self.write(JOIN, "e", self.draft({}).identify(user_id=user_id).add(display_name=display_name))
@@ -125,16 +125,19 @@ class Session:
         draft = self.draft({"target_id": id_of(target_id)}).add(field=field)
         if field in ("caused_by", "context_message_ids") and isinstance(value, list | tuple):
             value = [getattr(item, "id", item) for item in value]
-        (draft.identify if field in ("user_id", "tenant") else draft.add)(value=value)
+        if field in ("user_id", "tenant"):
+            draft.identify(value=value)
+        else:
+            draft.add(value=value)
         return self.write(CORRECTION, "c", draft.identify(user_id=user_id).add(reason=reason))
 
     def turn(self, context: References | None = None, *, entities: Mapping[str, Any] | None = None) -> Turn:
         """Starts a turn. `context` is the messages that the agent can see."""
-        turn_id = self.sources.new_id("t")
+        turn_id = self.stamps.new_id("t")
         fields = {"turn_id": turn_id, "context_message_ids": ids_of(context)}
-        self.writer.append(
-            TURN_START, turn_id, self.draft(fields).add(entities=entities).fields if entities else fields
-        )
+        if entities:
+            self.draft(fields).add(entities=entities)
+        self.writer.append(TURN_START, turn_id, fields)
         return Turn(self, turn_id)
 
     @contextmanager
@@ -150,7 +153,7 @@ class Session:
     def close(self, reason: str = "complete") -> None:
         for finish in list(self.unfinished):
             finish()
-        self.objects.forget()
+        self.objects.bases = ()
         self.writer.close(self.draft({}).clean("reason", reason))
 
     def __enter__(self) -> Self:
@@ -159,10 +162,7 @@ class Session:
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         scope.leave(self, None)
-        close_after(error, self.close, "complete")
+        scope.close_after(error, self.close, "complete")
 
     def __repr__(self) -> str:
         return f"<Session {self.dir}>"
-
-
-session = Session
