@@ -55,3 +55,4 @@ class Reply(Struct):
     usage: dict[str, int] = field(default_factory=dict)  # input_tokens, output_tokens
     error: str | None = None
     complete: bool = False  # it ran to its end, and was not an error
+    reasoning: str = ""  # the model's thinking, or the provider's summary of it; empty if hidden or encrypted

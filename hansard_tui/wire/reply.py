@@ -1,7 +1,7 @@
 """Reads the body of a response. A stream is first put together into the reply that it stands for."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from hansard_tui.log.decode import loads
@@ -44,6 +44,7 @@ def parse_reply(body: bytes | Json, api: str | None = None) -> Reply:
     elif "content" in fields:
         reply.text = read_content(fields["content"])[0]
         reply.tool_calls = block_tool_calls(fields["content"]) + chat_tool_calls(fields)
+        reply.reasoning = _thinking(fields["content"]) or _chat_reasoning(fields)
         reply.finish_reason = string(fields.get("stop_reason"))
     elif fields:
         reply.error = string(fields.get("message") or fields.get("detail")) or f"not a reply of {api or 'a model API'}"
@@ -59,6 +60,7 @@ def _read_chat(choice: Json, reply: Reply) -> None:
     message = mapping(choice.get("message"))
     reply.text = read_content(chat_content(message) or choice.get("text"))[0]
     reply.tool_calls = chat_tool_calls(message)
+    reply.reasoning = _chat_reasoning(message)
     reply.finish_reason = string(choice.get("finish_reason"))
 
 
@@ -66,8 +68,34 @@ def _read_responses(fields: Json, reply: Reply) -> None:
     items = objects(fields["output"])
     messages = [item for item in items if item.get("type", "message") == "message"]
     reply.text = "\n".join([read_content(message.get("content"))[0] for message in messages])
-    reply.tool_calls = [call for item in items if (call := item_tool_call(item))]
+    reply.tool_calls = list(filter(None, map(item_tool_call, items)))
+    reply.reasoning = _paragraphs(_item_reasoning(item) for item in items if item.get("type") == "reasoning")
     reply.finish_reason = string(mapping(fields.get("incomplete_details")).get("reason") or fields.get("status"))
+
+
+def _paragraphs(texts: Iterable[str | None]) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _thinking(content: object) -> str:
+    blocks = [block for block in objects(content) if block.get("type") == "thinking"]
+    return _paragraphs(read_content(block.get("thinking"))[0] for block in blocks)
+
+
+def _chat_reasoning(message: Json) -> str:
+    """Chat Completions has no field for it, so servers have chosen their own. Some fill two with the same text."""
+    details = objects(message.get("reasoning_details"))
+    return (
+        string(message.get("reasoning_content"))
+        or string(message.get("reasoning"))
+        or _paragraphs(string(detail.get("text") or detail.get("summary")) for detail in details)
+        or _thinking(message.get("content"))
+    )
+
+
+def _item_reasoning(item: Json) -> str:
+    parts = item.get("content") or item.get("summary")
+    return string(parts) or _paragraphs(string(part.get("text")) for part in objects(parts))
 
 
 def _usage(given: Json) -> dict[str, int]:
@@ -118,6 +146,7 @@ def _chat(events: list[Json]) -> Json:
     whole: Json = {}
     finish_reason = None
     text: list[str] = []
+    reasoning: list[str] = []
     calls: dict[int, Json] = {}
     arguments: dict[int, list[str]] = defaultdict(list)
     for event in events:
@@ -128,6 +157,7 @@ def _chat(events: list[Json]) -> Json:
             finish_reason = choice.get("finish_reason") or finish_reason
             delta = mapping(choice.get("delta"))
             text.append(string(chat_content(delta) or choice.get("text")) or "")
+            reasoning.append(_chat_reasoning(delta))
             legacy = [{"index": 0, "function": delta["function_call"]}] if delta.get("function_call") else []
             for piece in objects(delta.get("tool_calls")) + legacy:
                 # Some servers give no index: there, an id starts the next call.
@@ -139,7 +169,7 @@ def _chat(events: list[Json]) -> Json:
                 arguments[index].append(string(function.get("arguments") or function.get("input")) or "")
     for index, call in calls.items():
         call["function"]["arguments"] = "".join(arguments[index])
-    message = {"content": "".join(text), "tool_calls": list(calls.values())}
+    message = {"content": "".join(text), "reasoning": "".join(reasoning), "tool_calls": list(calls.values())}
     return whole | {"choices": [{"message": message, "finish_reason": finish_reason}]}
 
 
@@ -155,7 +185,7 @@ def _messages(events: list[Json]) -> Json:
             case "content_block_start":
                 blocks[index] = mapping(event.get("content_block"))
             case "content_block_delta":
-                for key, field in (("text", "text"), ("partial_json", "input")):
+                for key, field in (("text", "text"), ("thinking", "thinking"), ("partial_json", "input")):
                     if piece := string(delta.get(key)):
                         pieces[index, field].append(piece)
             case "message_delta":
@@ -185,6 +215,14 @@ def _responses(events: list[Json]) -> tuple[Json, bool]:
                 finished.add(index)
         elif kind in ("response.output_text.delta", "response.refusal.delta"):
             pieces[index, "content"].append(string(event.get("delta")) or "")
+        elif kind == "response.reasoning_text.delta":
+            items.setdefault(index, {"type": "reasoning"})
+            pieces[index, "content"].append(string(event.get("delta")) or "")
+        elif kind == "response.reasoning_summary_text.delta":
+            items.setdefault(index, {"type": "reasoning"})
+            pieces[index, "summary"].append(string(event.get("delta")) or "")
+        elif kind == "response.reasoning_summary_part.added" and (index, "summary") in pieces:
+            pieces[index, "summary"].append("\n\n")
         elif kind == "response.function_call_arguments.delta":
             pieces[index, "arguments"].append(string(event.get("delta")) or "")
     for (index, field), parts in pieces.items():

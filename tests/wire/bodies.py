@@ -49,18 +49,20 @@ REQUESTS = {
     },
 }
 
+CHAT_MESSAGE = {"content": "On it…", "reasoning_content": "Hm", "tool_calls": [CHAT_CALL]}
+REASONING = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm"}]}
 CHAT_USAGE = {"prompt_tokens": 30, "completion_tokens": 7}
 REPLIES = {
     CHAT: {
         "model": "m-1-0801",
-        "choices": [{"message": {"content": "On it…", "tool_calls": [CHAT_CALL]}, "finish_reason": "tool_calls"}],
+        "choices": [{"message": CHAT_MESSAGE, "finish_reason": "tool_calls"}],
         "usage": CHAT_USAGE,
     },
     RESPONSES: {
         "model": "m-1-0801",
         "status": "completed",
         "error": None,
-        "output": [{"type": "message", "content": [{"type": "output_text", "text": "On it…"}]}, ITEM_CALL],
+        "output": [{"type": "message", "content": [{"type": "output_text", "text": "On it…"}]}, ITEM_CALL, REASONING],
         "usage": {"input_tokens": 30, "output_tokens": 7},
     },
     MESSAGES: {
@@ -78,7 +80,8 @@ def chunk(delta, finish_reason=None):
 
 EVENTS = {
     CHAT: [
-        chunk({"role": "assistant", "content": "On "}),
+        chunk({"role": "assistant", "reasoning_content": "H"}),
+        chunk({"reasoning_content": "m", "content": "On "}),
         chunk({"content": "it…"}),
         chunk({"tool_calls": [{"index": 0, "id": "c1", "function": {"name": "lookup", "arguments": ARGUMENTS[:5]}}]}),
         chunk({"tool_calls": [{"index": 0, "function": {"arguments": ARGUMENTS[5:]}}]}),
@@ -91,6 +94,8 @@ EVENTS = {
         {"type": "response.output_text.delta", "output_index": 0, "delta": "it…"},
         {"type": "response.output_item.added", "output_index": 1, "item": ITEM_CALL | {"arguments": ""}},
         {"type": "response.function_call_arguments.delta", "output_index": 1, "delta": ARGUMENTS},
+        {"type": "response.output_item.added", "output_index": 2, "item": REASONING | {"summary": []}},
+        {"type": "response.reasoning_summary_text.delta", "output_index": 2, "delta": "Hm"},
         {"type": "response.completed", "response": REPLIES[RESPONSES]},
     ],
     MESSAGES: [
@@ -101,6 +106,8 @@ EVENTS = {
         {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "it…"}},
         {"type": "content_block_start", "index": 1, "content_block": BLOCK_CALL | {"input": {}}},
         {"type": "content_block_delta", "index": 1, "delta": {"type": "input_json_delta", "partial_json": ARGUMENTS}},
+        {"type": "content_block_start", "index": 2, "content_block": {"type": "thinking", "thinking": ""}},
+        {"type": "content_block_delta", "index": 2, "delta": {"type": "thinking_delta", "thinking": "Hm"}},
         {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"input_tokens": None}},
         {"type": "message_stop"},
     ],

@@ -13,6 +13,7 @@ CALL = ToolCall("lookup", {"order_id": 8472}, "c1")
 def test_the_three_apis_give_one_shape(api):
     reply = parse_reply(json.dumps(REPLIES[api]).encode(), api)
     assert (reply.text, reply.tool_calls, reply.model) == ("On it…", [CALL], "m-1-0801")
+    assert reply.reasoning == "Hm"
     assert reply.usage == {"input_tokens": 30, "output_tokens": 7}
     assert (reply.complete, reply.error) == (True, None)
 
@@ -28,7 +29,7 @@ def test_a_cut_stream_is_incomplete_and_keeps_what_came(api):
     body = stream(EVENTS[api]).rstrip()
     assert not any(parse_reply(body[:end], api).complete for end in range(len(body)))
     reply = parse_reply(body[:-3], api)
-    assert (reply.text, reply.tool_calls) == ("On it…", [CALL])
+    assert (reply.text, reply.tool_calls, reply.reasoning) == ("On it…", [CALL], "Hm")
 
 
 @pytest.mark.parametrize("error", [{"error": {"message": "Overloaded"}}, {"type": "error", "message": "Overloaded"}])
@@ -59,3 +60,22 @@ def test_a_batch_of_computer_actions_is_the_calls_arguments():
 def test_a_spoken_reply_is_read_from_its_transcript():
     assert parse_reply({"choices": [{"message": {"content": None, "audio": {"transcript": "Hi"}}}]}).text == "Hi"
     assert parse_reply(b'data: {"choices": [{"delta": {"audio": {"transcript": "Hi"}}}]}\n\n' * 2).text == "HiHi"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"reasoning": "Hm"},
+        {"reasoning": "Hm", "reasoning_details": [{"type": "reasoning.text", "text": "Hm"}]},
+        {"reasoning_details": [{"type": "reasoning.summary", "summary": "Hm"}, {"type": "reasoning.encrypted"}]},
+        {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}]},
+    ],
+)
+def test_reasoning_is_found_wherever_a_chat_server_puts_it(message):
+    assert parse_reply({"choices": [{"message": message}]}).reasoning == "Hm"
+    assert parse_reply(stream([chunk(message)] * 2)).reasoning == "HmHm"
+
+
+def test_whole_reasoning_is_preferred_to_its_summary():
+    item = {"type": "reasoning", "summary": [{"text": "Short"}], "content": [{"text": "One"}, {"text": "Two"}]}
+    assert parse_reply({"output": [item]}).reasoning == "One\n\nTwo"
