@@ -10,7 +10,8 @@ LAYERS = [
     {"__init__", "__main__"},
     {"cli", "api", "tui"},
     {"present", "report"},
-    {"search", "storage", "rerun", "demo"},
+    {"search", "rerun", "demo"},
+    {"storage"},
     {"revisions", "integrity"},
     {"attribution"},
     {"evidence"},
@@ -46,7 +47,7 @@ def test_no_layer_imports_one_above_it():
 def test_no_packages_import_each_other_in_a_circle():
     needs = defaultdict(set)
     for _, part, used in our_imports():
-        if used != part and (part, used) != ("storage", "search"):
+        if used != part:
             needs[part].add(used)
     order = list(TopologicalSorter(needs).static_order())  # raises CycleError, which names the circle
     assert order.index("log") < order.index("cli")

@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
 def _folder(log: Log) -> Path:
     if not isinstance(log, FolderLog):
         raise HansardError(f"not corrected: we never write to another tool's log ({log.format})")
-    if getattr(log, "tier", "hot") == "hot":
+    if log.tier == "hot":
         return log.directory
     # An archived session is read from a temporary copy. A segment at its old place is merged in when it is next moved.
     if not log.path.parent.is_dir():

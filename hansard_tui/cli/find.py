@@ -6,9 +6,10 @@ from hansard_tui.cli.output import Progress, print_json, print_lines, warn
 from hansard_tui.cli.storage import add_storage_options
 from hansard_tui.errors import HansardError
 from hansard_tui.present.find import doubts, found_json, found_lines
+from hansard_tui.present.labels import LABELS
 from hansard_tui.search.find import find
+from hansard_tui.storage.catalog import store_url
 from hansard_tui.storage.settings import load_settings
-from hansard_tui.storage.stored import store_url
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,7 @@ def run(args: argparse.Namespace) -> int:
         found = find(
             args.root,
             args.terms,
+            labels=LABELS,
             limit=args.limit,
             on_progress=progress,
             settings=settings,

@@ -6,6 +6,7 @@ from hansard_tui.cli.output import Progress, print_json, print_lines
 from hansard_tui.cli.storage import add_change_options, settings_from, status_of
 from hansard_tui.errors import HansardError
 from hansard_tui.present.storage import prune_json, report_lines
+from hansard_tui.search.index import forget
 from hansard_tui.storage.prune import FLOOR, prune
 from hansard_tui.text.moments import parse_duration
 
@@ -31,6 +32,7 @@ def run(args: argparse.Namespace) -> int:
             apply=args.yes,
             include_unended=args.include_unended,
             on_progress=progress,
+            forget=forget,
         )
     if args.json:
         print_json(prune_json(report, older_than, threshold))

@@ -8,7 +8,7 @@ from hansard_tui.cli.output import add_output_options, warn
 from hansard_tui.storage.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from hansard_tui.storage.steps import Report
+    from hansard_tui.storage.survey import Report
 
 
 def add_storage_options(parser: argparse.ArgumentParser, cold_help: str) -> None:

@@ -5,6 +5,7 @@ import argparse
 from hansard_tui.cli.output import Progress, print_json, print_lines
 from hansard_tui.cli.storage import add_change_options, settings_from, status_of
 from hansard_tui.present.storage import report_lines, tier_json
+from hansard_tui.search.index import note_upload, restamp
 from hansard_tui.storage.tier import tier
 from hansard_tui.text.moments import parse_duration
 
@@ -27,6 +28,8 @@ def run(args: argparse.Namespace) -> int:
             apply=args.yes,
             include_unended=args.include_unended,
             on_progress=progress,
+            on_upload=note_upload,
+            on_packed=restamp,
         )
     if args.json:
         print_json(tier_json(report))

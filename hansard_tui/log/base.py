@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 
@@ -41,6 +42,11 @@ class Listing(Struct):
     updated: datetime | None
     stamp: str  # changes whenever the session does
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it opens without a download."""
+        return self.tier != "cold"
+
 
 class Abilities(Struct, frozen=True):
     """What a kind of log can prove. The rest of the code asks for these, never for a format's name or class."""
@@ -55,6 +61,8 @@ class Log(ABC):
     format: str  # for display only
     sid: str
     abilities = Abilities()
+    tier = "hot"
+    disputed_ids: Collection[str] = ()  # ids known to be claimed by different messages, whatever their records say
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -92,6 +100,9 @@ class Log(ABC):
     def clock_steps(self, w: str) -> list[tuple[Event, float]]:
         """A writer's events at which its wall clock jumped against its monotonic one, and by how many seconds."""
         return []
+
+    def close(self) -> None:  # noqa: B027
+        """Give up now what would otherwise go with the log's last event. No payload can be read afterwards."""
 
     def peek(self) -> list[Event]:
         """The last few events, to show while the history loads. They are not counted as read."""

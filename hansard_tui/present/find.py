@@ -3,27 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-from hansard_tui.log.decode import format_time, loads
+from hansard_tui.log.decode import format_time
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, is_failure
 from hansard_tui.present.format import count, listed, preview, short, stamp
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.words import arguments, cause_glyph, cause_spans, person_span
 from hansard_tui.search.find import Found, Match
-from hansard_tui.storage.rows import IndexRow
-from hansard_tui.storage.stored import store_url
+from hansard_tui.storage.catalog import store_url
+from hansard_tui.storage.rows import IndexRow, stored_value
 
 _PREVIEW = 100
 _MOST_NAMED = 5
 _BREAK = ("\n", "")
 _LABELS = {OUTPUT: "reply", REQUEST: "model call", RESULT: "result of an action that is not in the log"}
-
-
-def _value(json_text: str | None) -> Any:
-    """A value that the index cut short is no longer JSON, and is given as text."""
-    try:
-        return None if json_text is None else loads(json_text.encode())
-    except ValueError:
-        return json_text
 
 
 def _where(match: Match) -> str:
@@ -33,7 +25,7 @@ def _where(match: Match) -> str:
 def _what(row: IndexRow) -> list[Span]:
     spans: list[Span]
     if row.type == ACTION:
-        args = _value(row.args)
+        args = stored_value(row.args)
         shown = preview(args, _PREVIEW) if isinstance(args, str) else arguments({"args": args}, _PREVIEW)
         spans = [(preview(row.tool or ""), "tool"), (f"({shown})", "")]
     else:
@@ -46,7 +38,7 @@ def _what(row: IndexRow) -> list[Span]:
         ]
     elif row.type == ACTION:
         spans.append((" → no result recorded", "dim"))
-    return spans + ([(f" {preview(_value(row.result))}", "dim")] if row.result else [])
+    return spans + ([(f" {preview(stored_value(row.result))}", "dim")] if row.result else [])
 
 
 def _why(match: Match) -> list[Span]:
@@ -119,10 +111,10 @@ def _match_json(match: Match) -> dict[str, Any]:
         "turn_id": row.turn_id,
         "user_id": row.user_id or row.call_user_id,
         "tool": row.tool,
-        "args": _value(row.args),
+        "args": stored_value(row.args),
         "text": row.text,
         "status": row.result_status,
-        "result": _value(row.result),
+        "result": stored_value(row.result),
         "entities": entities,
         "rev": row.rev,
         "rev_name": row.rev_name,

@@ -6,14 +6,14 @@ from typing import Any
 from hansard_tui.log.decode import format_time
 from hansard_tui.present.format import count, size, span, table
 from hansard_tui.present.lines import Line, Span, line
-from hansard_tui.storage.steps import Report, Step
+from hansard_tui.storage.survey import Report, Step
 
 
 def _outcome(step: Step, dry_run: bool) -> Span:
     if step.error:
         return f"not finished: {step.error}", "error"
     if step.reason:
-        return f"left alone: {step.reason}", "error" if step.holding.fault else "warning"
+        return f"left alone: {step.reason}", "error" if step.stored.fault else "warning"
     if step.to == "deleted":
         return ("would be deleted", "accent") if dry_run else ("deleted", "ok")
     return (
@@ -28,9 +28,11 @@ def report_lines(report: Report, verb: str) -> list[Line]:
     shown = [step for step in report.steps if step.to or step.reason]
     rows: list[list[str | Span]] = []
     for step in shown:
-        held = step.holding
-        age = f"{span(max(0, held.age.total_seconds()))} old" if held.last else ""
-        rows.append([(held.parts.name, "strong"), held.tier, age, size(held.size), _outcome(step, report.dry_run)])
+        stored = step.stored
+        age = f"{span(max(0, stored.age.total_seconds()))} old" if stored.last else ""
+        rows.append(
+            [(stored.paths.name, "strong"), stored.tier, age, size(stored.size), _outcome(step, report.dry_run)]
+        )
     lines = table(rows, right=(2, 3)) + [line(error, "error") for error in report.errors]
     acted = sum(bool(step.to) if report.dry_run else step.done for step in shown)
     did = f"would be {verb}" if report.dry_run else verb
@@ -44,15 +46,15 @@ def report_lines(report: Report, verb: str) -> list[Line]:
 
 
 def _step_json(step: Step) -> dict[str, Any]:
-    held = step.holding
+    stored = step.stored
     return {
-        "sid": held.sid or held.parts.name,
-        "name": held.parts.name,
-        "path": str(held.parts.hot),
-        "tier": held.tier,
-        "last_ts": held.last and format_time(held.last),
-        "age_seconds": held.last and held.age.total_seconds(),
-        "bytes": held.size,
+        "sid": stored.sid or stored.paths.name,
+        "name": stored.paths.name,
+        "path": str(stored.paths.hot),
+        "tier": stored.tier,
+        "last_ts": stored.last and format_time(stored.last),
+        "age_seconds": stored.last and stored.age.total_seconds(),
+        "bytes": stored.size,
         "reason": step.reason,
         "error": step.error,
     }
@@ -62,14 +64,14 @@ def _report_json(report: Report) -> dict[str, Any]:
     return {
         "dry_run": report.dry_run,
         "not_sessions": report.others,
-        "unreadable": [_step_json(step) for step in report.steps if step.holding.fault],
+        "unreadable": [_step_json(step) for step in report.steps if step.stored.fault],
         "errors": report.errors,
         "ok": report.ok,
     }
 
 
 def _kept(report: Report) -> list[Step]:
-    return [step for step in report.steps if not step.to and not step.holding.fault]
+    return [step for step in report.steps if not step.to and not step.stored.fault]
 
 
 def tier_json(report: Report) -> dict[str, Any]:

@@ -1,37 +1,44 @@
 """Reads new and changed sessions into an index: cold ones on threads, and a large backlog on several cores."""
 
+import gc
 import os
+import signal
+import threading
 import time
-from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from multiprocessing import get_context, parent_process
+from typing import TypeVar
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 from hansard_tui.search import chunks
-from hansard_tui.search.growth import grow
+from hansard_tui.search.growth import checkpoint_of, grow
 from hansard_tui.search.index import Indexed, SearchIndex
-from hansard_tui.search.marks import marks_of
-from hansard_tui.search.shelves import Shelf
-from hansard_tui.search.workers import mapped, process_pool
+from hansard_tui.search.scopes import Scope
 from hansard_tui.sources.listing import ReadListing
 from hansard_tui.storage.catalog import open_listed
-from hansard_tui.storage.extract import all_readable, rows_of
-from hansard_tui.storage.layout import Parts
+from hansard_tui.storage.layout import SessionPaths
+from hansard_tui.storage.rows import all_readable, rows_of
 
 PARALLEL_BYTES = 32 * 1024 * 1024  # below this, starting processes costs more than it saves
 _MOST_WORKERS = 8
 _COMMIT_EVERY_S = 1.0
 
+Job = TypeVar("Job")
 Outcome = tuple[Listing, Indexed | str]  # the text says why it could not be read
 
 
 def catch_up(
-    index: SearchIndex, shelf: Shelf, stale: list[str], tick: Callable[[float], None], processes: bool
+    index: SearchIndex, scope: Scope, stale: list[str], tick: Callable[[float], None], processes: bool
 ) -> dict[str, str]:
     """Gives the sessions that could not be read, and why. If `tick` raises, what was read by then is kept."""
-    batch, failures, committed, done = list[Indexed](), dict[str, str](), time.monotonic(), 0
+    batch: list[Indexed] = []
+    failures: dict[str, str] = {}
+    committed = time.monotonic()
+    done = 0
 
     def advance(share: float = 0) -> None:
         tick((done + share) / len(stale))
@@ -39,12 +46,12 @@ def catch_up(
     try:
         whole = []
         for name in stale:
-            if _is_folder(shelf.listings[name]) and grow(index, name, shelf.listings[name]):
+            if grow(index, name, scope.listings[name]):
                 done += 1
                 advance()
             else:
                 whole.append(name)
-        with closing(_outcomes(shelf, whole, advance, processes)) as outcomes:
+        with closing(_outcomes(scope, whole, advance, processes)) as outcomes:
             for listing, outcome in outcomes:
                 done += 1
                 if isinstance(outcome, str):
@@ -61,12 +68,12 @@ def catch_up(
 
 
 def _outcomes(
-    shelf: Shelf, stale: list[str], advance: Callable[[float], None], processes: bool
+    scope: Scope, stale: list[str], advance: Callable[[float], None], processes: bool
 ) -> Generator[Outcome, None, None]:
     cold, local = [], []
     for name in stale:
-        listing = shelf.listings[name]
-        if listing.tier == "cold":
+        listing = scope.listings[name]
+        if not listing.is_local:
             cold.append(name)
         elif isinstance(listing, ReadListing):  # this process holds it already
             yield _read_local((name, listing), advance)
@@ -74,10 +81,10 @@ def _outcomes(
             local.append((name, listing))
     workers = min(os.cpu_count() or 1, _MOST_WORKERS, len(local)) if processes else 1
     if workers > 1 and sum(listing.size for _, listing in local) > PARALLEL_BYTES:
-        yield from mapped(process_pool(workers), _read_local, local, 1 + min(15, len(local) // 64))
+        yield from _mapped(_process_pool(workers), _read_local, local, 1 + min(15, len(local) // 64))
     else:
         yield from (_read_local(session, advance) for session in local)
-    yield from mapped(ThreadPoolExecutor(_MOST_WORKERS), partial(_read_cold, shelf), cold, 1)
+    yield from _mapped(ThreadPoolExecutor(_MOST_WORKERS), partial(_read_cold, scope), cold, 1)
 
 
 def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] | None = None) -> Outcome:
@@ -85,23 +92,50 @@ def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] |
     try:
         opened = open_listed(listing)
         rows = rows_of(opened.read_all(advance))
-        marks, offsets = marks_of(opened) if _is_folder(listing) and len(rows) > chunks.CHUNK_ROWS else (None, [])
-        if getattr(opened.log, "tier", "hot") == "hot" and _is_folder(listing) and Parts.of(listing.path).tier != "hot":
+        is_hot = opened.log.tier == "hot"
+        if is_hot and SessionPaths.of(listing.path).tier != "hot":
             return _read_local(session, advance)  # `tier` took its files from under us
+        may_grow = is_hot and len(rows) > chunks.CHUNK_ROWS
+        checkpoint, offsets = checkpoint_of(opened) if may_grow else (None, [])
         # The stamp is from before the reading, so whatever came since makes it stale again.
-        return listing, Indexed(name, listing.stamp, all_readable(opened), chunks.chunked(rows, offsets), marks)
+        return listing, Indexed(name, listing.stamp, all_readable(opened), chunks.chunked(rows, offsets), checkpoint)
     except (HansardError, OSError) as error:
         return listing, str(error)
 
 
-def _is_folder(listing: Listing) -> bool:
-    return listing.tier == "hot" and listing.format == "hansard"
-
-
-def _read_cold(shelf: Shelf, name: str) -> Outcome:
-    listing = shelf.listings[name]
+def _read_cold(scope: Scope, name: str) -> Outcome:
+    listing = scope.listings[name]
     try:
-        rows, sound = shelf.cold_rows(name)
+        rows, sound = scope.cold_rows(name)
         return listing, Indexed(name, listing.stamp, sound, chunks.chunked(rows))
     except (HansardError, OSError) as error:
         return listing, str(error)
+
+
+def _mapped(pool: Executor, read: Callable[[Job], Outcome], sessions: list[Job], at_once: int) -> Iterator[Outcome]:
+    try:
+        yield from pool.map(read, sessions, chunksize=at_once)
+    except BrokenExecutor:
+        raise HansardError(
+            "a process that was indexing sessions was killed; the next search goes on from here"
+        ) from None
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _process_pool(workers: int) -> Executor:
+
+    return ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent, (gc.get_threshold(),))
+
+
+def _follow_parent(thresholds: tuple[int, int, int]) -> None:
+    """A worker collects garbage as its parent does, leaves Ctrl-C to it, and does not outlive it."""
+
+    def wait() -> None:
+        if parent := parent_process():
+            parent.join()
+        os._exit(1)
+
+    gc.set_threshold(*thresholds)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

@@ -9,11 +9,10 @@ import zstandard
 from msgspec import Struct
 
 from hansard_tui.search.terms import tokens_of
-from hansard_tui.storage.rows import IndexRow, RuleRow
+from hansard_tui.storage.rows import IndexRow
 
 CHUNK_ROWS = 1024
 _decode_rows = msgspec.msgpack.Decoder(list[IndexRow]).decode
-_decode_rule_rows = msgspec.msgpack.Decoder(list[RuleRow]).decode
 
 
 class Chunk(Struct):
@@ -35,7 +34,8 @@ def chunked(rows: Sequence[IndexRow], offsets: Sequence[int] = ()) -> list[Chunk
         times = [row.time for row in some]
         span = min(times).timestamp(), max(times).timestamp()
         packed = compressor.compress(msgspec.msgpack.encode(some))
-        chunks.append(chunk := Chunk(place_of(some[0])[0], *span, packed, tokens_of(some)))
+        chunk = Chunk(some[0].position // CHUNK_ROWS, *span, packed, tokens_of(some))
+        chunks.append(chunk)
         if offsets or len(rows) > CHUNK_ROWS:
             chunk.links = array("I", hashes(names_of(some) | citing(causes_of(some)))).tobytes()
             chunk.offsets = array("q", offsets[start : start + CHUNK_ROWS]).tobytes()
@@ -44,10 +44,6 @@ def chunked(rows: Sequence[IndexRow], offsets: Sequence[int] = ()) -> list[Chunk
 
 def unpacked(rows: bytes) -> list[IndexRow]:
     return _decode_rows(zstandard.decompress(rows))
-
-
-def unpacked_for_rules(rows: bytes) -> list[RuleRow]:
-    return _decode_rule_rows(zstandard.decompress(rows))
 
 
 def place_of(row: IndexRow) -> tuple[int, int]:

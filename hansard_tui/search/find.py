@@ -1,21 +1,27 @@
-"""`find`: brings an index up to date, then asks it. Safe to call from any thread."""
+"""`find`: brings an index up to date, asks it for hits, and has the engine judge them. Safe to call from any thread."""
 
-from collections.abc import Callable, Collection, Sequence
+from bisect import insort
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
 
+from hansard_tui.attribution.rules import cause_of
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
+from hansard_tui.log.events import ATTRIBUTED, Event
 from hansard_tui.search.index import Damaged, SearchIndex, open_index
-from hansard_tui.search.indexed import IndexedSession
-from hansard_tui.search.shelves import RootShelf, Shelf, StoreShelf
-from hansard_tui.search.terms import Query
-from hansard_tui.storage.rows import IndexRow
+from hansard_tui.search.indexed import IndexedSession, RowLog, needs_of
+from hansard_tui.search.scopes import RootScope, Scope, StoreScope
+from hansard_tui.search.terms import Labels, Query
+from hansard_tui.sessions.session import Session
+from hansard_tui.sessions.view import View
+from hansard_tui.storage.catalog import open_listed, store_url
+from hansard_tui.storage.rows import IndexRow, spellable
 from hansard_tui.storage.settings import Settings
-from hansard_tui.storage.stored import store_url
 
 
 class Cancelled(Exception):
@@ -25,7 +31,7 @@ class Cancelled(Exception):
 class Match(Struct):
     listing: Listing
     row: IndexRow
-    cause: Cause | None  # worked out just now; None unless it is an action or an output
+    cause: Cause | None = None  # worked out just now; None unless it is an action or an output
 
     @property
     def path(self) -> Path:
@@ -50,6 +56,7 @@ def find(
     root: Path | str,
     terms: Sequence[str],
     *,
+    labels: Labels | None = None,
     limit: int | None = None,
     on_progress: Callable[[float], None] = lambda _: None,
     cancelled: Callable[[], bool] = lambda: False,
@@ -68,76 +75,148 @@ def find(
             raise Cancelled
         on_progress(share)
 
-    search, url = _Search(Query(terms), limit, tick, processes), store_url(root)
-    shelf = StoreShelf(url, settings) if url else RootShelf(Path(root), settings)
-    search.cover(shelf)
+    search = _Search(Query(terms, labels), limit, tick, processes)
+    url = store_url(root)
+    scope = StoreScope(url, settings) if url else RootScope(Path(root), settings)
+    search.cover(scope)
     if whole_store:
         try:
-            store = StoreShelf(whole_store, settings)
+            store = StoreScope(whole_store, settings)
         except HansardError as error:
             search.found.unsearched[whole_store] = str(error)
         else:
-            own = {part for listing in shelf.listings.values() for part in listing.stamp.split("+")}
+            own = {part for listing in scope.listings.values() for part in listing.stamp.split("+")}
             search.cover(store, {name for name, listing in store.listings.items() if listing.stamp in own})
-    return search.finish()
+    search.keep_newest(search.found.matches)
+    return search.found
 
 
-def _order(match: Match) -> tuple[datetime, str, int]:
-    return match.row.time, match.row.sid, match.row.position
+def judge(listing: Listing, row: IndexRow, view: View, event: Event) -> Match:
+    """The one place where a match meets the engine. Payloads can be read here, and not later."""
+    if event.type not in ATTRIBUTED:
+        return Match(listing, row)
+    return Match(listing, row, cause_of(view, event))
+
+
+def _order(row: IndexRow) -> tuple[datetime, str, int]:
+    return row.time, row.sid, row.position
+
+
+class _Hits(Struct, order=True):
+    """The rows of one session that a query accepts."""
+
+    latest: float  # the time of the newest
+    name: str
+    rows: list[IndexRow]
 
 
 class _Search:
     def __init__(self, query: Query, limit: int | None, tick: Callable[[float], None], processes: bool) -> None:
-        self._query, self._limit, self._tick, self._processes = query, limit, tick, processes
+        self._query = query
+        self._limit = limit
+        self._tick = tick
+        self._processes = processes
         self.found = Found()
 
-    def cover(self, shelf: Shelf, without: Collection[str] = ()) -> None:
-        wanted = {name: listing for name, listing in shelf.listings.items() if name not in without}
+    def cover(self, scope: Scope, without: Collection[str] = ()) -> None:
+        wanted = {name: listing for name, listing in scope.listings.items() if name not in without}
         try:
-            matches = self._attempt(shelf, wanted)
+            matches = self._attempt(scope, wanted)
         except Damaged:  # it has been deleted, and is built anew
-            matches = self._attempt(shelf, wanted)
+            matches = self._attempt(scope, wanted)
         self.found.matches += matches
         self.found.sessions += len(wanted)
 
-    def finish(self) -> Found:
-        self._trim(self.found.matches)
-        return self.found
+    def keep_newest(self, matches: list[Match]) -> None:
+        matches.sort(key=lambda match: _order(match.row))
+        if self._limit and len(matches) > self._limit:
+            del matches[: -self._limit]
+            self.found.limited = True
 
-    def _attempt(self, shelf: Shelf, wanted: dict[str, Listing]) -> list[Match]:
-        with open_index(shelf.place, keep=shelf.kept) as index:
+    def _attempt(self, scope: Scope, wanted: dict[str, Listing]) -> list[Match]:
+        with open_index(scope.place, keep=scope.kept) as index:
             known = index.sessions()
-            if gone := known.keys() - shelf.listings.keys():
+            if gone := known.keys() - scope.listings.keys():
                 index.erase(gone)
-            if stale := [name for name in wanted if name not in known or known[name][0] != wanted[name].stamp]:
-                from hansard_tui.search.catchup import catch_up
+            stale = [name for name in wanted if name not in known or known[name].stamp != wanted[name].stamp]
+            if stale:
+                from hansard_tui.search.catchup import catch_up  # its pools take long to load
 
-                failures = catch_up(index, shelf, stale, self._tick, self._processes)
+                failures = catch_up(index, scope, stale, self._tick, self._processes)
                 self.found.unsearched |= failures
                 self.found.indexed += len(stale) - len(failures)
                 known = index.sessions()
             with index.reading():
                 matches = self._ask(index, wanted)
-            self.found.damaged += [wanted[name].name for name in wanted if name in known and not known[name][1]]
+            self.found.damaged += [wanted[name].name for name in wanted if name in known and not known[name].sound]
             return matches
 
     def _ask(self, index: SearchIndex, wanted: dict[str, Listing]) -> list[Match]:
         matches: list[Match] = []
-        candidates = [candidate for candidate in index.candidates(self._query) if candidate[0] in wanted]
-        for number, (name, latest, likely) in enumerate(candidates):
-            self._tick(number / len(candidates))
-            if self._limit and self._trim(matches) and latest < matches[0].row.time.timestamp():
+        for hits in self._hits(index, wanted):
+            if self._is_past_limit(matches, hits.latest):
                 break
-            session = IndexedSession(index, name)
-            if hits := [row for chunk in likely for row in session.rows(chunk) if self._query.accepts(row)]:
-                judged = (Match(wanted[name], *each) for each in zip(hits, session.causes(hits), strict=True))
-                matches += [match for match in judged if self._query.involves_people(match.row, match.cause)]
+            matches += self._judged(wanted[hits.name], IndexedSession(index, hits.name), hits.rows)
         return matches
 
-    def _trim(self, matches: list[Match]) -> bool:
-        """Puts them in order, and keeps the newest. True once any has been dropped."""
-        matches.sort(key=_order)
-        if self._limit and len(matches) > self._limit:
-            del matches[: -self._limit]
-            self.found.limited = True
-        return self.found.limited and len(matches) == self._limit
+    def _is_past_limit(self, matches: list[Match], latest: float) -> bool:
+        """Whether nothing from that time or before could be listed."""
+        if not self._limit:
+            return False
+        self.keep_newest(matches)
+        return len(matches) == self._limit and self.found.limited and latest < matches[0].row.time.timestamp()
+
+    def _hits(self, index: SearchIndex, wanted: dict[str, Listing]) -> Iterator[_Hits]:
+        """The newest first, so that a limit spares judging the rest."""
+        candidates = [candidate for candidate in index.candidates(self._query) if candidate.name in wanted]
+        waiting: list[_Hits] = []  # the newest last
+        for number, candidate in enumerate(candidates):
+            self._tick(number / len(candidates))
+            while waiting and waiting[-1].latest >= candidate.latest:
+                yield waiting.pop()
+            session = IndexedSession(index, candidate.name)
+            rows = [row for chunk in candidate.chunks for row in session.rows(chunk) if self._query.accepts(row)]
+            if rows:
+                insort(waiting, _Hits(max(row.time for row in rows).timestamp(), candidate.name, rows))
+        for number, hits in enumerate(reversed(waiting)):
+            self._tick(number / len(waiting))
+            yield hits
+
+    def _judged(self, listing: Listing, indexed: IndexedSession, hits: list[IndexRow]) -> list[Match]:
+        """In the session itself if it is local, unless a few of its rows say all that matters."""
+        query = self._query
+        if not query.on_view and not any(row.type in ATTRIBUTED for row in hits):
+            return [Match(listing, row) for row in hits]
+        rows = None if query.needs_session else _linked_rows(indexed, hits)
+        reason = "it is cold, and this search needs its recorded requests"
+        if rows is None and listing.is_local:
+            try:
+                session = open_listed(listing)
+                with closing(session.log):
+                    return self._matches(listing, hits, session.read_all(), [row.position for row in hits])
+            except (HansardError, OSError) as error:
+                reason = str(error)
+        if query.needs_session:
+            self.found.unsearched.setdefault(listing.name, reason)
+            return []
+        rows = rows or indexed.all_rows()
+        places = {row.position: place for place, row in enumerate(rows)}
+        return self._matches(listing, hits, Session(RowLog(rows)).read_all(), [places[row.position] for row in hits])
+
+    def _matches(self, listing: Listing, hits: list[IndexRow], session: Session, places: list[int]) -> list[Match]:
+        view = session.view()
+        matches = []
+        for row, place in zip(hits, places, strict=True):
+            if place >= len(session.events) or spellable(session.events[place].id) != row.id:
+                raise HansardError("it changed during the search")
+            event = session.events[place]
+            if self._query.confirms(row, view, event):
+                matches.append(judge(listing, row, view, event))
+        return matches
+
+
+def _linked_rows(indexed: IndexedSession, hits: list[IndexRow]) -> list[IndexRow] | None:
+    """All that bears on a few hits in a large session, if each names its own cause. Otherwise None."""
+    if len(hits) >= indexed.chunk_count or any(row.type in ATTRIBUTED and row.causes is None for row in hits):
+        return None
+    return indexed.linked(needs_of(hits))

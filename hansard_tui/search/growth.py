@@ -4,53 +4,138 @@ A row depends only on the events that it is linked to by id. So the new events a
 ones that they lead to, and every other row stands.
 """
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import accumulate, islice
 from pathlib import Path
+from typing import BinaryIO
+from zlib import crc32
 
 import msgspec
+from msgspec import Struct
 
 from hansard_tui.log.base import Listing
-from hansard_tui.log.decode import MAX_LINE_BYTES, loads
+from hansard_tui.log.decode import MAX_LINE_BYTES, is_whole, loads
 from hansard_tui.log.events import DAWN, Event, order_key
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.memory import MemoryOrigin
-from hansard_tui.log.segment import segment_paths
+from hansard_tui.log.segment import Segment, segment_paths
 from hansard_tui.search.chunks import Chunk, chunked, citing, names_of, place_of
 from hansard_tui.search.index import SearchIndex
 from hansard_tui.search.indexed import MOST_SHARE, IndexedSession, needs_of
-from hansard_tui.search.marks import Mark, Marks, Reread
 from hansard_tui.sessions.session import Session
-from hansard_tui.storage.extract import rows_of
-from hansard_tui.storage.rows import IndexRow, spellable
+from hansard_tui.storage.rows import IndexRow, rows_of, spellable
 from hansard_tui.wire.content import mapping
+
+_STEP = 1024 * 1024
+
+
+class Reread(Exception):
+    """The session has to be read from its start."""
+
+
+class IndexedPrefix(Struct):
+    """The start of one segment: whole lines, each an event of one writer."""
+
+    writer: str | None = None
+    size: int = 0
+    checksum: int = 0
+    changed: int = 0  # the file's ctime, from before it was read
+    seq: int = 0
+    latest: datetime = DAWN
+
+    def take(self, file: BinaryIO, changed: int, limit: int) -> list[bytes]:
+        """Moves past the lines that were appended. Raises `Reread` if earlier ones changed, or past `limit` bytes."""
+        if not 0 <= file.seek(0, 2) - self.size <= limit:
+            raise Reread
+        if changed != self.changed and _checksum(file, self.size) != self.checksum:
+            raise Reread
+        file.seek(self.size)
+        lines = file.readlines(limit + 1)
+        # A half-written line waits, but a reader takes one that lacks only its line end.
+        if lines and not lines[-1].endswith(b"\n") and is_whole(lines.pop()):
+            raise Reread
+        data = b"".join(lines)
+        self.size, self.checksum, self.changed = self.size + len(data), crc32(data, self.checksum), changed
+        return lines
+
+
+class Checkpoint(Struct):
+    sid: str
+    files: dict[str, IndexedPrefix]
+
+
+def checkpoint_of(session: Session) -> tuple[bytes | None, list[int]]:
+    """A packed `Checkpoint` and each event's offset, for a session just read, if each writer has one sound file."""
+    log = session.log
+    if not isinstance(log, FolderLog) or any(file.lost_lines or file.error for file in log.files):
+        return None, []
+    checkpoint, starts = Checkpoint(log.sid, {}), dict[str, Sequence[int]]()
+    try:
+        for segment in log.segments:
+            checkpoint.files[segment.name], starts[segment.name] = _measure(segment)
+    except (Reread, OSError):
+        return None, []
+    names = "".join([log.sid, *checkpoint.files, *(prefix.writer or "" for prefix in checkpoint.files.values())])
+    by_writer = {prefix.writer: (name, prefix) for name, prefix in checkpoint.files.items()}
+    if len(by_writer) < len(checkpoint.files) or spellable(names) != names:
+        return None, []
+    offsets = []
+    for event in session.events:
+        name, prefix = by_writer.get(event.w) or ("", None)
+        if prefix is None or name != event.origin.name or event.seq <= prefix.seq:
+            return None, []
+        prefix.seq, prefix.latest = event.seq, event.at
+        offsets.append(starts[name][event.line - 1])
+    return msgspec.msgpack.encode(checkpoint), offsets
+
+
+def _measure(segment: Segment) -> tuple[IndexedPrefix, Sequence[int]]:
+    """The lines that were read, and where each starts."""
+    tail, changed = segment.tail, segment.tail.path.stat().st_ctime_ns
+    with tail.path.open("rb") as file:
+        starts = array("q", accumulate(map(len, islice(file, tail.lines_read)), initial=0))
+        prefix = IndexedPrefix(segment.w, starts[-1], _checksum(file, starts[-1]), changed)
+        file.seek(max(0, prefix.size - 1))
+        if file.read(1) != b"\n" or len(starts) <= tail.lines_read or tail.poll():
+            raise Reread
+    return prefix, starts
+
+
+def _checksum(file: BinaryIO, size: int) -> int:
+    checksum = file.seek(0)
+    for start in range(0, size, _STEP):
+        checksum = crc32(file.read(min(_STEP, size - start)), checksum)
+    return checksum
+
 
 Placed = tuple[IndexRow, int]  # a row, and the offset of its line
 
 
 def grow(index: SearchIndex, name: str, listing: Listing) -> bool:
     """False, with nothing changed, if the session has to be read whole."""
-    if index.marks(name) is None:  # as for most sessions, which then need no lock
+    if index.checkpoint(name) is None:  # as for most sessions, which then need no lock
         return False
     with index.writing():
-        if (stored := index.marks(name)) is None:
+        if (stored := index.checkpoint(name)) is None:
             return False
-        marks = msgspec.msgpack.decode(stored, type=Marks)
+        checkpoint = msgspec.msgpack.decode(stored, type=Checkpoint)
         try:
-            changed = _Growth(IndexedSession(index, name), listing.path, marks).chunks()
+            changed = _Growth(IndexedSession(index, name), listing.path, checkpoint).chunks()
         except (Reread, OSError, ValueError):  # the reader of whole sessions knows what to make of damage
             return False
-        index.amend(name, listing.stamp, msgspec.msgpack.encode(marks), changed)
+        index.amend(name, listing.stamp, msgspec.msgpack.encode(checkpoint), changed)
         return True
 
 
 class _Growth:
-    def __init__(self, indexed: IndexedSession, folder: Path, marks: Marks) -> None:
-        self._indexed, self._folder, self._marks = indexed, folder, marks
+    def __init__(self, indexed: IndexedSession, folder: Path, checkpoint: Checkpoint) -> None:
+        self._indexed, self._folder, self._checkpoint = indexed, folder, checkpoint
         self._origin = MemoryOrigin(folder.name)
 
     def chunks(self) -> list[Chunk]:
-        """Those that are new or different. The marks are moved on."""
+        """Those that are new or different. The checkpoint is moved on."""
         new = dict(self._appended())
         if not new:
             return []
@@ -74,37 +159,37 @@ class _Growth:
         return [chunk for run in runs for chunk in chunked(*zip(*run, strict=True))]
 
     def _appended(self) -> Iterator[tuple[Event, int]]:
-        files, paths = self._marks.files, segment_paths(self._folder)
+        files, paths = self._checkpoint.files, segment_paths(self._folder)
         if not files.keys() <= {path.name for path in paths}:
             raise Reread
-        room = int(MOST_SHARE * sum(mark.size for mark in files.values()))
+        room = int(MOST_SHARE * sum(prefix.size for prefix in files.values()))
         for path in paths:
-            mark, changed = files.get(path.name) or Mark(), path.stat().st_ctime_ns
-            offset = mark.size
+            prefix, changed = files.get(path.name) or IndexedPrefix(), path.stat().st_ctime_ns
+            offset = prefix.size
             with path.open("rb") as file:
-                lines = mark.take(file, changed, min(room, MAX_LINE_BYTES))
-            room -= mark.size - offset
+                lines = prefix.take(file, changed, min(room, MAX_LINE_BYTES))
+            room -= prefix.size - offset
             for line in lines:
                 event = self._origin.add(record := mapping(loads(line)))
-                if mark.writer is None:
-                    self._admit(path.name, event.w, mark)
-                if record["sid"] != self._marks.sid or event.w != mark.writer or event.seq <= mark.seq:
+                if prefix.writer is None:
+                    self._admit(path.name, event.w, prefix)
+                if record["sid"] != self._checkpoint.sid or event.w != prefix.writer or event.seq <= prefix.seq:
                     raise Reread
                 if event.ts is None or event.ts < DAWN:
                     raise Reread
-                mark.seq, mark.latest = event.seq, max(mark.latest, event.ts)
-                event.at = mark.latest
+                prefix.seq, prefix.latest = event.seq, max(prefix.latest, event.ts)
+                event.at = prefix.latest
                 yield event, offset
                 offset += len(line)
 
-    def _admit(self, name: str, writer: str, mark: Mark) -> None:
-        files = self._marks.files
+    def _admit(self, name: str, writer: str, prefix: IndexedPrefix) -> None:
+        files = self._checkpoint.files
         if spellable(name + writer) != name + writer or any(other.writer == writer for other in files.values()):
             raise Reread
-        mark.writer, files[name] = writer, mark
+        prefix.writer, files[name] = writer, prefix
 
     def _recalled(self, row: IndexRow) -> Event:
-        name = next(name for name, mark in self._marks.files.items() if mark.writer == row.writer)
+        name = next(name for name, prefix in self._checkpoint.files.items() if prefix.writer == row.writer)
         with (self._folder / name).open("rb") as file:
             file.seek(self._indexed.offset(row))
             event = self._origin.add(loads(file.readline(MAX_LINE_BYTES + 2)))
@@ -113,7 +198,7 @@ class _Growth:
 
     def _extracted(self, events: list[Event]) -> dict[Event, IndexRow]:
         session = Session(FolderLog(self._folder))
-        session.log.sid = self._marks.sid
+        session.log.sid = self._checkpoint.sid
         session.index.add(sorted(events, key=order_key))
         return dict(zip(session.events, rows_of(session), strict=True))
 

@@ -5,7 +5,7 @@ Rows are kept in compressed chunks, and a full-text table says which chunks hold
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -16,17 +16,19 @@ from msgspec import Struct
 from platformdirs import user_cache_path
 
 from hansard_tui.errors import HansardError
-from hansard_tui.search.chunks import Chunk
+from hansard_tui.search.chunks import Chunk, chunked
 from hansard_tui.search.terms import Query
+from hansard_tui.storage.rows import IndexRow
 from hansard_tui.storage.settings import APP
+from hansard_tui.storage.stub import ColdCopy
 
 # Part of the file's name. Raise it when the tables change, or what is taken from a session does.
-VERSION = 1
+VERSION = 2
 _WAIT_S = 60
 _SCHEMA = """
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS sessions (
-    id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp TEXT, sound INTEGER, marks BLOB
+    id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp TEXT, sound INTEGER, checkpoint BLOB
 );
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER, number INTEGER, first REAL, last REAL,
@@ -51,7 +53,22 @@ class Indexed(Struct):
     stamp: str
     sound: bool
     chunks: list[Chunk]
-    marks: bytes | None = None  # how far it was read, if it can be brought up to date in place
+    checkpoint: bytes | None = None  # how far it was read, if it can be brought up to date in place
+
+
+class Entry(Struct):
+    """What the index knows of a session as a whole."""
+
+    stamp: str
+    sound: bool  # whether all its lines could be read
+
+
+class Candidate(Struct):
+    """A session that may match."""
+
+    name: str
+    latest: float  # the latest time in its chunks
+    chunks: list[int]  # those to look at
 
 
 def index_path(place: Path | str) -> Path:
@@ -64,6 +81,7 @@ def index_path(place: Path | str) -> Path:
 def open_index(place: Path | str, *, keep: bool = True) -> Iterator["SearchIndex"]:
     """Without `keep`, or with no cache to write to, it lasts only as long as it is open."""
     path, name = index_path(place), ""
+    _delete_earlier_versions(path)
     with suppress(OSError):
         if keep:
             path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -86,8 +104,30 @@ def open_index(place: Path | str, *, keep: bool = True) -> Iterator["SearchIndex
         connection.close()
 
 
+def _delete_earlier_versions(path: Path) -> None:
+    """They hold customers' data, which nothing else would ever erase."""
+    for version in range(1, VERSION):
+        with suppress(OSError):
+            path.with_name(path.name.replace(f".v{VERSION}.", f".v{version}.")).unlink()
+
+
+def note_upload(root: Path, name: str, copy: ColdCopy, rows: list[IndexRow]) -> None:
+    """This machine can then search a cold session even while its store is down."""
+    with suppress(HansardError), open_index(root) as index:
+        index.put([Indexed(name, copy.key, copy.sound, chunked(rows))])
+
+
+def restamp(root: Path, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+    """Packing changes a session's stamp and not its events, so the next search need not read it again."""
+    if after and index_path(root).exists():
+        with suppress(HansardError), open_index(root) as index, index.writing():
+            for name, stamp in after.items():
+                index.restamp(name, before[name], stamp)
+
+
 def forget(place: Path | str, names: Iterable[str]) -> None:
     """Erase sessions from an index, if there is one."""
+    _delete_earlier_versions(index_path(place))
     if index_path(place).exists():
         with suppress(Damaged), open_index(place) as index:
             index.erase(names)
@@ -97,32 +137,28 @@ class SearchIndex:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    def sessions(self) -> dict[str, tuple[str, bool]]:
-        """By name, each session's stamp and whether all its lines could be read."""
+    def sessions(self) -> dict[str, Entry]:
         found = self._db.execute("SELECT name, stamp, sound FROM sessions")
-        return {os.fsdecode(name): (stamp, bool(sound)) for name, stamp, sound in found}
+        return {os.fsdecode(name): Entry(stamp, bool(sound)) for name, stamp, sound in found}
 
     def put(self, sessions: Iterable[Indexed]) -> None:
         with self.writing():
             for session in sessions:
                 self._delete(session.name)
-                values = os.fsencode(session.name), session.stamp, session.sound, session.marks
+                values = os.fsencode(session.name), session.stamp, session.sound, session.checkpoint
                 added = self._db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?)", values)
                 self._insert(added.lastrowid, session.chunks)
 
-    def amend(self, name: str, stamp: str, marks: bytes, chunks: list[Chunk]) -> None:
+    def amend(self, name: str, stamp: str, checkpoint: bytes, chunks: list[Chunk]) -> None:
         """Add or replace some chunks. Call it within the `writing` in which the others were read."""
         (session,) = self._db.execute("SELECT id FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
-        self._db.execute("UPDATE sessions SET stamp = ?, marks = ? WHERE id = ?", (stamp, marks, session))
+        self._db.execute("UPDATE sessions SET stamp = ?, checkpoint = ? WHERE id = ?", (stamp, checkpoint, session))
         for chunk in chunks:
             self._delete_chunks("session = ? AND number = ?", session, chunk.number)
         self._insert(session, chunks)
 
-    def restamp(self, changes: Iterable[tuple[str, str, str]]) -> None:
-        """Each is a name, the stamp that it has to have, and its new one."""
-        with self.writing():
-            values = [(new, os.fsencode(name), old) for name, old, new in changes]
-            self._db.executemany("UPDATE sessions SET stamp = ? WHERE name = ? AND stamp = ?", values)
+    def restamp(self, name: str, old: str, new: str) -> None:
+        self._db.execute("UPDATE sessions SET stamp = ? WHERE name = ? AND stamp = ?", (new, os.fsencode(name), old))
 
     def erase(self, names: Iterable[str]) -> None:
         """Leaves no trace in the file. The full-text table keeps deleted words until it is merged."""
@@ -130,21 +166,20 @@ class SearchIndex:
             if sum(map(self._delete, names)):
                 self._db.execute("INSERT INTO tokens (tokens) VALUES ('optimize')")
 
-    def candidates(self, query: Query) -> list[tuple[str, float, list[int]]]:
-        """The sessions that may match, newest first: each with its latest time and the chunks to look at."""
+    def candidates(self, query: Query) -> list[Candidate]:
+        """The newest first."""
         sql = """SELECT name, max(last), group_concat(number) FROM chunks JOIN sessions ON sessions.id = session
                  WHERE last >= :since AND first <= :until"""
-        values: dict[str, object] = {"since": query.since.timestamp(), "until": query.until.timestamp()}
+        values: dict[str, object] = {"since": query.period.since.timestamp(), "until": query.period.until.timestamp()}
         if query.tokens:
             sql += " AND chunks.id IN (SELECT rowid FROM tokens WHERE tokens MATCH :tokens)"
             values["tokens"] = " AND ".join(map(_any_of, query.tokens))
-        # A person who is named anywhere in a session may turn out to be a cause anywhere else in it.
         for number, group in enumerate(query.session_tokens):
             sql += f""" AND session IN (SELECT session FROM chunks
                         WHERE id IN (SELECT rowid FROM tokens WHERE tokens MATCH :group{number}))"""
             values[f"group{number}"] = _any_of(group)
         found = self._db.execute(f"{sql} GROUP BY session ORDER BY 2 DESC", values)
-        return [(os.fsdecode(name), last, sorted(map(int, chunks.split(",")))) for name, last, chunks in found]
+        return [Candidate(os.fsdecode(name), last, sorted(map(int, chunks.split(",")))) for name, last, chunks in found]
 
     def chunk(self, name: str, number: int) -> tuple[bytes, bytes]:
         """Its rows and their offsets."""
@@ -156,8 +191,8 @@ class SearchIndex:
         found = self._db.execute(f"SELECT links {_OF_SESSION} ORDER BY number", (os.fsencode(name),))
         return [links for (links,) in found]
 
-    def marks(self, name: str) -> bytes | None:
-        found = self._db.execute("SELECT marks FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
+    def checkpoint(self, name: str) -> bytes | None:
+        found = self._db.execute("SELECT checkpoint FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
         return found[0] if found else None
 
     @contextmanager

@@ -1,18 +1,30 @@
-"""One session's rows in the index, unpacked only where they are needed."""
+"""One session's rows in the index, unpacked only where they are needed, and read as a log where it cannot be opened."""
 
 from array import array
 from collections.abc import Sequence
-from itertools import chain
+from pathlib import Path
 
-from hansard_tui.attribution import verdict
-from hansard_tui.attribution.verdict import Cause
-from hansard_tui.search.chunks import causes_of, hashes, links_of, names_of, place_of, unpacked, unpacked_for_rules
+from hansard_tui.errors import ObjectError
+from hansard_tui.log.base import Abilities, Log, Problem
+from hansard_tui.log.events import (
+    ACTION,
+    CORRECTION,
+    DAWN,
+    JOIN,
+    NOTE,
+    REQUEST,
+    RESPONSE,
+    RESULT,
+    Call,
+    Event,
+    Record,
+)
+from hansard_tui.search.chunks import causes_of, hashes, links_of, names_of, place_of, unpacked
 from hansard_tui.search.index import SearchIndex
-from hansard_tui.storage.rows import IndexRow, RuleRow, judge_of
+from hansard_tui.storage.rows import DISPUTED, IndexRow, stored_value
 
 MOST_SHARE = 0.1  # of a session; past this, taking all of it is quicker than picking
 _MOST_HOPS = 16
-_DECLARED = {verdict.EXPLICIT, verdict.RECORDED_NO_CAUSE, verdict.TURN_CONTEXT, verdict.RECORDED_EMPTY_CONTEXT}
 
 
 def needs_of(rows: Sequence[IndexRow]) -> set[str]:
@@ -24,17 +36,27 @@ class IndexedSession:
     """Good for as long as the transaction that it was made in."""
 
     def __init__(self, index: SearchIndex, name: str) -> None:
-        self._index, self._name = index, name
+        self._index = index
+        self._name = name
         self._links = [array("I", links) for links in index.links(name)]
-        self._chunks: dict[int, tuple[list[IndexRow], Sequence[int]]] = {}
+        self._rows: dict[int, list[IndexRow]] = {}
+        self._offsets: dict[int, Sequence[int]] = {}
         self.chunk_count = len(self._links)
 
     def rows(self, number: int) -> list[IndexRow]:
-        return self._chunk(number)[0]
+        if number not in self._rows:
+            rows, offsets = self._index.chunk(self._name, number)
+            self._rows[number] = unpacked(rows)
+            self._offsets[number] = array("q", offsets)
+        return self._rows[number]
+
+    def all_rows(self) -> list[IndexRow]:
+        return [row for number in range(self.chunk_count) for row in self.rows(number)]
 
     def offset(self, row: IndexRow) -> int:
+        """Where the line of one of `rows` starts."""
         number, place = place_of(row)
-        return self._chunk(number)[1][place]
+        return self._offsets[number][place]
 
     def linked(self, asked: set[str]) -> list[IndexRow] | None:
         """The rows that have one of these links, and all that those need. `asked` grows to match.
@@ -44,7 +66,8 @@ class IndexedSession:
         if not all(self._links):
             return None
         found: dict[int, IndexRow] = {}
-        wanted, most = set(asked), MOST_SHARE * self.chunk_count * len(self.rows(0))
+        wanted = set(asked)
+        most = MOST_SHARE * self.chunk_count * len(self.rows(0))
         for _ in range(_MOST_HOPS):
             hashed = hashes(wanted)
             likely = (self.rows(number) for number, links in enumerate(self._links) if not hashed.isdisjoint(links))
@@ -58,21 +81,64 @@ class IndexedSession:
             asked |= wanted
         return None
 
-    def causes(self, rows: list[IndexRow]) -> list[Cause | None]:
-        """A cause that the log declares needs only the linked rows. One that is inferred needs them all."""
-        if len(rows) < self.chunk_count and (linked := self.linked(needs_of(rows))):
-            causes = list(map(judge_of(linked), rows))
-            if all(cause is None or cause.method in _DECLARED for cause in causes):
-                return causes
-        return list(map(judge_of(chain.from_iterable(map(self._rule_rows, range(self.chunk_count)))), rows))
 
-    def _rule_rows(self, number: int) -> Sequence[RuleRow]:
-        if number in self._chunks:
-            return self.rows(number)
-        return unpacked_for_rules(self._index.chunk(self._name, number)[0])
+class RowLog(Log):
+    """Rows of one session, in order. Corrections are applied already, and there are no request bodies."""
 
-    def _chunk(self, number: int) -> tuple[list[IndexRow], Sequence[int]]:
-        if number not in self._chunks:
-            rows, offsets = self._index.chunk(self._name, number)
-            self._chunks[number] = unpacked(rows), array("q", offsets)
-        return self._chunks[number]
+    format = "index"
+    abilities = Abilities(whole_requests=False)
+
+    def __init__(self, rows: Sequence[IndexRow]) -> None:
+        super().__init__(Path())
+        self.sid = rows[0].sid
+        self.disputed_ids = {row.id for row in rows if row.status == DISPUTED}
+        self._origin = _RowOrigin(rows)
+        self._unread = list(rows)
+
+    def read(self) -> list[Event]:
+        rows, self._unread = self._unread, []
+        return list(map(self._event, rows))
+
+    def _event(self, row: IndexRow) -> Event:
+        kind = NOTE if row.type == CORRECTION else row.type
+        envelope = kind, row.id, row.ts, row.placed_at or DAWN, row.writer, row.position, self._origin, row.position
+        links = row.turn_id, row.user_id, row.tool, row.status, row.causes, row.target
+        if kind in (REQUEST, RESPONSE):
+            return Call(*envelope, *links, row.model_asked, row.rev)
+        return Event(*envelope, *links)
+
+    @property
+    def progress(self) -> float:
+        return float(not self._unread)
+
+    @property
+    def live(self) -> bool:
+        return False
+
+    def problems(self, *, settled: bool = True) -> list[Problem]:
+        return []
+
+    def object(self, ref: str) -> bytes:
+        raise ObjectError("the index holds no objects")
+
+
+class _RowOrigin:
+    name = "the index"
+
+    def __init__(self, rows: Sequence[IndexRow]) -> None:
+        self._rows = {row.position: row for row in rows}
+        self._results = {row.id: row.result for row in rows if row.result}  # a result is kept on its action's row
+
+    def record(self, event: Event) -> Record:
+        row = self._rows[event.line]
+        record: Record = {"id": row.id, "type": event.type, "turn_id": row.turn_id, "user_id": row.user_id}
+        if row.type == ACTION:
+            return record | {"name": row.tool, "args": stored_value(row.args), "caused_by": row.causes}
+        if row.type == RESULT:
+            output = stored_value(row.result or self._results.get(row.target or ""))
+            return record | {"action_id": row.target, "status": row.status, "output": output}
+        if row.type == REQUEST:
+            return record | {"model": row.model_asked, "rev": row.rev, "rev_name": row.rev_name}
+        if row.type == JOIN:
+            return record | {"display_name": row.text}
+        return record | {"text": row.text or ""}

@@ -141,6 +141,8 @@ class View:
         return self.corrected(message)
 
     def _is_disputed(self, claims: list[Event]) -> bool:
+        if claims[0].id in self.log.disputed_ids:
+            return True
         key = claims[0].id, len(claims)
         if key not in self._disputed:
             contents = ((claim.user_id, claim.record().get("text")) for claim in claims if self.known(claim))

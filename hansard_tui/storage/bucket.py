@@ -18,7 +18,7 @@ from hansard_tui.record.files import make_folder
 from hansard_tui.storage.disk import flush
 from hansard_tui.storage.layout import WARM_SUFFIX
 from hansard_tui.storage.settings import Settings, Store, remembered
-from hansard_tui.storage.stub import DAY_PATTERN, KEY_PATTERN, SLUG_PATTERN, STUB_VERSION, Copy
+from hansard_tui.storage.stub import DAY_PATTERN, KEY_PATTERN, SLUG_PATTERN, STUB_VERSION, ColdCopy
 
 _RETRIES = {"max_retries": 3, "retry_timeout": timedelta(seconds=20)}
 # A large archive may take long, so the limit is on silence and not on the whole request.
@@ -99,16 +99,16 @@ class Bucket:
         """Raises `Unreachable` unless the bucket exists and lets us in."""
         self.objects("index/v1/probe")
 
-    def copies(self, slug: str = "") -> list[Copy]:
+    def copies(self, slug: str = "") -> list[ColdCopy]:
         """The sessions in the bucket, from every host, without their `days`."""
         pattern = re.compile(f"sessions/({SLUG_PATTERN})/({KEY_PATTERN}){re.escape(WARM_SUFFIX)}")
         found = ((pattern.fullmatch(name), size) for name, size in self.objects(f"sessions/{slug}"))
-        return [Copy(STUB_VERSION, self.url, match[1], match[2], [], size) for match, size in found if match]
+        return [ColdCopy(STUB_VERSION, self.url, match[1], match[2], [], size) for match, size in found if match]
 
-    def has(self, copy: Copy) -> bool:
+    def has(self, copy: ColdCopy) -> bool:
         return any(other.key == copy.key for other in self.copies(copy.slug))
 
-    def indexed_copies(self) -> list[Copy]:
+    def indexed_copies(self) -> list[ColdCopy]:
         # An archive is written after its tables and deleted before them, so it is listed first.
         copies, days = self.copies(), defaultdict(list)
         pattern = re.compile(rf"index/v1/day=({DAY_PATTERN})/({KEY_PATTERN})\.parquet")
@@ -142,7 +142,7 @@ class Bucket:
             raise HansardError(f"{self.url}/{name} did not read back as it was written")
         echo.unlink()
 
-    def discard(self, copy: Copy) -> None:
+    def discard(self, copy: ColdCopy) -> None:
         """Delete a copy, or whatever was written of it."""
         self.probe()
         for name in [copy.archive, *map(copy.table, copy.days)]:
@@ -173,7 +173,7 @@ class Buckets:
             self._open[store.url] = Bucket(store, create=create)
         return self._open[store.url]
 
-    def holding(self, copy: Copy) -> Bucket:
+    def bucket_of(self, copy: ColdCopy) -> Bucket:
         """The store that a stub names or, if the objects have been moved since, the user's current one."""
         stores = self.settings.stores_for(copy.store)
         for store in stores if len(stores) > 1 else ():
@@ -182,8 +182,8 @@ class Buckets:
                     return self.at(store)
         return self.at(stores[0])
 
-    def discard(self, copy: Copy) -> None:
-        bucket = self.holding(copy)
+    def discard(self, copy: ColdCopy) -> None:
+        bucket = self.bucket_of(copy)
         # Absence from some other store is no proof that the copy is gone.
         if bucket.url != copy.store and not bucket.has(copy):
             raise HansardError(f"it is not in {bucket.url}, and you have not named {copy.store}")

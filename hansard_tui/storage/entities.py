@@ -24,7 +24,11 @@ def _id_name(key: str, parent: str) -> str | None:
     name = entity_name(key)
     if name in _ID_ENDINGS and parent:
         return entity_name(f"{parent}_{name}")
-    return name if name.rpartition("_")[2] in _ID_ENDINGS else None
+    return name if is_id_name(name) else None
+
+
+def is_id_name(name: str) -> bool:
+    return name.rpartition("_")[2] in _ID_ENDINGS
 
 
 def _singular(key: str) -> str:

@@ -7,7 +7,7 @@ WARM_SUFFIX = ".hansard.tar.zst"
 COLD_SUFFIX = ".hansard-cold.json"
 
 
-class Parts:
+class SessionPaths:
     """The three places of one name. More than one is in use after a late segment, or after a move was cut short."""
 
     def __init__(self, root: Path, name: str) -> None:
@@ -15,7 +15,7 @@ class Parts:
         self.hot, self.warm, self.stub = root / name, root / (name + WARM_SUFFIX), root / (name + COLD_SUFFIX)
 
     @classmethod
-    def of(cls, path: Path) -> "Parts":
+    def of(cls, path: Path) -> "SessionPaths":
         """From `ROOT/SID`, a warm file or a stub."""
         if path.name in ("", ".."):
             path = path.resolve()

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq  # type: ignore[import-untyped]
 from hansard_tui.errors import HansardError
 from hansard_tui.storage.bucket import Bucket
 from hansard_tui.storage.rows import IndexRow
-from hansard_tui.storage.stub import Copy
+from hansard_tui.storage.stub import ColdCopy
 
 VERSION = b"1"
 MAX_TABLE_BYTES = 4 * 1024**3
@@ -40,7 +40,7 @@ def by_day(rows: list[IndexRow], last: datetime) -> dict[str, list[IndexRow]]:
     return days
 
 
-def write_table(rows: list[IndexRow], session: str, events: int, copy: Copy, target: Path) -> None:
+def write_table(rows: list[IndexRow], session: str, events: int, copy: ColdCopy, target: Path) -> None:
     """Raises for a file that `fetch_rows` would refuse."""
     shared = [[value] * len(rows) for value in (session, copy.archive, events, copy.sound)]
     columns = [*shared, *zip(*map(msgspec.structs.astuple, rows), strict=True)]
@@ -51,7 +51,7 @@ def write_table(rows: list[IndexRow], session: str, events: int, copy: Copy, tar
         raise HansardError(f"its index file cannot be written: {error}") from None
 
 
-def fetch_rows(copy: Copy, bucket: Bucket) -> tuple[list[IndexRow], bool]:
+def fetch_rows(copy: ColdCopy, bucket: Bucket) -> tuple[list[IndexRow], bool]:
     """All the rows of a cold session, and whether every line of it could be read. Its archive is not touched."""
     rows, events, sound = list[IndexRow](), 0, True
     for name in map(copy.table, copy.days):

@@ -3,6 +3,7 @@
 Nothing here reads a root. Its files may come from anyone, and must not choose where a request goes.
 """
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -107,8 +108,6 @@ def load_settings(config: Path | None = None, cold: str | None = None, endpoint:
 
 
 def _memory(url: str) -> Path:
-    import hashlib
-
     return user_data_path(APP) / "stores" / "v1" / f"{hashlib.sha256(os.fsencode(url)).hexdigest()}.json"
 
 

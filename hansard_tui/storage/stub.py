@@ -20,7 +20,7 @@ SLUG_PATTERN = r"[A-Za-z0-9_-]{1,100}"
 DAY_PATTERN = r"\d{4}-\d\d-\d\d"
 
 
-class Copy(Struct):
+class ColdCopy(Struct):
     """A session's archive and index files in a bucket. As JSON, it is the stub."""
 
     version: int
@@ -61,7 +61,7 @@ def check_version(document: bytes, supported: int) -> None:
         raise ValueError(f"it has format version {version}, and this release reads version {supported}")
 
 
-def stub_of(copy: Copy) -> bytes:
+def stub_of(copy: ColdCopy) -> bytes:
     """Raises for one that could not be read back."""
     document = msgspec.json.format(msgspec.json.encode(copy)) + b"\n"
     if len(document) > MAX_STUB_BYTES:
@@ -69,14 +69,14 @@ def stub_of(copy: Copy) -> bytes:
     return document
 
 
-def read_stub(path: Path) -> Copy:
+def read_stub(path: Path) -> ColdCopy:
     with path.open("rb") as file:
         document = file.read(MAX_STUB_BYTES + 1)
     try:
         if len(document) > MAX_STUB_BYTES:
             raise ValueError(_TOO_LARGE)
         check_version(document, STUB_VERSION)
-        copy = msgspec.json.decode(document, type=Copy)
+        copy = msgspec.json.decode(document, type=ColdCopy)
         _ = copy.last
     except (ValueError, RecursionError) as error:
         raise HansardError(f"{path} is not a readable cold stub: {error}") from None

@@ -1,9 +1,9 @@
-"""What `tier` and `prune` need to know of each session, read without the network and without writing."""
+"""What `tier` and `prune` know of each session, read without the network or writing, and what they plan for it."""
 
 import socket
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,25 +13,26 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.segment import Segment, first_record, segment_paths
 from hansard_tui.sessions.session import Session
+from hansard_tui.storage.bucket import Unreachable
 from hansard_tui.storage.disk import files_under
-from hansard_tui.storage.layout import Parts, session_name
+from hansard_tui.storage.layout import SessionPaths, session_name
 from hansard_tui.storage.pack import read_manifest
-from hansard_tui.storage.stub import Copy, read_stub
+from hansard_tui.storage.stub import ColdCopy, read_stub
 
 QUIET_S = 3600
 Fingerprint = tuple[int, int, int]
 
 
-class Holding(Struct):
+class StoredSession(Struct):
     """One name in a root, across its tiers."""
 
-    parts: Parts
+    paths: SessionPaths
     tier: str
     sid: str = ""
     last: datetime | None = None  # the time of its last event
     sound: bool = True  # whether every line and time could be read
     size: int = 0  # bytes, in all its tiers
-    copy: Copy | None = None
+    copy: ColdCopy | None = None
     hot_files: dict[str, Fingerprint] = {}
     busy: str | None = None  # why it may still be written to
     fault: str | None = None  # why it cannot be handled
@@ -39,7 +40,7 @@ class Holding(Struct):
     @property
     def scattered(self) -> bool:
         """Some of it lies above its tier: a late segment, or what a move that was cut short left."""
-        above = self.parts.hot.is_dir() or (self.tier == "cold" and self.parts.warm.exists())
+        above = self.paths.hot.is_dir() or (self.tier == "cold" and self.paths.warm.exists())
         return self.tier != "hot" and above
 
     @property
@@ -47,7 +48,7 @@ class Holding(Struct):
         return datetime.now(UTC) - self.last if self.last else timedelta()
 
     def unchanged(self) -> bool:
-        return fingerprints(self.parts.hot) == self.hot_files
+        return fingerprints(self.paths.hot) == self.hot_files
 
     def note(self, sid: str, last: datetime, sound: bool) -> None:
         if self.sid not in ("", sid):
@@ -66,28 +67,28 @@ def fingerprints(folder: Path) -> dict[str, Fingerprint]:
 
 def survey(
     root: Path, include_unended: bool, on_progress: Callable[[float], None] | None = None
-) -> tuple[list[Holding], list[str]]:
+) -> tuple[list[StoredSession], list[str]]:
     """The sessions of a root, and the names of its other entries."""
     if not root.is_dir():
         raise HansardError(f"{root} is not a folder")
     if any(map(first_record, segment_paths(root))):
         raise HansardError(f"{root} is a session; give the root that holds it")
     names = sorted({session_name(path.name) for path in root.iterdir() if not path.name.startswith(".")})
-    holdings, others = [], []
+    sessions, others = [], []
     for number, name in enumerate(names):
         if on_progress:
             on_progress(number / len(names))
-        holding = Holding(Parts(root, name), Parts(root, name).tier)
+        stored = StoredSession(SessionPaths(root, name), SessionPaths(root, name).tier)
         try:
-            if holding.tier == "hot" and not _is_ours(holding.parts.hot):
+            if stored.tier == "hot" and not _is_ours(stored.paths.hot):
                 others.append(name)
                 continue
-            _read_archived(holding)
-            _read_hot(holding, include_unended)
+            _read_archived(stored)
+            _read_hot(stored, include_unended)
         except (HansardError, OSError) as error:
-            holding.fault = str(error)
-        holdings.append(holding)
-    return holdings, others
+            stored.fault = str(error)
+        sessions.append(stored)
+    return sessions, others
 
 
 def _is_ours(folder: Path) -> bool:
@@ -104,49 +105,49 @@ def _is_ours(folder: Path) -> bool:
     return True
 
 
-def _read_archived(holding: Holding) -> None:
-    if holding.tier == "cold":
-        holding.copy = copy = read_stub(holding.parts.stub)
-        holding.note(copy.sid, copy.last, copy.sound)
-        holding.size += copy.size
-    if holding.tier != "hot" and holding.parts.warm.exists():
-        if holding.parts.warm.is_symlink():
+def _read_archived(stored: StoredSession) -> None:
+    if stored.tier == "cold":
+        stored.copy = copy = read_stub(stored.paths.stub)
+        stored.note(copy.sid, copy.last, copy.sound)
+        stored.size += copy.size
+    if stored.tier != "hot" and stored.paths.warm.exists():
+        if stored.paths.warm.is_symlink():
             raise HansardError("its warm file is a link")
-        manifest = read_manifest(holding.parts.warm)
-        holding.note(manifest.sid, manifest.last, manifest.sound)
-        holding.size += holding.parts.warm.stat().st_size
+        manifest = read_manifest(stored.paths.warm)
+        stored.note(manifest.sid, manifest.last, manifest.sound)
+        stored.size += stored.paths.warm.stat().st_size
 
 
-def _read_hot(holding: Holding, include_unended: bool) -> None:
-    folder = holding.parts.hot
+def _read_hot(stored: StoredSession, include_unended: bool) -> None:
+    folder = stored.paths.hot
     if folder.is_symlink():
         raise HansardError("its folder is a link")
-    holding.hot_files = fingerprints(folder)
-    holding.size += sum(size for _, size, _ in holding.hot_files.values())
+    stored.hot_files = fingerprints(folder)
+    stored.size += sum(size for _, size, _ in stored.hot_files.values())
     # An empty segment is about to be locked by its writer, and our probe must not get in the way.
     if any(_is_locked(path) if path.stat().st_size else not _is_quiet(path) for path in segment_paths(folder)):
-        holding.busy = "a writer has it open"
+        stored.busy = "a writer has it open"
     log = FolderLog(folder)
     events = Session(log).read_all().events
     times = [event.ts for event in events if event.ts]
     if times:
-        holding.note(log.sid, max(times), len(times) == len(events) and all(map(is_whole, log.segments)))
-    if holding.busy:
+        stored.note(log.sid, max(times), len(times) == len(events) and all(map(is_whole, log.segments)))
+    if stored.busy:
         return
-    if holding.last is None:
+    if stored.last is None:
         raise HansardError("it has no event with a readable time")
-    _check_files(holding, {segment.name for segment in log.segments})
+    _check_files(stored, {segment.name for segment in log.segments})
     if events and log.live:
-        holding.busy = _why_unfinished([segment for segment in log.segments if not segment.ended], include_unended)
+        stored.busy = _why_unfinished([segment for segment in log.segments if not segment.ended], include_unended)
 
 
 def is_whole(segment: Segment) -> bool:
     return not (segment.lost_lines or segment.error or segment.tail.partial.strip())
 
 
-def _check_files(holding: Holding, own_segments: set[str]) -> None:
-    for name, (_, size, _) in holding.hot_files.items():
-        path = holding.parts.hot / name
+def _check_files(stored: StoredSession, own_segments: set[str]) -> None:
+    for name, (_, size, _) in stored.hot_files.items():
+        path = stored.paths.hot / name
         if path.is_symlink() or not path.is_file():
             raise HansardError(f"{name} in it is a link or a special file")
         if size and name.endswith(".jsonl") and not path.name.startswith(".") and name not in own_segments:
@@ -184,3 +185,40 @@ def _why_unfinished(segments: list[Segment], include_unended: bool) -> str | Non
         if not include_unended and not (locks_here and _is_locked(path) is False):
             return f"{segment.name} has no writer.end; if its writer is dead, pass --include-unended"
     return None
+
+
+class Step(Struct):
+    """What happens to one session."""
+
+    stored: StoredSession
+    to: str | None = None  # "warm", "cold" or "deleted"; None if it stays
+    reason: str | None = None  # why it stays although it is old enough
+    done: bool = False
+    size_after: int | None = None
+    error: str | None = None
+
+
+class Report(Struct):
+    root: Path
+    dry_run: bool
+    steps: list[Step] = []
+    others: list[str] = []  # entries of the root that are not our sessions
+    errors: list[str] = []  # those that belong to no one session
+    revisions: int = 0  # files of revisions that no session needs any more
+    outage: str | None = None  # why a store could not be used
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors and not any(step.error or step.stored.fault for step in self.steps)
+
+    @contextmanager
+    def attempt(self, step: Step | None = None) -> Iterator[None]:
+        """One session's failure does not stop the others."""
+        try:
+            yield
+        except (HansardError, OSError) as error:
+            self.outage = str(error) if isinstance(error, Unreachable) else self.outage
+            if step:
+                step.error = str(error)
+            else:
+                self.errors.append(str(error))

@@ -1,21 +1,28 @@
-"""Decides which sessions move down, and moves them."""
+"""Moves old sessions down. A source goes last, and only once its copy has been read back."""
 
+import os
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
 
 from hansard_tui.errors import HansardError
-from hansard_tui.log.base import Listing
-from hansard_tui.search.index import index_path, open_index
-from hansard_tui.storage.bucket import Bucket, Buckets, local_folder
-from hansard_tui.storage.catalog import list_hot
-from hansard_tui.storage.move import move
+from hansard_tui.log.folder import FolderLog
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage.archived import Unpacked
+from hansard_tui.storage.bucket import Bucket, Buckets, local_folder, new_key, slug_of
+from hansard_tui.storage.catalog import list_hot, list_stored
+from hansard_tui.storage.disk import files_under, publish
+from hansard_tui.storage.pack import VERSION, Manifest, describe, pack
+from hansard_tui.storage.revisions import revision_files
+from hansard_tui.storage.rows import IndexRow, rows_of
 from hansard_tui.storage.settings import Settings, remember
-from hansard_tui.storage.steps import Report, Step
-from hansard_tui.storage.stored import list_stored
-from hansard_tui.storage.survey import Holding, survey
-from hansard_tui.storage.workspace import locked
+from hansard_tui.storage.stub import STUB_VERSION, ColdCopy, stub_of
+from hansard_tui.storage.survey import Report, Step, StoredSession, fingerprint, survey
+from hansard_tui.storage.workspace import Workspace, locked
+
+OnUpload = Callable[[Path, str, ColdCopy, list[IndexRow]], None]  # a root, a session's name, its copy and its rows
+Stamps = dict[str, str]  # by the session's name
 
 
 def tier(
@@ -26,48 +33,54 @@ def tier(
     cold_after: timedelta | None,
     apply: bool = False,
     include_unended: bool = False,
-    on_progress: Callable[[float], None] = lambda _: None,
+    on_progress: Callable[[float], None],
+    on_upload: OnUpload,
+    on_packed: Callable[[Path, Stamps, Stamps], None],
 ) -> Report:
-    """Only plans, unless `apply`."""
+    """Only plans, unless `apply`. `on_packed` is told the stamps of the sessions that went warm, before and after."""
     if warm_after is None and cold_after is None:
         raise HansardError("say when sessions move: --warm-after 3d, --cold-after 90d, or both")
     if cold_after is not None and settings.cold is None:
         raise HansardError("--cold-after needs a store: give --cold URL, or [cold] in the settings file")
     report, buckets = Report(root, dry_run=not apply), Buckets(settings)
     with locked(root, buckets) if apply else nullcontext() as workspace:
-        holdings, report.others = survey(root, include_unended, lambda share: on_progress(share / 4))
-        _check_store_is_apart(settings, holdings)
-        report.steps = [_plan(holding, warm_after, cold_after) for holding in holdings]
+        sessions, report.others = survey(root, include_unended, lambda share: on_progress(share / 4))
+        _check_store_is_apart(settings, sessions)
+        report.steps = [_plan(stored, warm_after, cold_after) for stored in sessions]
         if workspace is None:
             return report
         with report.attempt():
             workspace.recover()
-        due, reached = [step for step in report.steps if step.to], set[str]()
-        listings = list_hot(root)
+        due = [step for step in report.steps if step.to]
+        reached: set[str] = set()
+        before = {listing.name: listing.stamp for listing in list_hot(root)}
         for number, step in enumerate(due):
             on_progress((1 + 3 * number / len(due)) / 4)
             with report.attempt(step):
-                bucket = _destination(step.holding, buckets, reached) if step.to == "cold" else None
-                step.size_after, step.done = move(step.holding, workspace, bucket), True
-        packed = {step.holding.parts.name for step in due if step.done and step.to == "warm"}
-        _keep_indexed(root, listings, packed)
+                bucket = _destination(step.stored, buckets, reached) if step.to == "cold" else None
+                step.size_after = _move(step.stored, workspace, bucket, on_upload)
+                step.done = True
+        packed = before.keys() & {step.stored.paths.name for step in due if step.done and step.to == "warm"}
+        on_packed(root, before, {each.name: each.stamp for each in list_stored(root) if each.name in packed})
     return report
 
 
-def _plan(holding: Holding, warm_after: timedelta | None, cold_after: timedelta | None) -> Step:
-    if holding.fault or holding.last is None:
-        return Step(holding, reason=holding.fault or holding.busy)
-    warm, cold = (limit is not None and holding.age >= limit for limit in (warm_after, cold_after))
-    target = "cold" if cold or holding.tier == "cold" else "warm"
-    if not (warm or cold) or (target == holding.tier and not holding.scattered):
-        return Step(holding)
-    return Step(holding, reason=holding.busy) if holding.busy else Step(holding, target)
+def _plan(stored: StoredSession, warm_after: timedelta | None, cold_after: timedelta | None) -> Step:
+    if stored.fault or stored.last is None:
+        return Step(stored, reason=stored.fault or stored.busy)
+    warm, cold = (limit is not None and stored.age >= limit for limit in (warm_after, cold_after))
+    target = "cold" if cold or stored.tier == "cold" else "warm"
+    if not (warm or cold) or (target == stored.tier and not stored.scattered):
+        return Step(stored)
+    if stored.busy:
+        return Step(stored, reason=stored.busy)
+    return Step(stored, target)
 
 
-def _destination(holding: Holding, buckets: Buckets, reached: set[str]) -> Bucket:
+def _destination(stored: StoredSession, buckets: Buckets, reached: set[str]) -> Bucket:
     """A session that is cold already stays in its store."""
-    if holding.copy:
-        bucket = buckets.holding(holding.copy)
+    if stored.copy:
+        bucket = buckets.bucket_of(stored.copy)
     else:
         assert buckets.settings.cold is not None
         bucket = buckets.at(buckets.settings.cold, create=True)
@@ -78,18 +91,108 @@ def _destination(holding: Holding, buckets: Buckets, reached: set[str]) -> Bucke
     return bucket
 
 
-def _keep_indexed(root: Path, before: list[Listing], packed: set[str]) -> None:
-    """Packing changes a session's stamp and not its events, so the next search need not read it again."""
-    old = {listing.name: listing.stamp for listing in before if listing.name in packed}
-    stamps = [(each.name, old[each.name], each.stamp) for each in list_stored(root) if each.name in old]
-    if stamps and index_path(root).exists():
-        with suppress(HansardError), open_index(root) as index:
-            index.restamp(stamps)
-
-
-def _check_store_is_apart(settings: Settings, holdings: list[Holding]) -> None:
+def _check_store_is_apart(settings: Settings, sessions: list[StoredSession]) -> None:
     if folder := settings.cold and local_folder(settings.cold):
         above = {folder.resolve() / "index", *(folder.resolve() / "sessions/any").parents}
-        for holding in holdings:
-            if holding.parts.root.resolve() / holding.parts.name in above:
-                raise HansardError(f"the cold store's files cannot lie inside the session {holding.parts.name}")
+        for stored in sessions:
+            if stored.paths.root.resolve() / stored.paths.name in above:
+                raise HansardError(f"the cold store's files cannot lie inside the session {stored.paths.name}")
+
+
+def _move(stored: StoredSession, workspace: Workspace, bucket: Bucket | None, on_upload: OnUpload) -> int:
+    """To the bucket or, without one, to the warm tier. Gives the archive's size."""
+    paths = stored.paths
+    assert stored.last is not None
+    with workspace.scratch() as scratch:
+        folder = paths.hot
+        files = {name: folder / name for name in stored.hot_files}
+        revisions = revision_files(folder)
+        before = None
+        if stored.tier != "hot":
+            unpacked = Unpacked(scratch, paths.name)
+            unpacked.add_archived(paths, workspace.buckets)
+            unpacked.add_hot(files)
+            folder = unpacked.session
+            files = files_under(folder)
+            before = unpacked.manifests[0]
+            revisions |= files_under(unpacked.revisions)
+        manifest = Manifest(
+            VERSION, paths.name, stored.sid, stored.last, stored.sound, describe(files), describe(revisions)
+        )
+        if stored.copy and before and (before.files, before.revisions) == (manifest.files, manifest.revisions):
+            size = stored.copy.size  # a run that was cut short had got this far
+        else:
+            archive = scratch / "archive"
+            pack(manifest, files, revisions, archive)
+            size = archive.stat().st_size
+            if not stored.unchanged():
+                raise HansardError("it was written to while it was being packed; left as it is")
+            if bucket:
+                _upload(stored, manifest, archive, folder, bucket, workspace, on_upload)
+            else:
+                _publish(archive, paths.warm, stored)
+    if bucket:
+        paths.warm.unlink(missing_ok=True)
+    _remove_hot(stored)
+    return size
+
+
+def _upload(
+    stored: StoredSession,
+    manifest: Manifest,
+    archive: Path,
+    folder: Path,
+    bucket: Bucket,
+    workspace: Workspace,
+    on_upload: OnUpload,
+) -> None:
+    from hansard_tui.storage.parquet import by_day, write_table
+
+    scratch = archive.parent
+    rows = rows_of(Session(FolderLog(folder)).read_all())
+    days = by_day(rows, manifest.last)
+    place = bucket.url, slug_of(manifest.name), new_key(manifest.last), sorted(days)
+    copy = ColdCopy(STUB_VERSION, *place, archive.stat().st_size, manifest.sid, manifest.sound)
+    (scratch / "stub").write_bytes(stub_of(copy))
+    workspace.doubt(copy, scratch)
+    for day, some in days.items():
+        write_table(some, manifest.name, len(rows), copy, scratch / "table")
+        bucket.upload(scratch / "table", copy.table(day))
+    bucket.upload(archive, copy.archive)
+    if stored.copy:
+        workspace.doubt(stored.copy, scratch)
+    _publish(scratch / "stub", stored.paths.stub, stored)
+    workspace.settle(copy, keep=True)
+    on_upload(workspace.root, manifest.name, copy, rows)
+    if stored.copy:
+        workspace.settle(stored.copy, keep=False)
+
+
+def _publish(draft: Path, target: Path, stored: StoredSession) -> None:
+    """No one may read it who could not read every file that went into it."""
+    paths = stored.paths
+    sources = [paths.hot / name for name in stored.hot_files] + [paths.warm, paths.stub]
+    stats = [path.stat() for path in sources if path.exists()]
+    mode = 0o666
+    for stat in stats:
+        mode &= stat.st_mode if stat.st_gid == stats[0].st_gid else stat.st_mode & 0o707
+    for folder in {path.parent for path in sources if path.exists()} - {paths.root}:
+        mode &= (folder.stat().st_mode & 0o111) * 6
+    with suppress(PermissionError):
+        os.chown(draft, stats[0].st_uid if os.geteuid() == 0 else -1, stats[0].st_gid)
+    draft.chmod(mode if draft.stat().st_gid == stats[0].st_gid else mode & 0o707)
+    assert stored.last is not None
+    with suppress(OSError, OverflowError):
+        os.utime(draft, (stored.last.timestamp(),) * 2)
+    publish(draft, target)
+
+
+def _remove_hot(stored: StoredSession) -> None:
+    """Only the files that were packed, as they were packed. A segment that came meanwhile stays."""
+    folder = stored.paths.hot
+    for name, packed in stored.hot_files.items():
+        if fingerprint(folder / name) == packed:
+            (folder / name).unlink()
+    for directory, _, _ in os.walk(folder, topdown=False):
+        with suppress(OSError):
+            Path(directory).rmdir()

@@ -12,7 +12,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.storage.bucket import Buckets
 from hansard_tui.storage.disk import flush, publish
 from hansard_tui.storage.layout import COLD_SUFFIX
-from hansard_tui.storage.stub import Copy, read_stub
+from hansard_tui.storage.stub import ColdCopy, read_stub
 
 FOLDER = ".hansard-work"
 
@@ -34,13 +34,13 @@ class Workspace:
         finally:
             shutil.rmtree(folder)
 
-    def doubt(self, copy: Copy, scratch: Path) -> None:
+    def doubt(self, copy: ColdCopy, scratch: Path) -> None:
         """Note a copy that is about to be written or replaced, so that a kill cannot leave it behind unowned."""
         (scratch / "note").write_bytes(msgspec.json.encode(copy))
         publish(scratch / "note", self._note(copy))
         flush(self.root)
 
-    def settle(self, copy: Copy, *, keep: bool) -> None:
+    def settle(self, copy: ColdCopy, *, keep: bool) -> None:
         if not keep:
             self.buckets.discard(copy)
         self._note(copy).unlink()
@@ -54,7 +54,7 @@ class Workspace:
             for copy in doubted:
                 self.settle(copy, keep=copy.key in owned)
 
-    def _note(self, copy: Copy) -> Path:
+    def _note(self, copy: ColdCopy) -> Path:
         return self.folder / f"{copy.key}.json"
 
 

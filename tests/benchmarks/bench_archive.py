@@ -18,6 +18,7 @@ CUSTOMER = "41822"
 SCAN = """
 import sys
 from pathlib import Path
+from hansard_tui.attribution.rules import cause_of
 from hansard_tui.storage.catalog import sessions_in
 for session in sessions_in(Path(sys.argv[1])):
     view = session.view()

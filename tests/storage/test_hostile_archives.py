@@ -12,12 +12,14 @@ from contextlib import suppress
 import pytest
 import zstandard
 
+from hansard_tui.attribution.rules import cause_of
 from hansard_tui.errors import HansardError
+from hansard_tui.search.indexed import RowLog
+from hansard_tui.sessions.session import Session
 from hansard_tui.storage import pack
 from hansard_tui.storage.bucket import Bucket
 from hansard_tui.storage.disk import files_under
 from hansard_tui.storage.parquet import fetch_rows
-from hansard_tui.storage.rows import judge_of
 from hansard_tui.storage.settings import Store
 from hansard_tui.storage.stub import read_stub
 from tests.storage.roots import refund_session, tree
@@ -171,6 +173,7 @@ def test_fuzzed_index_files(root, folder_store, tmp_path, to_cold):
         table.write_bytes(mutated(good, dice))
         with suppress(HansardError):
             rows, _ = fetch_rows(copy, bucket)
-            list(map(judge_of(rows), rows))
+            view = Session(RowLog(rows)).read_all().view()
+            assert all(cause_of(view, event) for event in view.attributed())
             read += 1
     assert read < ROUNDS / 2

@@ -15,10 +15,10 @@ import zstandard
 from hansard_tui.search import catchup
 from hansard_tui.search.find import find
 from hansard_tui.search.index import index_path
-from hansard_tui.storage import move
+from hansard_tui.storage import tier as move
 from hansard_tui.storage.catalog import list_sessions, open_session
 from hansard_tui.storage.disk import files_under
-from hansard_tui.storage.layout import Parts
+from hansard_tui.storage.layout import SessionPaths
 from tests.storage.roots import action, contents, entries, recording, refund, refund_session, tree, write_events
 
 WARM = ("--warm-after", "3d", "--yes")
@@ -42,7 +42,7 @@ def test_round_trip(root, store, run, ids, to_cold):
     run("tier", root, *WARM)
     shutil.rmtree(root / "revisions")
     assert entries(root) == ["s_a b%é.hansard.tar.zst"]
-    assert contents(path) == contents(Parts(root, path.name).warm) == contents(root / "s_") == expected
+    assert contents(path) == contents(SessionPaths(root, path.name).warm) == contents(root / "s_") == expected
     assert run("find", root, "user=amara")["indexed"] == 0
     index_path(root).unlink()
     assert run("find", root, "user=amara")["matches"] == [match | {"tier": "warm"} for match in hot]

@@ -15,6 +15,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.format import count, preview
+from hansard_tui.present.labels import LABELS
 from hansard_tui.present.lines import line
 from hansard_tui.present.listing import Glance, glance, listing_lines
 from hansard_tui.storage.catalog import list_sessions, open_listed
@@ -156,7 +157,7 @@ class SessionsScreen(Screen[None]):
 
         terms = split_terms(text)
         if terms:
-            Query(terms)  # a mistake in it is shown in the prompt
+            Query(terms, LABELS)  # a mistake in it is shown in the prompt
         self._query, self._search_token, self.found = text, object(), None
         self.picker.options = range(0)
         self.picker.show([])
@@ -174,6 +175,7 @@ class SessionsScreen(Screen[None]):
             return find(
                 self.root,
                 terms,
+                labels=LABELS,
                 limit=_MOST_MATCHES,
                 on_progress=shares.append,
                 cancelled=lambda: self._search_token is not token,

@@ -6,11 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hansard_tui.present.find import match_line
+from hansard_tui.present.labels import LABELS
 from hansard_tui.present.layout import rows
 from hansard_tui.present.lines import plain
 from hansard_tui.search import catchup, chunks
+from hansard_tui.search.filters import Filter
 from hansard_tui.search.find import Cancelled, find
 from hansard_tui.search.index import index_path
+from hansard_tui.search.indexed import RowLog
+from hansard_tui.sessions.session import Session
+from hansard_tui.storage.catalog import open_session
+from hansard_tui.storage.rows import rows_of
+from tests.conftest import INCIDENT
 from tests.storage.roots import action, ask_model, recording, refund, refund_session, result, tree, write_events
 
 
@@ -260,3 +267,45 @@ def test_a_large_backlog_is_indexed_by_several_processes(root, monkeypatch):
     monkeypatch.setattr(catchup, "open_listed", None)  # so that only another process can read them
     done = [refund_session(root, f"s_{days}", days) for days in (3, 2, 1)]
     assert [match.id for match in find(root, ["tool=refund"], processes=True).matches] == done
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "person:Bao,chidi",
+        "user=bao tool:refund,lookup_order",
+        "order_id:8472,1",
+        "method:ambiguous",
+        "confidence<0.3",
+        "marker:not_on_wire",
+        "revision:v2",
+        "rev=82e1",
+    ],
+)
+def test_find_and_the_filters_speak_one_language(ids, text):
+    session, wanted = open_session(INCIDENT).read_all(), Filter.parse(text, labels=LABELS)
+    decisions = {event.id: wanted.keeps(session.view(), event) for event in session.view().attributed()}
+    found = [each for each in ids(INCIDENT.parent, *text.split()) if each in decisions]
+    assert found and found == [each for each, is_kept in decisions.items() if is_kept]
+
+
+def test_an_entity_or_a_phrase_may_look_like_a_term(root, ids):
+    write_events(root / "s_a", [action(entities={"method": "card"}, args={"log": "error:timeout, model: none"})])
+    assert ids(root, "method=card") == ids(root, "error:timeout") == ids(root, "model: none") == ["a_1"]
+
+
+def test_markers_are_not_guessed_for_a_cold_session(root, folder_store, run, to_cold):
+    write_events(root / "s_a", [action(), result(status="error")], 100)
+    assert len(run("find", root, "marker:failed")["matches"]) == 1
+    to_cold(root, folder_store)
+    assert "it is cold" in run("find", root, "marker:failed", status=1)["unsearched"][0]["reason"]
+
+
+def test_rows_read_as_a_log_carry_the_stored_payloads(root):
+    refund_session(root, "s_a")
+    view = Session(RowLog(rows_of(open_session(root / "s_a").read_all()))).read_all().view()
+    (message,), (done,) = view.of_type("message"), view.attributed()
+    assert message.record()["text"] == "Please refund this order"
+    assert done.record()["args"] == {"customer_id": 41822}
+    assert view.results(done)[0].record()["output"] == {"amount": 84.2}
+    assert view.call_of(done).model == "small"

@@ -10,8 +10,9 @@ from hansard_tui.attribution.rules import cause_of
 from hansard_tui.search import catchup, chunks, growth, indexed
 from hansard_tui.search.find import find
 from hansard_tui.search.index import open_index
+from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import open_listed, open_session
-from hansard_tui.storage.extract import rows_of
+from hansard_tui.storage.rows import rows_of
 from tests.conftest import ROUNDS
 from tests.storage.roots import recording, refund, refund_session
 
@@ -35,11 +36,15 @@ def assert_as_if_read_whole(root):
     assert not found.unsearched
     with open_index(root) as index:
         stored = indexed.IndexedSession(index, "s_a")
-        kept = [row for number in range(stored.chunk_count) for row in stored.rows(number)]
+        kept = stored.all_rows()
         session = open_session(root / "s_a").read_all()
         assert kept == rows_of(session)
         for event in session.view().attributed():
-            ours, theirs = *stored.causes([kept[session.position(event)]]), cause_of(session.view(), event)
+            row = kept[session.position(event)]
+            rows = (row.causes is not None and stored.linked(indexed.needs_of([row]))) or kept
+            from_rows = Session(indexed.RowLog(rows)).read_all()
+            ours = cause_of(from_rows.view(), from_rows.events[rows.index(row)])
+            theirs = cause_of(session.view(), event)
             assert (ours.method, ours.confidence, ours.candidates) == (
                 theirs.method,
                 theirs.confidence,

@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hansard_tui.attribution.rules import cause_of
+from hansard_tui.log.base import Listing
 from hansard_tui.search import chunks
 from hansard_tui.search.find import find
 from hansard_tui.search.terms import Query
 from hansard_tui.storage.catalog import open_session
-from hansard_tui.storage.extract import rows_of
+from hansard_tui.storage.rows import rows_of
 from tests.storage.roots import action, result, write_events
 
 texts = st.text("ab1 _-ßSİıͅ配\n\\\"'*\0\ud800", min_size=1, max_size=6) | st.text(min_size=1, max_size=4)
@@ -55,10 +56,12 @@ def summary(cause):
 
 def assert_causes_agree(root, name):
     session = open_session(root / name).read_all()
-    found = [match for match in find(root, ["since=0001-01-02"]).matches if match.cause]
     view = session.view()
     expected = {session.position(each): summary(cause_of(view, each)) for each in view.attributed()}
-    assert {match.row.position: summary(match.cause) for match in found} == expected
+    for is_local in (True, False):  # judged in the session itself, and then in its rows, as a cold one is
+        with patch.object(Listing, "is_local", is_local):
+            found = [match for match in find(root, ["since=0001-01-02"]).matches if match.cause]
+        assert {match.row.position: summary(match.cause) for match in found} == expected
 
 
 @settings(max_examples=60)

@@ -10,16 +10,17 @@ from hansard_tui.log.base import Listing
 from hansard_tui.log.segment import segment_paths
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage import catalog
-from hansard_tui.storage.layout import Parts
-from hansard_tui.storage.rows import IndexRow
+from hansard_tui.storage.layout import SessionPaths
+from hansard_tui.storage.rows import IndexRow, all_readable, rows_of
 from hansard_tui.storage.settings import Settings, load_settings
-from hansard_tui.storage.stub import Copy, read_stub
+from hansard_tui.storage.stub import ColdCopy, read_stub
 
+# What reads archives and stores is loaded only for a cold session: it would add a tenth to a search.
 if TYPE_CHECKING:
     from hansard_tui.storage.bucket import Buckets
 
 
-class Shelf(ABC):
+class Scope(ABC):
     place: Path | str
     listings: dict[str, Listing]  # by the name that the index knows each by
     kept = True  # whether its index outlives the search
@@ -37,14 +38,14 @@ class Shelf(ABC):
 
         return Buckets(self._settings or load_settings())
 
-    def _fetch(self, copy: Copy) -> tuple[list[IndexRow], bool]:
-        bucket = self._buckets.holding(copy)  # first, since it says so if pyarrow is missing
+    def _fetch(self, copy: ColdCopy) -> tuple[list[IndexRow], bool]:
+        bucket = self._buckets.bucket_of(copy)  # first, since it says so if pyarrow is missing
         from hansard_tui.storage.parquet import fetch_rows
 
         return fetch_rows(copy, bucket)
 
 
-class RootShelf(Shelf):
+class RootScope(Scope):
     def __init__(self, root: Path, settings: Settings | None) -> None:
         super().__init__(settings)
         self.place, prefix = root, f"{root}{os.sep}"
@@ -53,30 +54,29 @@ class RootShelf(Shelf):
             self.listings, self.kept = _one_session(root), False
 
     def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
-        from hansard_tui.storage.extract import all_readable, rows_of
-        from hansard_tui.storage.opened import open_in_root
-
         listing = self.listings[name]
-        parts = Parts.of(listing.path)
+        paths = SessionPaths.of(listing.path)
         if "+" not in listing.stamp:  # which joins the stamps of a session's parts
-            return self._fetch(read_stub(parts.stub))
+            return self._fetch(read_stub(paths.stub))
+        from hansard_tui.storage.archived import open_in_root
+
         # A late segment may correct anything in the archive, so both have to be read together.
-        session = Session(open_in_root(parts, self._buckets)).read_all()
+        session = Session(open_in_root(paths, self._buckets)).read_all()
         return rows_of(session), all_readable(session)
 
 
 def _one_session(path: Path) -> dict[str, Listing]:
     """For a path that is no root. Its index is not kept, since `prune` would not know of it."""
-    parts = Parts.of(path)
-    if parts.tier != "hot":
-        return {listing.name: listing for listing in catalog.list_sessions(parts.root) if listing.name == parts.name}
+    paths = SessionPaths.of(path)
+    if paths.tier != "hot":
+        return {listing.name: listing for listing in catalog.list_sessions(paths.root) if listing.name == paths.name}
     if path.is_dir() and not segment_paths(path):
         return {}
     log = catalog.open_log(path)
-    return {log.sid: Listing(log.sid, log.path, getattr(log, "tier", "hot"), log.format, 0, None, "+")}
+    return {log.sid: Listing(log.sid, log.path, log.tier, log.format, 0, None, "+")}
 
 
-class StoreShelf(Shelf):
+class StoreScope(Scope):
     def __init__(self, url: str, settings: Settings | None) -> None:
         super().__init__(settings)
         settings = self._buckets.settings
