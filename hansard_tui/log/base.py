@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 from pathlib import Path
 
@@ -41,6 +41,7 @@ class Listing(Struct):
     size: int  # bytes
     updated: datetime | None
     stamp: str  # changes whenever the session does
+    as_listed: "Callable[[], Log] | None" = None  # opens it without reading again, if listing had to read its files
 
     @property
     def is_local(self) -> bool:
@@ -53,6 +54,7 @@ class Abilities(Struct, frozen=True):
 
     whole_requests: bool = True  # it holds requests as they were sent, so what is absent from one was not seen
     subagent_writers: bool = False  # each writer is an agent of its own, with its own prompt and history
+    mixes_conversations: bool = True  # one writer may hold several, so a wholly new history need not be a loss
 
 
 class Log(ABC):

@@ -15,7 +15,6 @@ from hansard_tui.wire.model import Item
 _NEWEST_SHOWN = 8
 _LOST_SHOWN = 4
 _PREVIEW = 160
-_MIXING_CONVERSATIONS = ("hansard", "otlp")  # formats in which one writer may hold several
 
 
 def item_lines(view: View, item: Item, links: Links | None, indent: int = 1) -> list[Line]:
@@ -79,7 +78,7 @@ def loss_lines(view: View, call: Call, links: Links) -> list[Line]:
     earlier = Links(view, previous)
     if dropped := [change.was[0] for change in changes if change.kind == DROPPED]:
         lines += [line(f"! {count(len(dropped), 'item')} dropped", "warning"), *_lost(view, dropped, earlier)]
-        if view.log.format in _MIXING_CONVERSATIONS and len(dropped) == len(was.request.history):
+        if view.log.abilities.mixes_conversations and len(dropped) == len(was.request.history):
             lines.append(line("That is all it carried, so it may belong to another conversation.", "dim", indent=2))
     altered = [_altered(view, change, earlier) for change in changes if change.kind != DROPPED]
     lines += [each for group in altered[:_LOST_SHOWN] for each in group]

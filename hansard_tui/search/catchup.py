@@ -18,7 +18,6 @@ from hansard_tui.search import chunks
 from hansard_tui.search.growth import checkpoint_of, grow
 from hansard_tui.search.index import Indexed, SearchIndex
 from hansard_tui.search.scopes import Scope
-from hansard_tui.sources.listing import ReadListing
 from hansard_tui.storage.catalog import open_listed
 from hansard_tui.storage.layout import SessionPaths
 from hansard_tui.storage.rows import all_readable, rows_of
@@ -75,7 +74,7 @@ def _outcomes(
         listing = scope.listings[name]
         if not listing.is_local:
             cold.append(name)
-        elif isinstance(listing, ReadListing):  # this process holds it already
+        elif listing.as_listed:  # this process holds it already
             yield _read_local((name, listing), advance)
         else:
             local.append((name, listing))

@@ -1,25 +1,41 @@
-"""What the logs of all other tools have in common."""
+"""The contract for a source, and the follower of files that all sources share."""
 
 import time
 from abc import abstractmethod
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
+from msgspec import Struct
+
+from hansard_tui.conversation.agent import Revisions
+from hansard_tui.conversation.payload import Exchange, Payload
 from hansard_tui.errors import ObjectError
-from hansard_tui.log.base import Abilities, Log, Problem
+from hansard_tui.log.base import Abilities, Listing, Log, Problem
 from hansard_tui.log.damage import Damage
-from hansard_tui.log.decode import dumps
+from hansard_tui.log.decode import MAX_LINE_BYTES, dumps, loads
 from hansard_tui.log.events import REQUEST, Event, Record
 from hansard_tui.log.tail import LineTail
-from hansard_tui.sources.payload import Exchange, Payload
+from hansard_tui.wire.content import mapping
 
 # These logs never say that they have ended, so one counts as live for this long after it last changed.
 LIVE_SECONDS = 300
+HEAD_LINES = 200  # the format must show within these
 
 
-class Followed:
+class LogFile(Struct):
+    """What the start of a file says about it."""
+
+    path: Path
+    source: "type[SourceLog] | None"  # None for one of our own segments
+    sid: str
+    parent: str | None = None  # for a subagent's file, the session that started it
+    certain: bool = True  # if not, a later record may decide otherwise
+
+
+class FollowedFile:
     """A growing file, and what is wrong with it."""
 
     def __init__(self, path: Path) -> None:
@@ -71,24 +87,14 @@ class Followed:
             return False
 
 
-class Revisions:
-    """The prompt revisions that a log holds, kept in memory."""
-
-    def __init__(self) -> None:
-        self.objects: dict[str, bytes] = {}
-        self._known: dict[bytes, str] = {}
-
-    def add(self, prompt: str | None, settings: Record, tools: list[Any]) -> str:
-        spelling = dumps([prompt, settings, tools])
-        if spelling not in self._known:
-            from hansard_tui.log.revision import Revision
-
-            self._known[spelling], objects = Revision(prompt, settings, tools).objects()
-            self.objects.update(objects)
-        return self._known[spelling]
-
-
 class SourceLog(Log):
+    """One kind of log. The class recognises and lists its files, and an instance reads one session.
+
+    It sets `format`, `title` and `abilities`, and is opened as `Class(path, sid)`.
+    """
+
+    title: ClassVar[str]  # what its files are called, in the plural
+    opening: ClassVar[bytes | None] = None  # a pattern for the first bytes, if a record may take many lines
     abilities = Abilities(whole_requests=False, subagent_writers=True)
 
     def __init__(self, path: Path, sid: str) -> None:
@@ -97,8 +103,29 @@ class SourceLog(Log):
         self.revisions = Revisions()
         self.notices: list[Problem] = []
 
+    @classmethod
+    def recognise(cls, record: Record, path: Path) -> LogFile | None:
+        """Whether one of a file's first records shows that the file is of this kind."""
+        return None
+
+    @classmethod
+    def listings(cls, files: list[LogFile]) -> Iterable[Listing]:
+        """The sessions in all the files of this kind below a root."""
+        return ()
+
+    @classmethod
+    def sessions_in(cls, path: Path) -> list[Listing]:
+        """The sessions of one file, if it has several."""
+        return []
+
+    @classmethod
+    def open_named(cls, path: Path, files: list[Path]) -> Log | None:
+        """The session of these files that `FILE/NAME` or `FOLDER/NAME` names, where a file may hold several."""
+        return None
+
     @abstractmethod
-    def files(self) -> Iterable[Followed]: ...
+    def files(self) -> Sequence[FollowedFile]:
+        """Those that the session is read from, parents first."""
 
     @property
     def live(self) -> bool:
@@ -115,17 +142,44 @@ class SourceLog(Log):
 
     def body(self, event: Event) -> bytes | None:
         origin = event.origin
-        if not isinstance(origin, Payload) or not isinstance(exchange := origin.detail, Exchange):
+        if not isinstance(origin, Payload) or not isinstance(origin.detail, Exchange):
             return None
+        rebuild = origin.detail.request_body if event.type == REQUEST else origin.detail.response_body
         try:
-            body = (exchange.request_body if event.type == REQUEST else exchange.response_body)(origin.place)
+            body = rebuild(origin.place)
         except (ValueError, OSError) as error:
             raise ObjectError(f"{event.id} cannot be rebuilt from {origin.name}: {error}") from None
         return None if body is None else dumps(body)
 
+    def poll_files(self) -> bool:
+        """Look at the files again, and say whether one was rewritten, so that all must be read from the start."""
+        # Parents last: whatever a subagent has written by now, its parent wrote the call before that.
+        rewrites = list(filter(None, [file.poll() for file in reversed(self.files())]))
+        self.notices += rewrites
+        return bool(rewrites)
 
-def share_read(files: Iterable[Followed]) -> float:
-    """How much of these files has been read: exactly 1 when none is behind."""
-    sizes = [(file.tail.offset, file.tail.size) for file in files]
-    total = sum(size for _, size in sizes)
-    return sum(min(offset, size) for offset, size in sizes) / total if total else 1.0
+    def share_read(self) -> float:
+        """Exactly 1 when no file is behind."""
+        tails = [file.tail for file in self.files()]
+        total = sum(tail.size for tail in tails)
+        return sum(min(tail.offset, tail.size) for tail in tails) / total if total else 1.0
+
+
+def first_records(path: Path) -> Iterator[Record]:
+    with path.open("rb") as file:
+        for _ in range(HEAD_LINES):
+            line = file.readline(MAX_LINE_BYTES)
+            if not line or file.tell() > 2 * MAX_LINE_BYTES:
+                return
+            with suppress(ValueError):
+                yield mapping(loads(line))
+
+
+def measured(files: Iterable[Path]) -> tuple[int, datetime, str]:
+    """The `size`, `updated` and `stamp` of a listing."""
+    size = changed = 0
+    for file in files:
+        with suppress(OSError):
+            stat = file.stat()
+            size, changed = size + stat.st_size, max(changed, stat.st_mtime_ns)
+    return size, datetime.fromtimestamp(changed / 1e9, UTC), f"{size}:{changed}"

@@ -1,15 +1,15 @@
-"""Finds the sessions of other tools below a folder."""
+"""Finds the sessions of other tools that a path names, or that lie below it."""
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing, Log
-from hansard_tui.sources.detect import CLAUDE, EMPTY, HANSARD, OTLP, Head, identify
+from hansard_tui.sources.base import LogFile
+from hansard_tui.sources.registry import SOURCES, identify, open_file
 
 MAX_DEPTH = 4  # enough for `.codex`, which holds sessions/YYYY/MM/DD
 MAX_FOLDERS = 50_000
@@ -18,56 +18,49 @@ _NEVER_LOG_FILES = (".hansard-cold.json", ".meta.json")
 _NEVER_LOG_FOLDERS = {"node_modules", "objects", "revisions", "site-packages"}
 
 
-class ReadListing(Listing):
-    """A session whose files had to be read to list it, and need not be read again."""
+def open_source(path: Path) -> Log | None:
+    """The log in a file, or the conversation that `FILE/NAME` or `FOLDER/NAME` names.
 
-    as_listed: Callable[[], Log]
+    None for a Hansard segment or any other path. A file that is empty so far is waited for.
+    Raises `HansardError`, naming the format, for a file that we do not read.
+    """
+    if path.exists():
+        return open_file(path) if path.is_file() else None
+    holder = path.parent
+    files = _identified([holder] if holder.is_file() else next(_walk(holder), []))
+    for source in SOURCES:
+        paths = [file.path for file in files if file.source is source]
+        log = source.open_named(path, paths) if paths else None
+        if log:
+            return log
+    return None
 
 
-def list_folder(root: Path) -> list[Listing]:
-    transcripts: list[tuple[Path, Head]] = []
+def list_sources(path: Path) -> list[Listing]:
+    """The sessions below a folder, or in a file that holds several. Empty for a file that is one session."""
+    if path.is_file():
+        return [listing for file in _identified([path]) if file.source for listing in file.source.sessions_in(path)]
+    files = _identified(file for folder in _walk(path) for file in folder)
     found: list[Listing] = []
-    for folder, names in _walk(root):
-        heads = list(_heads(folder, names))
-        transcripts += [(path, head) for path, head in heads if head.format != OTLP]
-        if traces := [path for path, head in heads if head.format == OTLP]:
-            from hansard_tui.sources.otlp.listing import list_traces
-
-            found += list_traces(traces)
-    found += _list_transcripts(transcripts)
+    for source in SOURCES:
+        found += source.listings([file for file in files if file.source is source])
     names_used = Counter(listing.name for listing in found)
     for listing in found:
         if names_used[listing.name] > 1:
-            listing.name = listing.path.relative_to(root).as_posix()
+            listing.name = listing.path.relative_to(path).as_posix()
     return sorted(found, key=lambda listing: listing.name)
 
 
-def trace_files(folder: Path) -> list[Path]:
-    """Those directly in a folder."""
-    _, names = next(_walk(folder), (folder, []))
-    return [path for path, head in _heads(folder, names) if head.format == OTLP]
+def _identified(paths: Iterable[Path]) -> list[LogFile]:
+    files = []
+    for path in paths:
+        with suppress(HansardError):  # opening it says what it is
+            files.append(identify(path))
+    return files
 
 
-def measured(files: Iterable[Path]) -> tuple[int, datetime, str]:
-    """The `size`, `updated` and `stamp` of a listing."""
-    size = changed = 0
-    for file in files:
-        with suppress(OSError):
-            stat = file.stat()
-            size, changed = size + stat.st_size, max(changed, stat.st_mtime_ns)
-    return size, datetime.fromtimestamp(changed / 1e9, UTC), f"{size}:{changed}"
-
-
-def claude_subagents(folder: Path) -> list[Path]:
-    """The subagents' files in the folder that is named after a Claude Code session."""
-    with suppress(OSError, ValueError):
-        if (folder / "subagents").is_dir():
-            return sorted(filter(Path.is_file, (folder / "subagents").rglob("agent-*.jsonl")))
-    return []
-
-
-def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder that has files which may be logs, and their names."""
+def _walk(root: Path) -> Iterator[list[Path]]:
+    """The files which may be logs, a folder at a time."""
     folders = [(str(root), 0)]
     for folder, depth in folders:
         try:
@@ -78,8 +71,7 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
         if depth and any(entry.name.startswith("w_") and entry.name.endswith(".jsonl") for entry in entries):
             continue  # a Hansard session
         names = {entry.name for entry in entries if entry.name.endswith(_ENDINGS) and _is_file(entry)}
-        if names or not depth:
-            yield Path(folder), sorted(name for name in names if not name.endswith(_NEVER_LOG_FILES))
+        yield [Path(folder, name) for name in sorted(names) if not name.endswith(_NEVER_LOG_FILES)]
         if depth < MAX_DEPTH:
             below = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
             # A folder named after a transcript holds its subagents.
@@ -96,32 +88,3 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
         return entry.is_file()
     except OSError:  # a link that loops, or leads where we may not look
         return False
-
-
-def _heads(folder: Path, names: list[str]) -> Iterator[tuple[Path, Head]]:
-    for name in names:
-        with suppress(HansardError):
-            if (head := identify(path := folder / name)).format not in (HANSARD, EMPTY):
-                yield path, head
-
-
-def _list_transcripts(transcripts: list[tuple[Path, Head]]) -> Iterator[Listing]:
-    by_sid = {head.sid: (path, head) for path, head in transcripts}
-    files: dict[Path, list[Path]] = {}
-    for path, head in transcripts:
-        files.setdefault(_owner(path, head, by_sid), []).append(path)
-    for path, head in transcripts:
-        if path in files:
-            below = claude_subagents(path.with_suffix("")) if head.format == CLAUDE else []
-            yield Listing(head.sid, path, "hot", head.format, *measured(files[path] + below))
-
-
-def _owner(path: Path, head: Head, by_sid: dict[str, tuple[Path, Head]]) -> Path:
-    """The file whose session this one is read as part of: itself, unless it is a subagent's."""
-    seen, own = {path}, path
-    while head.parent in by_sid and path.stem.endswith(head.sid):
-        path, head = by_sid[head.parent]
-        if path in seen:
-            return own
-        seen.add(path)
-    return path

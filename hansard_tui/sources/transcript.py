@@ -1,23 +1,22 @@
-"""Follows a coding agent's transcript, and the files of its subagents."""
+"""For sources that write one record a line and one session a file, with more files for its subagents."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
+from hansard_tui.conversation.agent import Conversation
+from hansard_tui.conversation.payload import Place
+from hansard_tui.log.base import Abilities, Listing
 from hansard_tui.log.decode import loads, parse_time
 from hansard_tui.log.events import Event, Record, order_key
-from hansard_tui.sources.base import Followed, Revisions, SourceLog, share_read
-from hansard_tui.sources.payload import Place
+from hansard_tui.sources.base import FollowedFile, LogFile, SourceLog, measured
 from hansard_tui.sources.slim import salvage
-from hansard_tui.sources.writer import Outbox
 from hansard_tui.wire.content import mapping
-
-MAIN = "main"  # the writer id of the agent that the person talks to
 
 
 class Stamped(Protocol):
@@ -27,23 +26,13 @@ class Stamped(Protocol):
 Line = TypeVar("Line", bound=Stamped)
 
 
-class Shared:
-    """What the files of one session have in common."""
-
-    def __init__(self, sid: str, revisions: Revisions, skipped: Counter[str]) -> None:
-        self.sid = sid
-        self.revisions = revisions
-        self.skipped = skipped
-        self.outbox = Outbox()
-
-
 class Reader(ABC, Generic[Line]):
-    """Turns the lines of one file into events."""
+    """Turns the lines of one file into events. `shape` is a struct of the fields that are needed while reading."""
 
-    def __init__(self, path: Path, shared: Shared, shape: Any) -> None:
-        self.file = Followed(path)
-        self.place = Place(shared.sid, self.file.tail)
-        self.skipped = shared.skipped
+    def __init__(self, path: Path, log: "TranscriptLog", shape: Any) -> None:
+        self.file = FollowedFile(path)
+        self.place = Place(log.sid, path.name, self.file.tail.line)
+        self.conversation, self.revisions, self.skipped = log.conversation, log.revisions, log.skipped
         self.last_damaged = 0
         self._latest: datetime | None = None
         self._taking = b""
@@ -58,18 +47,19 @@ class Reader(ABC, Generic[Line]):
     @abstractmethod
     def take(self, record: Line, line: int) -> None: ...
 
-    def whole(self, line: int) -> Record:
+    def whole(self) -> Record:
         """All of the record being taken, for the few kinds that need more than their slim fields."""
         try:
             return mapping(loads(self._taking))
         except ValueError as error:
-            self.file.damaged(line, line, str(error))
+            self.file.damaged(self.conversation.line, self.conversation.line, str(error))
             return {}
 
     def advance(self) -> None:
-        decode, take = self._decode, self.take
+        decode, take, conversation = self._decode, self.take, self.conversation
+        conversation.place = self.place
         for number, line in self.file.read():
-            self._taking = line
+            self._taking, conversation.line = line, number
             try:
                 record = decode(line)
             except (ValueError, RecursionError):
@@ -81,7 +71,7 @@ class Reader(ABC, Generic[Line]):
                     self.file.damaged(number, number, str(error), self._latest)
                     self.last_damaged = number
                     continue
-                if record.timestamp is None and self.whole(number).get("timestamp") is not None:
+                if record.timestamp is None and self.whole().get("timestamp") is not None:
                     self.file.damage.flag(number, "its time cannot be read; placed after the line before", self._latest)
             ts = record.timestamp
             if ts is not None and (ts.tzinfo is not UTC or not 1 < ts.year < 9999):
@@ -93,29 +83,43 @@ class Reader(ABC, Generic[Line]):
 class TranscriptLog(SourceLog):
     """Parents are read before their subagents, so that each subagent finds the call that started it."""
 
-    shared: Shared
+    abilities = Abilities(whole_requests=False, subagent_writers=True, mixes_conversations=False)
 
     def __init__(self, path: Path, sid: str) -> None:
         super().__init__(path, sid)
         self._polled = False
-        self._readers: dict[Path, Reader[Any]] = {path: self.start()}
+        self._restart()
 
     @abstractmethod
     def start(self) -> Reader[Any]:
-        """Forget all that was read, set `shared`, and give the reader of the main file."""
+        """Forget all that was read, and give the reader of the main file."""
 
-    @abstractmethod
-    def subagent_files(self) -> Iterable[Path]: ...
+    def new_subagents(self) -> Iterable[Reader[Any]]:
+        """Readers for the subagents' files that are not in `readers` yet."""
+        return ()
 
-    @abstractmethod
-    def subagent_reader(self, path: Path) -> Reader[Any]: ...
+    @classmethod
+    def hidden_files(cls, path: Path) -> list[Path]:
+        """Files of a session that the walk of a root does not reach."""
+        return []
 
-    def files(self) -> list[Followed]:
-        return [reader.file for reader in self._readers.values()]
+    @classmethod
+    def listings(cls, files: list[LogFile]) -> Iterator[Listing]:
+        by_sid = {file.sid: file for file in files}
+        members: dict[Path, list[Path]] = {}
+        for file in files:
+            members.setdefault(_owner(file, by_sid), []).append(file.path)
+        for file in files:
+            if file.path in members:
+                paths = members[file.path] + cls.hidden_files(file.path)
+                yield Listing(file.sid, file.path, "hot", cls.format, *measured(paths))
+
+    def files(self) -> list[FollowedFile]:
+        return [reader.file for reader in self.readers.values()]
 
     @property
     def progress(self) -> float:
-        return share_read(self.files()) if self._polled else 0.0
+        return self.share_read() if self._polled else 0.0
 
     def read(self) -> list[Event]:
         reader = self._next()
@@ -128,32 +132,38 @@ class TranscriptLog(SourceLog):
         reader.advance()
         if self._next() is None:
             self._discover()
-        return sorted(self.shared.outbox.drain(), key=order_key)
+        return sorted(self.conversation.drain(), key=order_key)
+
+    def _restart(self) -> None:
+        self.conversation, self.skipped = Conversation(self.sid), Counter()
+        self.readers = {self.path: self.start()}
 
     def _next(self) -> Reader[Any] | None:
-        orphan = None
-        for reader in self._readers.values():
-            if reader.file.tail.behind:
-                if reader.ready:
-                    return reader
-                orphan = orphan or reader
-        return orphan
+        behind = [reader for reader in self.readers.values() if reader.file.tail.behind]
+        return next((reader for reader in behind if reader.ready), behind[0] if behind else None)
 
     def _poll(self) -> None:
         self._polled = True
-        # Newest first: whatever a subagent has written by now, its parent wrote the call before that.
-        for file in reversed(self.files()):
-            if rewrite := file.poll():
-                self.notices.append(rewrite)
-                self.generation += 1
-                self.skipped.clear()
-                self._readers = {self.path: self.start()}
-                self._readers[self.path].file.poll()
-                return
-        self._discover()
+        if self.poll_files():
+            self.generation += 1
+            self._restart()
+            self.poll_files()
+        else:
+            self._discover()
 
     def _discover(self) -> None:
-        found = [path for path in self.subagent_files() if path not in self._readers]
-        self._readers |= {path: self.subagent_reader(path) for path in found}
+        found = {reader.file.tail.path: reader for reader in self.new_subagents()}
         if found:
+            self.readers |= found
             self._poll()
+
+
+def _owner(file: LogFile, by_sid: dict[str, LogFile]) -> Path:
+    """The file whose session this one is read as part of: itself, unless it is a subagent's."""
+    seen, own = {file.path}, file.path
+    while file.parent in by_sid and file.path.stem.endswith(file.sid):
+        file = by_sid[file.parent]
+        if file.path in seen:
+            return own
+        seen.add(file.path)
+    return file.path

@@ -1,9 +1,6 @@
 """Names a format that we do not read, from the start of its file."""
 
 import re
-from pathlib import Path
-
-from hansard_tui.errors import HansardError
 
 _UNPACK = "; unpack it first"
 _EXPORT = "; export the traces as OTLP/JSON (`format: json` in the Collector's file exporter)"
@@ -65,10 +62,3 @@ def by_content(start: bytes) -> str:
     if len(rows) == 2 and any(0 < rows[0].count(mark) <= rows[1].count(mark) for mark in ",;\t"):
         return "a table (CSV or TSV)"
     return "plain text"
-
-
-def refusal(path: Path, name: str) -> HansardError:
-    return HansardError(
-        f"{path} looks like {name}. "
-        "Hansard sessions, OTLP/JSON traces, Claude Code transcripts and Codex rollouts can be opened."
-    )

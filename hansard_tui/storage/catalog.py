@@ -63,9 +63,7 @@ def open_session(path: Path) -> Session:
 
 def open_listed(listing: Listing) -> Session:
     """For reading many sessions of a root once each: it may show one as it was when listed, and not follow it."""
-    from hansard_tui.sources.listing import ReadListing
-
-    return Session(listing.as_listed()) if isinstance(listing, ReadListing) else open_session(listing.path)
+    return Session(listing.as_listed()) if listing.as_listed else open_session(listing.path)
 
 
 def sessions_in(path: Path) -> Iterator[Session]:

@@ -96,7 +96,7 @@ def _is_ours(folder: Path) -> bool:
     segments = segment_paths(folder)
     if not segments or any(map(first_record, segments)):
         return bool(segments)
-    from hansard_tui.sources.detect import identify
+    from hansard_tui.sources.registry import identify
 
     for path in segments:
         with suppress(HansardError):

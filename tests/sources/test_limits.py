@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from hansard_tui.conversation.agent import MAX_CONTEXT
 from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import MAX_LINE_BYTES, MAX_NESTING
 from hansard_tui.sources import open_source
-from hansard_tui.sources.detect import HEAD_LINES
-from hansard_tui.sources.writer import MAX_CONTEXT
+from hansard_tui.sources.base import HEAD_LINES
 from tests.sources.logs import BUSY, Claude, Opened, append, as_lines, batch, busy_claude, chat, write
 
 

@@ -1,47 +1,61 @@
 """A Claude Code session: `<id>.jsonl`, and the subagents under `<id>/subagents/`."""
 
-import os
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
-from hansard_tui.errors import HansardError
-from hansard_tui.sources.claude.reader import ClaudeReader, Session
-from hansard_tui.sources.detect import CLAUDE, EMPTY, identify
-from hansard_tui.sources.listing import claude_subagents
-from hansard_tui.sources.transcript import MAIN, TranscriptLog
+from hansard_tui.conversation.agent import MAIN
+from hansard_tui.log.events import Record
+from hansard_tui.sources.base import LogFile, first_records
+from hansard_tui.sources.claude.reader import ClaudeReader, ToolCalls
+from hansard_tui.sources.transcript import TranscriptLog
+from hansard_tui.wire.content import string
+
+# Bookkeeping that can open a transcript, each with a field that only Claude Code gives it.
+_OPENERS = {"summary": "leafUuid", "file-history-snapshot": "snapshot", "queue-operation": "operation"}
 
 
 class ClaudeLog(TranscriptLog):
-    format = CLAUDE
-    shared: Session
+    format = "claude-code"
+    title = "Claude Code transcripts"
+
+    @classmethod
+    def recognise(cls, record: Record, path: Path) -> LogFile | None:
+        kind, sid, agent = (string(record.get(name)) for name in ("type", "sessionId", "agentId"))
+        if kind and "uuid" in record and ("parentUuid" in record or "sessionId" in record):
+            if agent and record.get("isSidechain") is True:
+                return LogFile(path, cls, f"agent-{agent}", sid)
+            return LogFile(path, cls, sid or path.stem)
+        if kind and (_OPENERS.get(kind) in record or "sessionId" in record):
+            return LogFile(path, cls, sid or path.stem, certain=False)
+        return None
+
+    @classmethod
+    def hidden_files(cls, path: Path) -> list[Path]:
+        with suppress(OSError, ValueError):
+            return sorted(filter(Path.is_file, (path.with_suffix("") / "subagents").rglob("agent-*.jsonl")))
+        return []
 
     def start(self) -> ClaudeReader:
-        self.shared = Session(self.sid, self.revisions, self.skipped)
-        return ClaudeReader(self.path, self.shared, MAIN)
+        self._calls = ToolCalls()
+        self._strangers: set[Path] = set()  # other sessions' subagents
+        return ClaudeReader(self.path, self, self._calls, MAIN)
 
-    def subagent_reader(self, path: Path) -> ClaudeReader:
-        return ClaudeReader(path, self.shared, "sub-" + path.stem.removeprefix("agent-"))
+    def new_subagents(self) -> list[ClaudeReader]:
+        paths = self.hidden_files(self.path)
+        if self._calls.delegating:
+            # Some versions put subagents among the sessions, and name the parent only inside.
+            paths += filter(self._is_ours, sorted(self.path.parent.glob("agent-*.jsonl")))
+        new = (path for path in paths if path not in self.readers)
+        return [ClaudeReader(path, self, self._calls, "sub-" + path.stem.removeprefix("agent-")) for path in new]
 
-    def subagent_files(self) -> Iterator[Path]:
-        yield from claude_subagents(self.path.with_suffix(""))
-        if self.shared.delegated:
-            yield from self._subagents_beside()
-
-    def _subagents_beside(self) -> Iterator[Path]:
-        """Some versions put `agent-*.jsonl` among the sessions, and name the parent only inside."""
-        with suppress(OSError), os.scandir(self.path.parent) as entries:
-            agents = [entry for entry in entries if entry.name.startswith("agent-") and entry.name.endswith(".jsonl")]
-            for entry in sorted(agents, key=lambda entry: entry.name):
-                with suppress(HansardError):
-                    if entry.is_file() and _parent_of(entry.path, entry.inode()) == self.sid:
-                        yield self.path.with_name(entry.name)
-
-
-@lru_cache(maxsize=20_000)
-def _parent_of(path: str, _inode: int) -> str | None:
-    head = identify(Path(path))
-    if head.format == EMPTY:
-        raise HansardError(f"{path} holds no record yet")  # and so is not remembered
-    return head.parent
+    def _is_ours(self, path: Path) -> bool:
+        if path in self._strangers or path in self.readers or not path.is_file():
+            return False
+        with suppress(OSError):
+            for record in first_records(path):
+                file = self.recognise(record, path)
+                if file and file.certain:
+                    if file.parent != self.sid:
+                        self._strangers.add(path)
+                    return file.parent == self.sid
+        return False

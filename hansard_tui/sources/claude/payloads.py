@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from hansard_tui.conversation.payload import Exchange, Place
+from hansard_tui.conversation.values import dig, present, text_of
 from hansard_tui.log.events import Event, Record
 from hansard_tui.sources.claude import records
-from hansard_tui.sources.payload import Exchange, Place
-from hansard_tui.sources.values import dig, present, text_of
 from hansard_tui.wire import parse_reply
 from hansard_tui.wire.content import as_text, mapping, objects, string
 from hansard_tui.wire.model import MESSAGES

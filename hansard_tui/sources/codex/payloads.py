@@ -3,10 +3,12 @@
 import re
 from typing import Any
 
+from msgspec import Struct
+
+from hansard_tui.conversation.agent import RETURNED
+from hansard_tui.conversation.payload import Exchange, Place
+from hansard_tui.conversation.values import dig, present, text_of, usage
 from hansard_tui.log.events import Event, Record
-from hansard_tui.sources.payload import Exchange, Place
-from hansard_tui.sources.values import dig, present, text_of, usage
-from hansard_tui.sources.writer import RETURNED
 from hansard_tui.wire.content import decoded, mapping, objects
 from hansard_tui.wire.model import RESPONSES
 
@@ -71,27 +73,35 @@ def result(place: Place, event: Event, _: None) -> Record:
     return {"error" if event.failed else "output": text_of(item["output"]) if "output" in item else item.get("tools")}
 
 
+class Setup(Struct):
+    """What the calls of a turn share."""
+
+    body: Record = {}  # of the request, without its input
+    fields: Record = {}  # of the `model.request` event
+    rev: str | None = None
+
+
 class Sample(Exchange):
     """One model call: the history up to it, and the items that it produced."""
 
-    __slots__ = ("body", "count", "fields", "history", "lines", "seen")
+    __slots__ = ("count", "history", "lines", "seen", "setup")
 
-    def __init__(self, history: list[int], body: Record, fields: Record) -> None:
+    def __init__(self, history: list[int], setup: Setup, count: int) -> None:
         self.history = history  # line numbers, shared with later calls
         self.seen = len(history)
-        self.body = body
-        self.fields = fields
+        self.setup = setup
         self.lines: list[int] = []
-        self.count = 0  # the line of its token count
+        self.count = count  # the line of its token count
 
     def request_fields(self, place: Place) -> Record:
-        return {"api": RESPONSES, **self.fields}
+        return {"api": RESPONSES, **self.setup.fields}
 
     def response_fields(self, place: Place) -> Record:
         return present(usage=self._usage(place))
 
     def request_body(self, place: Place) -> Record:
-        return self.body | {"input": [item for line in self.history[: self.seen] for item in _items(place.load(line))]}
+        items = [item for line in self.history[: self.seen] for item in _items(place.load(line))]
+        return self.setup.body | {"input": items}
 
     def response_body(self, place: Place) -> Record:
         output = [payload(place, line) for line in self.lines]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from hansard_tui.conversation.values import dig, present, text_of, usage
 from hansard_tui.log.events import Record
 from hansard_tui.sources.otlp.spans import first, label
-from hansard_tui.sources.values import dig, present, text_of, usage
 from hansard_tui.wire.content import as_text, decoded, mapping, objects, string
 
 _SETTING_NAMES = {"choice.count": "n", "stop_sequences": "stop"}

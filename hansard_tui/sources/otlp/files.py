@@ -1,6 +1,6 @@
 """Finds the spans in a file of OTLP/JSON: one batch a line, or documents that run over many lines."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -9,8 +9,8 @@ from msgspec import Raw, Struct, field
 from hansard_tui.log.base import Problem
 from hansard_tui.log.decode import MAX_LINE_BYTES
 from hansard_tui.log.tail import OVERSIZED
-from hansard_tui.sources.base import Followed
-from hansard_tui.sources.otlp.spans import Span, attributes, read_span
+from hansard_tui.sources.base import FollowedFile
+from hansard_tui.sources.otlp.spans import Details, Span, attributes, read_span
 from hansard_tui.sources.slim import salvage, unpack
 
 
@@ -44,9 +44,10 @@ _MAX_OPENING_BYTES = 100  # of the first line of a document that has several
 _decode = msgspec.json.Decoder(Export).decode
 
 
-class TraceFile(Followed):
-    def __init__(self, path: Path) -> None:
+class TraceFile(FollowedFile):
+    def __init__(self, path: Path, decode: Callable[[bytes], Details]) -> None:
         super().__init__(path)
+        self._details = decode
         self._open: list[bytes] = []  # the lines of a document that has not ended
         self._opened_at = 0
         self._size = 0
@@ -103,7 +104,7 @@ class TraceFile(Followed):
                 for source in scope.spans:
                     index += 1
                     try:
-                        yield read_span(bytes(source), shared, self.tail, line, index)
+                        yield read_span(bytes(source), shared, self.tail, line, index, self._details)
                     except ValueError as error:
                         self.damaged(line, last, f"span {index} is {error}")
         if not index:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from hansard_tui.sources.otlp.files import TraceFile
-from hansard_tui.sources.otlp.spans import AGENT, MODEL, TOOL, Span
+from hansard_tui.sources.otlp.spans import AGENT, MODEL, TOOL, Span, read_details
 
 # Google's ADK adds a span that sums up the parallel calls beside it.
 _SUMMARY_TOOL = "(merged tools)"
@@ -41,7 +42,8 @@ class Step(Struct):
 
 class Index:
     def __init__(self, paths: list[Path]) -> None:
-        self.files = {path: TraceFile(path) for path in paths}
+        details = lru_cache(maxsize=8)(read_details)
+        self.files = {path: TraceFile(path, details) for path in paths}
         self.traces: dict[str, dict[str, Span]] = {}
         self.steps: dict[str, list[Step]] = {}  # by trace, in order
         self.skipped: Counter[str] = Counter()

@@ -1,12 +1,16 @@
 """Which sessions a file of traces holds, or the files of one folder together."""
 
 from pathlib import Path
+from urllib.parse import quote
 from zlib import crc32
 
 from msgspec import Struct, field
 
 from hansard_tui.log.decode import dumps
 from hansard_tui.sources.otlp.index import Index, Step
+from hansard_tui.sources.otlp.spans import CONVERSATION
+
+_MAX_NAME = 200  # a file system allows 255 bytes
 
 # A conversation's id. Traces without one form a session for each file, and go by its path.
 Key = str | Path
@@ -63,6 +67,28 @@ def snapshot(paths: list[Path]) -> Snapshot:
 
 def key_of(step: Step, trace: list[Step]) -> Key:
     return step.scope.conversation or trace[0].span.tail.path
+
+
+def may_name_conversations(path: Path) -> bool:
+    """A look at the bytes, which spares a large file without conversations from being read before it is shown."""
+    marks, carried = [name.encode() for name in CONVERSATION], b""
+    with path.open("rb") as file:
+        while block := file.read(1024 * 1024):
+            block = carried + block
+            if any(mark in block for mark in marks):
+                return True
+            carried = block[-100:]
+    return False
+
+
+def name_of(key: Key) -> str:
+    """Safe as one part of a path."""
+    if isinstance(key, Path):
+        return key.stem
+    name = quote(key, safe="@:+=", errors="surrogatepass")
+    if len(name) > _MAX_NAME:
+        return f"{name[:_MAX_NAME]}-{crc32(name.encode()):08x}"
+    return name if name.strip(".") else name.replace(".", "%2E")
 
 
 def _stamp(path: Path) -> Stamp:

@@ -1,16 +1,17 @@
 """One span: its attributes, and what it is in each of the three spellings."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
+from hansard_tui.conversation.values import dig
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import Record
 from hansard_tui.log.tail import LineTail
-from hansard_tui.sources.values import dig
 from hansard_tui.wire.content import mapping, objects, string
+from hansard_tui.wire.model import Reply, Request
 
 MODEL = "model"
 TOOL = "tool"
@@ -49,6 +50,11 @@ class Span(Struct, eq=False, gc=False):
     source: bytes  # its JSON, if it has a kind
     tail: LineTail
     line: int
+    decode: Callable[[bytes], "Details"]  # `read_details`, behind its log's cache
+
+    @property
+    def details(self) -> "Details":
+        return self.decode(self.source)
 
 
 class Details(Struct):
@@ -57,9 +63,12 @@ class Details(Struct):
     attributes: Record
     error: str | None
     dropped: bool  # some attributes did not fit
+    parsed: tuple[Request | None, Reply | None] | None = None  # filled in when first asked for
 
 
-def read_span(source: bytes, resource: Record, tail: LineTail, line: int, index: int) -> Span:
+def read_span(
+    source: bytes, resource: Record, tail: LineTail, line: int, index: int, decode: Callable[[bytes], Details]
+) -> Span:
     """Raises ValueError, as `loads` does."""
     span = mapping(loads(source))
     found = _span_attributes(span)
@@ -75,21 +84,25 @@ def read_span(source: bytes, resource: Record, tail: LineTail, line: int, index:
         user=label(found, *_USER) or label(resource, *_USER),
         tool=_tool_name(found, span) if kind == TOOL else None,
         has_history=kind is not None and any(key.startswith(_HISTORY) for key in found),
-        failed=dig(span, "status", "code") in (2, "2", "STATUS_CODE_ERROR") or "error.type" in found,
+        failed=_failed(span, found),
         source=source if kind else b"",
         tail=tail,
         line=line,
+        decode=decode,
     )
 
 
-@lru_cache(maxsize=8)
-def details(span: Span) -> Details:
-    fields = mapping(loads(span.source))
+def read_details(source: bytes) -> Details:
+    fields = mapping(loads(source))
     found = _span_attributes(fields)
     raised = (attributes(event) for event in objects(fields.get("events")) if event.get("name") == "exception")
     error = string(dig(fields, "status", "message")) or label(next(raised, {}), "exception.message", "exception.type")
     dropped = _field(fields, "droppedAttributesCount", "dropped_attributes_count") not in (None, 0, "0")
-    return Details(found, (error or label(found, "error.type")) if span.failed else None, dropped)
+    return Details(found, (error or label(found, "error.type")) if _failed(fields, found) else None, dropped)
+
+
+def _failed(span: Record, found: Record) -> bool:
+    return dig(span, "status", "code") in (2, "2", "STATUS_CODE_ERROR") or "error.type" in found
 
 
 def attributes(holder: object) -> Record:

@@ -1,4 +1,4 @@
-"""Builds an event's whole record when it is asked for."""
+"""Builds an event's whole record when it is asked for, so that its text need not stay in memory."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -6,33 +6,32 @@ from typing import Any
 
 from msgspec import Struct
 
+from hansard_tui.conversation.values import present
 from hansard_tui.log.decode import format_time, loads
 from hansard_tui.log.events import REQUEST, RESULT, TURN_START, Call, Event, Record
-from hansard_tui.log.tail import LineTail
-from hansard_tui.sources.values import present
 from hansard_tui.wire.content import mapping
 
 _TARGET_FIELDS = {RESULT: "action_id", TURN_START: "parent_action_id"}
 
 
-class Place:
-    """A file of a session."""
+class Place(Struct):
+    """Where some of a session's events were read from: usually a file."""
 
-    def __init__(self, sid: str, tail: LineTail) -> None:
-        self.sid = sid
-        self.tail = tail
-        self.name = tail.path.name
+    sid: str
+    name: str
+    line: Callable[[int], bytes] = lambda _: b"{}"
 
     def load(self, line: int) -> Record:
         """Raises ValueError if the line can no longer be read."""
-        return mapping(loads(self.tail.line(line)))
+        return mapping(loads(self.line(line)))
 
 
+# Gives the fields that the slim event lacks. Its last argument is the `detail` that was passed along with it.
 Build = Callable[[Place, Event, Any], Record]
 
 
 class Payload(Struct, gc=False):
-    """The `Origin` of every event of another tool's log: `build` gives the fields that the slim event lacks."""
+    """The `Origin` of every event that the builder makes."""
 
     place: Place
     build: Build

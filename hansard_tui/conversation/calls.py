@@ -1,0 +1,276 @@
+"""Finds people, turns and actions where only model calls and tool runs are known, as in a trace or on the wire."""
+
+from collections.abc import Callable, Hashable
+
+from msgspec import Struct
+
+from hansard_tui.conversation.agent import RETURNED, TICK, UNNAMED, Agent, Context, Conversation, Time, ToolUse, Turn
+from hansard_tui.conversation.history import EARLIER, ECHO, LATEST, Asked, Outline, Seen, SeenMessages, item_text
+from hansard_tui.conversation.payload import Exchange, Place
+from hansard_tui.log.events import Event, Record
+from hansard_tui.wire.model import Reply, Request, ToolCall
+
+_MAX_UNMATCHED = 200  # tool calls that a run without an id is compared with
+
+
+class Content(Struct, eq=False, gc=False):
+    """The messages of one call. Their text is loaded when an event is opened."""
+
+    key: str
+    line: int
+    outline: Outline
+    load: Callable[[], tuple[Request | None, Reply | None]]
+
+    def text(self, index: int) -> str:
+        request = self.load()[0]
+        return item_text(request.history[index]) if request else ""
+
+
+class Step(Struct, kw_only=True):
+    key: str
+    start: Time
+    end: Time
+    failed: bool = False
+    user: str | None = None  # whoever set it off
+    trace: str = ""  # shared by the steps of one piece of work
+    task: Hashable = None  # within a trace, the run of an agent that it is part of
+    task_input: Callable[[], Content] | None = None  # what that run was given
+
+
+class ModelCall(Step):
+    content: Content
+    exchange: Exchange
+    model: str | None = None
+    answered_by: str | None = None
+    rev: str | None = None
+
+
+class ToolRun(Step):
+    call: Callable[[], ToolCall]
+    result: Callable[[], Record]  # `output`, `error` and `duration_ms`, as far as they are known
+
+
+class Outcome(Struct):
+    """Where a tool's result is recorded: by its run, in a later call's history, or both."""
+
+    run: Callable[[], Record] | None = None
+    echo: tuple[Content, int] | None = None
+
+
+class Use(Struct, eq=False):
+    asked: Asked
+    made: ToolUse
+    trace: str
+    outcome: Outcome | None = None
+
+
+class CallingAgent(Agent):
+    """Takes the steps of one agent in order of their start. Its turns may overlap."""
+
+    def __init__(self, conversation: Conversation, name: str, *, subagent: bool = False) -> None:
+        super().__init__(conversation, name)
+        self.subagent = subagent
+        self.parent: CallingAgent | None = None
+        self.inherited: tuple[Context, str | None] = None, None  # a subagent's context, and the call that started it
+        self.seen = SeenMessages()
+        self.by_task: dict[tuple[str, Hashable], Turn] = {}  # the latest turn of each trace and task
+        self._called = False
+        self._by_id: dict[str, Use] = {}
+        self._by_trace: dict[tuple[str, str], Use] = {}  # the same, for ids that overlapping traces both use
+        self._recent: dict[Use, None] = {}  # those whose result no history has shown yet
+        self._by_message: dict[str, Turn] = {}
+
+    def model_call(self, call: ModelCall) -> None:
+        self._enter(call)
+        content, made = call.content, call.content.outline
+        answered = self._take_results(call)
+        trailing, anchor = self._take_messages(call, content, mid_turn=bool(answered and answered.open))
+        turn = self._turn_of(call, answered, trailing, anchor)
+        self._take_remembered_calls(call, turn)
+        request = self.request(call.key, call.start, turn, call.exchange, call.model, call.rev)
+        request.user_id = call.user
+        self.response(request, call.end, call.answered_by, "error" if call.failed else "ok")
+        self._called = True
+        for seen in trailing:
+            seen.answered |= not call.failed
+            if seen.id:
+                self._by_message[seen.id] = turn
+        if made.reply_hash is not None:
+            self.seen.replies.add((call.trace, made.reply_hash))
+            self.output(call.key, call.end, request, _reply_text, content)
+        for index, asked in enumerate(made.calls or ()):
+            key = self._key_of(asked, f"{call.key}.{index}")
+            self._keep(asked, call, self.action(key, call.end, asked.tool, turn, request, _requested, (content, index)))
+        if made.calls == [] and made.history is not None and not call.failed:
+            self.end(turn, call.end, "ok")
+
+    def tool_run(self, run: ToolRun) -> ToolUse:
+        self._enter(run)
+        asked = Asked.of(run.call())
+        use = self._carried_out(asked, run.trace)
+        if use is None:
+            turn, key = self._task_turn(run, None), self._key_of(asked, run.key)
+            use = self._keep(asked, run, self.action(key, run.start, asked.tool, turn, None, _observed, run.call))
+        self._finish(use, Outcome(run.result), run.end, "error" if run.failed else "ok")
+        return use.made
+
+    def _enter(self, step: Step) -> None:
+        """Steps overlap, so each is placed by its own start and not after the one before."""
+        self.at = _just_before(step) or self.at
+
+    def _named(self, call_id: str | None, trace: str) -> Use | None:
+        return (self._by_trace.get((trace, call_id)) or self._by_id.get(call_id)) if call_id else None
+
+    def _carried_out(self, run: Asked, trace: str) -> Use | None:
+        """The tool call that a run carries out."""
+        use = self._named(run.id, trace)
+        if use:
+            return None if use.outcome and use.outcome.run else use
+        waiting = [use for use in self._recent if use.outcome is None and use.asked.tool == run.tool]
+        waiting = [use for use in waiting if run.id is None or use.asked.id is None]
+        waiting = [use for use in waiting if use.trace == trace] or waiting
+        latest = [use for use in waiting if use.made.action.target == waiting[-1].made.action.target]
+        alike = [use for use in latest if use.asked.arguments_hash == run.arguments_hash]
+        return next(iter(alike or latest), None)
+
+    def _key_of(self, asked: Asked, otherwise: str) -> str:
+        """Some servers number each reply's calls from 0."""
+        return asked.id if asked.id and asked.id not in self._by_id else otherwise
+
+    def _keep(self, asked: Asked, step: Step, made: ToolUse) -> Use:
+        use = Use(asked, made, step.trace)
+        self._recent[use] = None
+        if len(self._recent) > _MAX_UNMATCHED:
+            del self._recent[next(iter(self._recent))]
+        if asked.id:
+            self._by_id[asked.id] = self._by_trace[step.trace, asked.id] = use
+        return use
+
+    def _finish(self, use: Use, outcome: Outcome, ts: Time, status: str) -> None:
+        use.outcome, action = outcome, use.made.action
+        self.at = max(self.at, action.at)
+        self.result(action.id.removeprefix("a_"), ts, use.made, status, _result, outcome)
+
+    def _take_results(self, call: ModelCall) -> Turn | None:
+        """Take the tools' results from a call's history, and give the turn that asked for them."""
+        turn = None
+        for index, call_id, tool in call.content.outline.results:
+            unseen = (use for use in self._recent if use.asked.tool == tool and not (use.asked.id and call_id))
+            if use := self._named(call_id, call.trace) or next(unseen, None):
+                self._echo(use, call, index)
+                turn = use.made.turn
+        return turn
+
+    def _echo(self, use: Use, call: ModelCall, index: int) -> None:
+        if use.outcome is None:
+            self._finish(use, Outcome(), _just_before(call), RETURNED)
+        if use.outcome and use.outcome.echo is None:
+            use.outcome.echo = call.content, index
+            self._recent.pop(use, None)
+
+    def _take_remembered_calls(self, call: ModelCall, turn: Turn) -> None:
+        """Tool calls that show only in this call's history, because the reply that made them was not recorded."""
+        made = call.content.outline
+        if not made.history or made.history[-1].role != "tool":
+            return
+        results = {call_id: index for index, call_id, _ in made.results}
+        for index, asked in enumerate(made.last_calls):
+            if asked.id and asked.id in results and asked.id not in self._by_id:
+                action = self.action(asked.id, call.start, asked.tool, turn, None, _remembered, (call.content, index))
+                self._echo(self._keep(asked, call, action), call, results[asked.id])
+
+    def _take_messages(self, step: Step, content: Content, *, mid_turn: bool) -> tuple[list[Seen], Seen | None]:
+        history, ts = content.outline.history or [], _just_before(step)
+
+        def introduce(index: int, standing: str) -> str | None:
+            key, name = f"{content.key}.{index}", history[index].name
+            if self.subagent:
+                title = "Prompt from the parent agent: "
+                if standing == EARLIER or (self.parent and history[index] in self.parent.seen):
+                    return None
+            elif standing == ECHO:
+                title = "A model's own words, sent on as a user message: "
+            elif standing == EARLIER and self._called and not name:
+                title = "In the history as a user message, but no recorded call received it as new: "
+            else:
+                # The step's user is whoever set off this call, and need not have written the other messages.
+                user = name or (step.user if standing == LATEST else None) or UNNAMED
+                more = {"mid_turn": True} if mid_turn and standing != EARLIER else {}
+                return self.message(key, ts, _history_text, (content, index, "", more), user).id
+            self.note(key, ts, _history_text, (content, index, title, {}))
+            return None
+
+        line, self.conversation.line = self.conversation.line, content.line
+        found = self.seen.match(history, step.trace, step.user, introduce)
+        self.conversation.line = line
+        return found
+
+    def _turn_of(self, call: ModelCall, answered: Turn | None, trailing: list[Seen], anchor: Seen | None) -> Turn:
+        fresh = tuple(seen.id for seen in trailing if seen.id and not seen.answered)
+        known = self._by_message.get(anchor.id or "") if anchor else None
+        if answered and answered.open:
+            turn = self.widen(answered, call.key, [id for id in fresh if id not in (answered.context or ())])
+        elif known and known.open and set(fresh) <= set(known.context or ()):
+            turn = known
+        elif anchor and anchor.id:
+            turn = self._by_message[anchor.id] = self._begin(call, fresh or (known.context if known else (anchor.id,)))
+        else:
+            return self._task_turn(call, () if call.content.outline.history == [] else None)
+        self.by_task[call.trace, call.task] = turn
+        return turn
+
+    def _task_turn(self, step: Step, context: Context) -> Turn:
+        """The turn of a step that shows no person's message: that of its task, or else of its trace."""
+        turn = self.by_task.get((step.trace, step.task))
+        if turn and turn.open:
+            return turn
+        if step.task_input and turn is None:
+            trailing, _ = self._take_messages(step, step.task_input(), mid_turn=False)
+            context = tuple(seen.id for seen in trailing if seen.id) or context
+            for seen in trailing:
+                seen.answered = True
+        turn = self.by_task[step.trace, step.task] = self._begin(step, context)
+        return turn
+
+    def _begin(self, step: Step, context: Context) -> Turn:
+        turn = Turn("t_" + step.key, context, step.start)
+        if self.subagent:
+            turn.context, turn.parent_action = self.inherited
+        return self.begin(turn)
+
+
+def _just_before(step: Step) -> Time:
+    return step.start and step.start - TICK
+
+
+def _history_text(_place: Place, _event: Event, at: tuple[Content, int, str, Record]) -> Record:
+    content, index, title, more = at
+    return {"text": title + content.text(index)} | more
+
+
+def _reply_text(_place: Place, _event: Event, content: Content) -> Record:
+    return {"text": (content.load()[1] or Reply()).text}
+
+
+def _requested(_place: Place, _event: Event, at: tuple[Content, int]) -> Record:
+    content, index = at
+    return {"kind": "tool", "args": (content.load()[1] or Reply()).tool_calls[index].arguments}
+
+
+def _remembered(_place: Place, _event: Event, at: tuple[Content, int]) -> Record:
+    content, index = at
+    request = content.load()[0]
+    replies = [item for item in request.history if item.role == "assistant"] if request else []
+    return {"kind": "tool", "args": replies[-1].tool_calls[index].arguments}
+
+
+def _observed(_place: Place, _event: Event, call: Callable[[], ToolCall]) -> Record:
+    return {"kind": "tool", "args": call().arguments}
+
+
+def _result(_place: Place, _event: Event, outcome: Outcome) -> Record:
+    fields = outcome.run() if outcome.run else {}
+    if outcome.echo and "output" not in fields:
+        content, index = outcome.echo
+        fields["output"] = content.text(index)
+    return fields

@@ -1,0 +1,137 @@
+"""Each call repeats the history. This outlines a call, and tells which of its user messages are new."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from hansard_tui.wire.model import Item, Reply, Request, ToolCall
+
+# Where a user message stands when it is first seen.
+LATEST = "latest"  # the last user message, and the model has not replied since
+WAITING = "waiting"  # also unanswered, but not the last
+EARLIER = "earlier"  # the history already goes on past it
+ECHO = "echo"  # what a model said earlier in the trace, handed on as a user message
+
+
+class Said(NamedTuple):
+    """One item of a history."""
+
+    role: str
+    name: str | None
+    text_hash: int
+
+
+class Asked(NamedTuple):
+    """A tool call."""
+
+    id: str | None
+    tool: str
+    arguments_hash: int
+
+    @classmethod
+    def of(cls, call: ToolCall) -> "Asked":
+        return cls(call.id, call.name, hash(repr(call.arguments)))
+
+
+class Outline(Struct):
+    """Enough of a model call to place it, without its text."""
+
+    history: list[Said] | None = None  # None if it was not recorded
+    last_calls: list[Asked] = []  # those of the last reply in the history
+    results: list[tuple[int, str | None, str | None]] = []  # those after that reply: index, call id and tool
+    reply_hash: int | None = None  # of the reply's text
+    calls: list[Asked] | None = None  # None if the reply was not recorded
+
+
+def item_text(item: Item) -> str:
+    return "\n".join(filter(None, [item.text, *(f"[{kind}]" for kind in item.attachments)]))
+
+
+def outline(request: Request | None, reply: Reply | None, shared: dict[Said, Said]) -> Outline:
+    """`shared` lets the calls of a conversation hold one copy of each item."""
+    made = Outline()
+    if reply:
+        made.reply_hash = hash(reply.text) if reply.text else None
+        made.calls = list(map(Asked.of, reply.tool_calls))
+    if request:
+        items = request.history
+        said = (Said(item.role, item.name, hash(item_text(item))) for item in items)
+        made.history = [shared.setdefault(entry, entry) for entry in said]
+        after = len(items)
+        while after and items[after - 1].role != "assistant":
+            after -= 1
+        since = enumerate(items[after:], after)
+        made.results = [(index, item.tool_call_id, item.name) for index, item in since if item.role == "tool"]
+        made.last_calls = list(map(Asked.of, items[after - 1].tool_calls)) if after else []
+    return made
+
+
+class Seen(Struct):
+    """A user message that some call has held."""
+
+    id: str | None  # of its event; None if it is not a person's
+    answered: bool = False
+    trace: str = ""
+    user: str | None = None  # of the call that first held it
+
+
+class SeenMessages:
+    """The user messages of one agent's calls so far, which may be retried, trimmed or branched."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[Said, Seen] = {}
+        self._by_neighbour: dict[tuple[Said, Said | None, int], Seen] = {}
+        self._by_history: dict[int, Seen] = {}
+        self._by_trace: dict[tuple[str, Said], tuple[Seen, bool]] = {}  # and whether it was the whole history
+        self.replies: set[tuple[str, int]] = set()  # by trace, the hashes of what the model said
+
+    def __contains__(self, said: Said) -> bool:
+        return said in self._by_text
+
+    def match(
+        self, history: list[Said], trace: str, user: str | None, introduce: Callable[[int, str], str | None]
+    ) -> tuple[list[Seen], Seen | None]:
+        """The user messages since the model's last reply, and the last user message of all.
+
+        `introduce` is given the index and standing of each one that is new, and returns its message's id.
+        """
+        cut = len(history)
+        while cut and history[cut - 1].role not in ("assistant", "tool"):
+            cut -= 1
+        users = [index for index, said in enumerate(history) if said.role == "user"]
+        trailing, seen = [], None
+        repeats: Counter[Said] = Counter()
+        for index in users:
+            said = history[index]
+            if index < cut:
+                seen = self._by_trace.get((trace, said), (None,))[0] or self._by_text.get(said)
+                seen = self._by_text[said] = seen or Seen(introduce(index, EARLIER), answered=True)
+                continue
+            repeats[said] += 1
+            spot = said, history[index - 1] if index else None, repeats[said]
+            last, alone = index == users[-1], len(history) == 1
+            whole = hash(tuple(history[: index + 1])) if last else 0
+            if last:
+                seen = self._asked_again(whole, said, trace, alone)
+                seen = None if seen and seen.user and user and seen.user != user else seen
+            else:
+                # A sliding window may have cut off what came before it.
+                seen = self._by_neighbour.get(spot) or (self._by_text.get(said) if index == 0 else None)
+            if seen is None:
+                echo = said.name is None and (trace, said.text_hash) in self.replies
+                seen = Seen(introduce(index, ECHO if echo else LATEST if last else WAITING), False, trace, user)
+            self._by_text[said] = self._by_neighbour[spot] = seen
+            if last:
+                self._by_history[whole], self._by_trace[trace, said] = seen, (seen, alone)
+            trailing.append(seen)
+        return trailing, seen
+
+    def _asked_again(self, whole: int, said: Said, trace: str, alone: bool) -> Seen | None:
+        """A retry repeats the history, and a guardrail or router sees the same words alone in the same trace."""
+        seen = self._by_history.get(whole)
+        if seen and (not seen.answered or seen.trace == trace):
+            return seen
+        seen, was_alone = self._by_trace.get((trace, said), (None, False))
+        return seen if alone or was_alone else None
