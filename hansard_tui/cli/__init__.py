@@ -67,10 +67,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (HansardError, OSError) as error:
-        from hansard_tui.cli.output import warn
+        from hansard_tui.cli.output import warn  # not at the top, for the sake of --help and --version
 
-        named = isinstance(error, OSError) and error.filename
-        warn(f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error))
+        if isinstance(error, OSError) and error.filename:
+            warn(f"{error.filename}: {error.strerror}")
+        else:
+            warn(str(error))
         return 2
     return status
 

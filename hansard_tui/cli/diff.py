@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     words = [args.old, args.new]
     found: list[Side | None] = [None, None]
-    if args.path:
+    if args.path:  # two files need none of the session engine
         from hansard_tui.cli.roots import each_session
         from hansard_tui.revisions.operands import find_sides
 

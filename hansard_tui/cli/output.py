@@ -6,16 +6,14 @@ import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from hansard_tui.log.decode import dumps
 from hansard_tui.present.lines import Line
 from hansard_tui.present.safe import escape_in_json, safe, safe_line
-
-if TYPE_CHECKING:
-    from hansard_tui.present.terminal import Painter
+from hansard_tui.present.terminal import Painter
 
 _PROGRESS_DELAY_S = 0.4
 _PROGRESS_INTERVAL_S = 0.1
@@ -62,10 +60,8 @@ def print_json(value: Any) -> None:
     write_json(json_text(value) + "\n")
 
 
-def painter_for(args: argparse.Namespace) -> "Painter":
+def painter_for(args: argparse.Namespace) -> Painter:
     """Wrapped and coloured on a terminal; one row for each line in a pipe."""
-    from hansard_tui.present.terminal import Painter
-
     terminal = sys.stdout.isatty()
     return Painter(
         width=(os.get_terminal_size().columns or None) if terminal else None,
@@ -74,7 +70,7 @@ def painter_for(args: argparse.Namespace) -> "Painter":
     )
 
 
-def print_lines(lines: Iterable[Line], args: argparse.Namespace, painter: "Painter | None" = None) -> bool:
+def print_lines(lines: Iterable[Line], args: argparse.Namespace, painter: Painter | None = None) -> bool:
     return all(map(write, (painter or painter_for(args)).paint(lines)))
 
 

@@ -9,7 +9,11 @@ from hansard_tui.errors import HansardError
 from hansard_tui.evidence.requests import fidelity_note, whole_output
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import REQUEST, RESPONSE, Event, Record
+from hansard_tui.present.evidence import evidence_json, evidence_lines
+from hansard_tui.present.folds import unfolded, value_text
+from hansard_tui.present.lines import line
 from hansard_tui.present.safe import safe
+from hansard_tui.present.values import value_lines
 from hansard_tui.sessions.view import View
 
 
@@ -37,8 +41,6 @@ def run(args: argparse.Namespace) -> int:
         if args.json or not sys.stdout.isatty():
             print_json(record)
         else:
-            from hansard_tui.present.folds import value_text
-
             write(safe(value_text(record, 0)) + "\n")
     return 0
 
@@ -71,13 +73,10 @@ def _is_json(body: bytes) -> bool:
 
 
 def _print_evidence(view: View, event: Event, args: argparse.Namespace) -> None:
-    from hansard_tui.present.evidence import evidence_json, evidence_lines
-    from hansard_tui.present.folds import unfolded
-    from hansard_tui.present.lines import line
-    from hansard_tui.present.values import value_lines
-
     if args.json:
         print_json(evidence_json(view, event))
     else:
-        found = value_lines(view, event)
-        print_lines(unfolded([*evidence_lines(view, event), *[line()] * bool(found), *found]), args)
+        lines = evidence_lines(view, event)
+        if values := value_lines(view, event):
+            lines = [*lines, line(), *values]
+        print_lines(unfolded(lines), args)

@@ -34,7 +34,7 @@ def require_terminal() -> None:
 
 def open_app(opened: Session | Path, at: str | None = None, greeting: str = "") -> int:
     require_terminal()
-    from hansard_tui.tui.app import Investigator
+    from hansard_tui.tui.app import Investigator  # loads Textual, which --help does not need
 
     app = Investigator(opened, at, greeting)
     app.run()

@@ -12,8 +12,8 @@ from hansard_tui.integrity.hashchain import HashChain, record_of
 from hansard_tui.log.base import Problem
 from hansard_tui.log.decode import parse_time
 from hansard_tui.log.events import NOTE, WRITER_END, Event
-from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.objects import object_refs, ref_of
+from hansard_tui.log.revision import revision_refs
 from hansard_tui.log.segment import Segment
 from hansard_tui.log.tail import LineTail
 from hansard_tui.sessions.follower import Tracker
@@ -181,7 +181,7 @@ class Integrity(Tracker):
     def _current(self) -> list[_SegmentCheck]:
         if self._generation != self._log.generation:
             self.start_over()
-        for segment in self._log.segments if isinstance(self._log, FolderLog) else ():
+        for segment in self._log.segments:
             if segment not in self._checks:
                 self._checks[segment] = _SegmentCheck(segment.tail)
         return list(self._checks.values())
@@ -192,8 +192,6 @@ class Integrity(Tracker):
         self._seen.add(wanted.ref)
         try:
             if wanted.is_revision:
-                from hansard_tui.log.revision import revision_refs
-
                 parts = revision_refs(wanted.ref, self._log.object)[1:]
                 self._wanted += [wanted._replace(ref=part, is_revision=False) for part in parts]
             else:

@@ -11,7 +11,6 @@ from hansard_tui.integrity.checks import Integrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.damage import MAX_LISTED
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, TURN_START, Event, order_key
-from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.segment import Segment
 from hansard_tui.sessions.session import Session
 
@@ -45,16 +44,16 @@ def parse_digest(text: str) -> str:
 def verify(session: Session, *, live: bool = False, expect: str | None = None) -> Verification:
     """`live` accepts writers that have not finished. `expect` is what `parse_digest` gave."""
     log, integrity = session.log, Integrity(session, with_digest=True).finish()
-    if expect and not isinstance(log, FolderLog):
+    if expect and not log.abilities.segment_files:
         raise HansardError(f"{log.format} logs have no digest to compare")
-    files = log.files if isinstance(log, FolderLog) else []
+    files = log.files
     problems = integrity.all_problems(settled=not live)
     # A stale copy of a finished segment is not an open writer.
     ended = {file.w for file in files if file.ended}
     unfinished = [file for file in files if file.w not in ended]
     if not live:
         problems += [_no_footer(file) for file in unfinished if file.w or not file.lost_lines]
-    if isinstance(log, FolderLog) and not files:
+    if log.abilities.segment_files and not files:
         problems.append(Problem("no_segments", "no segments: nothing was recorded here", str(log.path)))
     references, unresolved = _references(session)
     problems += _unresolved_problems(unresolved)

@@ -5,10 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from hansard_tui.log.events import Event
+
+if TYPE_CHECKING:
+    from hansard_tui.log.segment import Segment
 
 
 class Problem(Struct):
@@ -48,6 +52,15 @@ class Listing(Struct):
         """Whether it opens without a download."""
         return self.tier != "cold"
 
+    @property
+    def is_archived(self) -> bool:
+        return self.tier != "hot"
+
+    @property
+    def is_remote(self) -> bool:
+        """Reading it means fetching it first."""
+        return self.tier == "cold"
+
 
 class Abilities(Struct, frozen=True):
     """What a kind of log can prove. The rest of the code asks for these, never for a format's name or class."""
@@ -55,6 +68,7 @@ class Abilities(Struct, frozen=True):
     whole_requests: bool = True  # it holds requests as they were sent, so what is absent from one was not seen
     subagent_writers: bool = False  # each writer is an agent of its own, with its own prompt and history
     mixes_conversations: bool = True  # one writer may hold several, so a wholly new history need not be a loss
+    segment_files: bool = False  # it is kept in our own segments, so it has footers and a digest, and may be chained
 
 
 class Log(ABC):
@@ -93,6 +107,21 @@ class Log(ABC):
     @abstractmethod
     def object(self, ref: str) -> bytes:
         """The checked bytes of a `sha256:` reference. Raises `ObjectError`."""
+
+    @property
+    def files(self) -> "list[Segment]":
+        """Its segment files, even those that hold no event."""
+        return []
+
+    @property
+    def segments(self) -> "list[Segment]":
+        """The files that hold events of this session."""
+        return [segment for segment in self.files if segment.w is not None]
+
+    @property
+    def root(self) -> Path:
+        """Where the sessions beside this one are."""
+        return self.path.resolve().parent
 
     def body(self, event: Event) -> bytes | None:
         """The body of a model request or response, or None if it was not recorded. Raises `ObjectError`."""

@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hansard_tui.log.base import Log, Problem
+from hansard_tui.log.base import Abilities, Log, Problem
 from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key, placed_at
 from hansard_tui.log.memory import MemoryOrigin, latest_credible_time
 from hansard_tui.log.segment import Segment, first_record, readable_records, segment_paths
@@ -26,6 +26,7 @@ class FolderLog(Log):
     """`path` is the folder, or one segment in it, which brings the rest of its session unless it is read `alone`."""
 
     format = "hansard"
+    abilities = Abilities(segment_files=True)
 
     def __init__(self, path: Path, *, alone: bool = False) -> None:
         super().__init__(path)
@@ -41,9 +42,9 @@ class FolderLog(Log):
         return list(self._files.values())
 
     @property
-    def segments(self) -> list[Segment]:
-        """The files that hold events of this session."""
-        return [segment for segment in self._files.values() if segment.w is not None]
+    def root(self) -> Path:
+        is_segment = self._named_file and self.path.suffix == ".jsonl"
+        return self.directory.resolve().parent if is_segment else super().root
 
     @property
     def progress(self) -> float:
@@ -85,14 +86,14 @@ class FolderLog(Log):
         return self._notices + found + [gap for writer in self._writers.values() for gap in writer.gaps()]
 
     def clock_steps(self, w: str) -> list[tuple[Event, float]]:
-        return self._writers[w].clock_steps if w in self._writers else []
+        return self._writers[w].clock_steps() if w in self._writers else []
 
     def object(self, ref: str) -> bytes:
         return self._objects.get(ref)
 
     @cached_property
     def _objects(self) -> "ObjectReader":
-        from hansard_tui.log.objects import ObjectReader
+        from hansard_tui.log.objects import ObjectReader  # with hashlib, a tenth of a small command's time
 
         return ObjectReader(self.directory.resolve())
 
@@ -175,9 +176,10 @@ class FolderLog(Log):
                     segment.lose(first_line + start, f"left out: from another session, {row.sid}", segment.reached)
                 start += 1
                 continue
-            writer = self._writers.get(row.w) or self._writers.setdefault(row.w, WriterSequence(row.w, self.sid))
+            if row.w not in self._writers:
+                self._writers[row.w] = WriterSequence(row.w, self.sid)
+            writer = self._writers[row.w]
             stop = writer.take(segment, first_line, rows, start, time_limit)
-            writer.note_clock_steps(rows[start:stop])
             last = next(row for row in reversed(rows[start:stop]) if row is not None)
             segment.w, segment.ended, segment.reached = writer.w, last.type == WRITER_END, writer.latest
             start = stop

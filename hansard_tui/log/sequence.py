@@ -1,9 +1,11 @@
 """One writer's events, from however many files hold them: each `seq` once, placed in time."""
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
+from math import isnan, nan
 from operator import attrgetter
 from typing import cast
 
@@ -26,9 +28,9 @@ class WriterSequence:
         self.events: list[Event] = []  # by seq
         self.held: list[Event] = []  # read, but waiting for other writers to catch up; in session order
         self.latest = DAWN
-        self.clock_steps: list[tuple[Event, float]] = []
         self._last: Event | None = None  # in the order of reading
-        self._clock: tuple[datetime, float] | None = None
+        self._monos = array("d")  # each event's monotonic time, or NaN
+        self._forget_clock_steps()
 
     @property
     def ended(self) -> bool:
@@ -38,6 +40,7 @@ class WriterSequence:
         """Take rows from `start` while they are this writer's, and return where that stopped."""
         w, sid, latest, taken = self.w, self.sid, self.latest, list[Event]()
         seq = self.events[-1].seq if self.events else 0
+        monos = self._monos
         line, last_id = first_line + start - 1, ""
         for row in islice(rows, start, None):
             line += 1
@@ -53,6 +56,7 @@ class WriterSequence:
                 if event is not None:
                     seq, latest, last_id = row.seq, ts, event.id
                     taken.append(event)
+                    monos.append(nan if row.mono is None else row.mono)
                     continue
             self._keep(taken, latest)
             self._take_irregular(row, segment, line, limit)
@@ -60,16 +64,22 @@ class WriterSequence:
         self._keep(taken, latest)
         return line - first_line + 1
 
-    def note_clock_steps(self, rows: list[Row | None]) -> None:
-        """Find where `ts` and `mono` disagree, among rows that were just taken."""
-        before = self._clock
-        for row in rows:
-            if row is not None and row.ts is not None and row.mono is not None:
-                step = (row.ts - before[0]).total_seconds() - (row.mono - before[1]) if before else 0.0
-                if abs(step) > CLOCK_STEP_S and (event := self._with_seq(row.seq)) and event.ts is row.ts:
-                    self.clock_steps.append((event, step))
-                before = row.ts, row.mono
-        self._clock = before
+    def clock_steps(self) -> list[tuple[Event, float]]:
+        """Where `ts` and `mono` disagree. Worked out when asked for, as most commands never do ask."""
+        start = self._clocks_compared
+        if start == len(self.events):
+            return self._clock_steps
+        for event, mono in zip(self.events[start:], self._monos[start:], strict=True):
+            if event.ts is None or isnan(mono):
+                continue
+            if self._last_clocks:
+                last_ts, last_mono = self._last_clocks
+                step = (event.ts - last_ts).total_seconds() - (mono - last_mono)
+                if abs(step) > CLOCK_STEP_S:
+                    self._clock_steps.append((event, step))
+            self._last_clocks = event.ts, mono
+        self._clocks_compared = len(self.events)
+        return self._clock_steps
 
     def release(self, before: datetime | None) -> list[Event]:
         count = len(self.held) if before is None else bisect_left(self.held, before, key=placed_at)
@@ -82,6 +92,11 @@ class WriterSequence:
         if len(found) > MAX_LISTED:
             found[-1].text += "; later gaps are not listed"
         return found
+
+    def _forget_clock_steps(self) -> None:
+        self._clock_steps: list[tuple[Event, float]] = []
+        self._clocks_compared = 0
+        self._last_clocks: tuple[datetime, float] | None = None
 
     def _keep(self, taken: list[Event], latest: datetime) -> None:
         self._last = taken[-1] if taken else self._last
@@ -111,7 +126,11 @@ class WriterSequence:
         if self._last and row.seq < self._last.seq and self._last.origin is segment:
             segment.damage.flag(line, "out of order: the line before has a higher seq", self.latest, "seq_gap")
         self._last = event
-        self.events.insert(bisect_left(self.events, row.seq, key=_seq), event)
+        place = bisect_left(self.events, row.seq, key=_seq)
+        self.events.insert(place, event)
+        self._monos.insert(place, nan if row.mono is None else row.mono)
+        if place < self._clocks_compared:
+            self._forget_clock_steps()
         self.held.insert(bisect_left(self.held, order_key(event), key=order_key), event)
 
     def _compare_copies(self, first: Event, segment: Segment, line: int) -> None:

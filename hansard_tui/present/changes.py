@@ -1,5 +1,6 @@
 """A word-level diff as lines: changed lines with a little context, and the rest folded."""
 
+import unicodedata
 from bisect import bisect_right
 from itertools import accumulate, groupby
 
@@ -108,8 +109,6 @@ def _is_rewrap(change: Change) -> bool:
 
 def _look_alike(old: str, new: str) -> bool:
     """Composed against decomposed accents, or a Greek or Cyrillic letter in a Latin word."""
-    import unicodedata
-
     if unicodedata.normalize("NFC", old) == unicodedata.normalize("NFC", new):
         return True
     swapped = [sorted(pair) for pair in zip(old, new, strict=False) if pair[0] != pair[1]]

@@ -1,5 +1,6 @@
 """What changed between two JSON values, part by part."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -59,6 +60,4 @@ def _is_brief(entries: list[Any]) -> bool:
 
 
 def _canonical(value: Any) -> str:
-    import json
-
     return json.dumps(value, sort_keys=True)
