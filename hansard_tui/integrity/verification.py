@@ -46,7 +46,7 @@ def verify(session: Session, *, live: bool = False, expect: str | None = None) -
     log, integrity = session.log, Integrity(session, with_digest=True).finish()
     if expect and not log.abilities.segment_files:
         raise HansardError(f"{log.format} logs have no digest to compare")
-    files = log.files
+    files = [*log.segments, *log.empty_segments]
     problems = integrity.all_problems(settled=not live)
     # A stale copy of a finished segment is not an open writer.
     ended = {file.w for file in files if file.ended}

@@ -109,14 +109,14 @@ class Log(ABC):
         """The checked bytes of a `sha256:` reference. Raises `ObjectError`."""
 
     @property
-    def files(self) -> "list[Segment]":
-        """Its segment files, even those that hold no event."""
+    def segments(self) -> "list[Segment]":
+        """The segment files that hold events of this session."""
         return []
 
     @property
-    def segments(self) -> "list[Segment]":
-        """The files that hold events of this session."""
-        return [segment for segment in self.files if segment.w is not None]
+    def empty_segments(self) -> "list[Segment]":
+        """Those that hold none."""
+        return []
 
     @property
     def root(self) -> Path:

@@ -42,6 +42,14 @@ class FolderLog(Log):
         return list(self._files.values())
 
     @property
+    def segments(self) -> list[Segment]:
+        return [segment for segment in self._files.values() if segment.w is not None]
+
+    @property
+    def empty_segments(self) -> list[Segment]:
+        return [segment for segment in self._files.values() if segment.w is None]
+
+    @property
     def root(self) -> Path:
         is_segment = self._named_file and self.path.suffix == ".jsonl"
         return self.directory.resolve().parent if is_segment else super().root

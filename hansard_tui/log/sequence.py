@@ -30,7 +30,9 @@ class WriterSequence:
         self.latest = DAWN
         self._last: Event | None = None  # in the order of reading
         self._monos = array("d")  # each event's monotonic time, or NaN
-        self._forget_clock_steps()
+        self._clock_steps: list[tuple[Event, float]] = []
+        self._clocks_compared = 0
+        self._last_clocks: tuple[datetime, float] | None = None
 
     @property
     def ended(self) -> bool:
@@ -93,11 +95,6 @@ class WriterSequence:
             found[-1].text += "; later gaps are not listed"
         return found
 
-    def _forget_clock_steps(self) -> None:
-        self._clock_steps: list[tuple[Event, float]] = []
-        self._clocks_compared = 0
-        self._last_clocks: tuple[datetime, float] | None = None
-
     def _keep(self, taken: list[Event], latest: datetime) -> None:
         self._last = taken[-1] if taken else self._last
         self.events += taken
@@ -130,7 +127,7 @@ class WriterSequence:
         self.events.insert(place, event)
         self._monos.insert(place, nan if row.mono is None else row.mono)
         if place < self._clocks_compared:
-            self._forget_clock_steps()
+            self._clock_steps, self._clocks_compared, self._last_clocks = [], 0, None
         self.held.insert(bisect_left(self.held, order_key(event), key=order_key), event)
 
     def _compare_copies(self, first: Event, segment: Segment, line: int) -> None:

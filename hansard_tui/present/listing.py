@@ -30,7 +30,7 @@ _WIDE_TITLES = (
 )
 
 
-class Glance(Struct):
+class Overview(Struct):
     """What reading a session adds to its listing."""
 
     live: bool
@@ -42,13 +42,13 @@ class Glance(Struct):
     opening: str
 
 
-def glance(session: Session) -> Glance:
+def overview_of(session: Session) -> Overview:
     view = session.view()
     summary = summarise(view)
     opening = next((view.record(message).get("text") for message in view.index.of_type(MESSAGE)), "")
     failures = sum(view.corrected(result).failed for result in view.index.of_type(RESULT))
     confidence = summary.average_confidence if summary.method_counts else None
-    return Glance(
+    return Overview(
         session.log.live,
         summary.last,
         len(session.events),
@@ -59,11 +59,11 @@ def glance(session: Session) -> Glance:
     )
 
 
-def listing_lines(listings: Sequence[Listing], glances: Mapping[str, Glance], width: int) -> list[Line]:
-    """A heading, then one row for each session. `glances` is by name, and may lack any."""
+def listing_lines(listings: Sequence[Listing], overviews: Mapping[str, Overview], width: int) -> list[Line]:
+    """A heading, then one row for each session. `overviews` is by name, and may lack any."""
     now, wide = datetime.now(UTC), width >= _WIDE_FROM
     titles = _WIDE_TITLES if wide else _NARROW_TITLES
-    entries = [_entry(listing, glances.get(listing.name), now, 48 if wide else 18) for listing in listings]
+    entries = [_entry(listing, overviews.get(listing.name), now, 48 if wide else 18) for listing in listings]
     rows: list[Sequence[str | Span]] = [
         [(title, "dim") for title in titles],
         *[[entry.get(title, "") for title in titles] for entry in entries],
@@ -73,7 +73,7 @@ def listing_lines(listings: Sequence[Listing], glances: Mapping[str, Glance], wi
     return [Line([*each.prefix, (preview(plain(each.spans), room), "dim")]) for each in lines]
 
 
-def _entry(listing: Listing, seen: Glance | None, now: datetime, longest: int) -> dict[str, str | Span]:
+def _entry(listing: Listing, seen: Overview | None, now: datetime, longest: int) -> dict[str, str | Span]:
     last = (seen and seen.last) or listing.updated
     age = max(0.0, (now - last).total_seconds()) if last else None
     entry: dict[str, str | Span] = {
@@ -90,8 +90,8 @@ def _entry(listing: Listing, seen: Glance | None, now: datetime, longest: int) -
     return entry
 
 
-def _state(listing: Listing, seen: Glance | None, age: float | None) -> Span:
-    if listing.tier != "hot":
+def _state(listing: Listing, seen: Overview | None, age: float | None) -> Span:
+    if listing.is_archived:
         return listing.tier, "accent"
     if seen and seen.live:
         return ("● live", "ok") if age is not None and age < QUIET_AFTER_S else ("○ open", "warning")

@@ -15,7 +15,8 @@ from hansard_tui.errors import HansardError
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import IsRoot, open_session
 from hansard_tui.tui.palette import KeyCommands
-from hansard_tui.tui.screens.base import Desk, OpenPath, tell
+from hansard_tui.tui.screens.base import AppState, OpenPath, tell
+from hansard_tui.tui.screens.session.screen import SessionScreen
 from hansard_tui.tui.themes import DARK, LIGHT, PALETTE, remember_theme, remembered_theme
 from hansard_tui.tui.widgets.pane import Pane
 
@@ -30,11 +31,12 @@ class Investigator(App[None]):
 
     def __init__(self, opened: Session | Path, at: str | None = None, greeting: str = "") -> None:
         super().__init__()
-        self._desk = Desk(greeting)
+        self._state = AppState(greeting)
         self._opened, self._at = opened, at
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
-        self.theme = (remembered := remembered_theme()).name
+        remembered = remembered_theme()
+        self.theme = remembered.name
         PALETTE.use(remembered)
 
     def on_mount(self) -> None:
@@ -43,7 +45,7 @@ class Investigator(App[None]):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):
-            self._desk.pacer.last_input = time.monotonic()
+            self._state.pacer.last_input = time.monotonic()
         await super().on_event(event)
 
     def on_open_path(self, message: OpenPath) -> None:
@@ -69,12 +71,10 @@ class Investigator(App[None]):
 
     def _screen_for(self, opened: Session | Path, at: str | None) -> Screen[None]:
         if isinstance(opened, Path):
-            from hansard_tui.tui.screens.sessions import SessionsScreen
+            from hansard_tui.tui.screens.session_list import SessionListScreen  # it loads the search of a root
 
-            return SessionsScreen(opened, self._desk)
-        from hansard_tui.tui.screens.session import SessionScreen
-
-        return SessionScreen(opened, self._desk, at)
+            return SessionListScreen(opened)
+        return SessionScreen(opened, self._state, at)
 
     def _use_theme(self, theme: Theme) -> None:
         PALETTE.use(theme)

@@ -2,16 +2,12 @@
 
 from textual.screen import Screen
 
+from hansard_tui.tui.panes import ABOUT_THE_CURSOR, PANES
 from hansard_tui.tui.widgets.pane import Pane
 
-TITLES = {
-    "transcript": "1 Transcript",
-    "chain": "2 Cause chain",
-    "markers": "3 Markers",
-    "diff": "4 Prompt diff",
-    "evidence": "5 Evidence",
-}
-_COLUMNS = {"left": ("transcript", "markers"), "right": ("chain", "diff", "evidence")}
+_TABS = {pane_id: f"{number} {PANES[pane_id].title}" for number, pane_id in enumerate(PANES, 1)}
+_COLUMNS = {"left": ("transcript", "markers"), "right": ABOUT_THE_CURSOR}
+_BELOW_THE_CHAIN = ABOUT_THE_CURSOR[1:]
 _WIDE_FROM = 120
 _TALL_FROM = 34
 
@@ -21,7 +17,7 @@ class Arrangement:
 
     def __init__(self, screen: Screen[None]) -> None:
         self._screen = screen
-        self._by_recency = ["transcript", "chain", "diff", "markers", "evidence"]
+        self._by_recency = list(PANES)
         self.zoomed = False
         self.shown: set[str] = set()
 
@@ -42,22 +38,20 @@ class Arrangement:
             for pane_id in place:
                 pane = screen.query_one(f"#{pane_id}", Pane)
                 pane.display = pane_id in self.shown
-                pane.set_tabs([(tab, TITLES[tab]) for tab in place])
+                pane.set_tabs([(tab, _TABS[tab]) for tab in place])
         for column, pane_ids in _COLUMNS.items():
             screen.query_one(f"#{column}").display = not self.shown.isdisjoint(pane_ids)
         body = screen.query_one("#panes")
         body.set_class(screen.size.width >= _WIDE_FROM, "-wide")
         body.set_class(self.current != "transcript", "-aside")
-        body.set_class(self.current in ("diff", "evidence"), "-reading")
+        body.set_class(self.current in _BELOW_THE_CHAIN, "-reading")
 
     def _places(self) -> list[tuple[str, ...]]:
         width, height = self._screen.size
         if self.zoomed:
-            return [tuple(TITLES)]
-        if width < _WIDE_FROM:
-            return [("transcript",), ("chain", "markers", "diff", "evidence")]
-        if height < _TALL_FROM and self.current == "markers":
-            return [("transcript",), ("markers",), ("chain", "diff", "evidence")]
-        if height < _TALL_FROM:
-            return [("transcript",), ("chain", "markers", "diff", "evidence")]
-        return [("transcript",), ("markers",), ("chain",), ("diff", "evidence")]
+            return [tuple(PANES)]
+        if width >= _WIDE_FROM and height >= _TALL_FROM:
+            return [("transcript",), ("markers",), ("chain",), _BELOW_THE_CHAIN]
+        if width >= _WIDE_FROM and self.current == "markers":
+            return [("transcript",), ("markers",), ABOUT_THE_CURSOR]
+        return [("transcript",), tuple(PANES)[1:]]

@@ -12,8 +12,11 @@ from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger, LookBack
 from hansard_tui.integrity.checks import Integrity
 from hansard_tui.log.base import Problem
+from hansard_tui.log.events import Event, order_key
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.log.watch import wakeups
+from hansard_tui.present.flags import FAILURE, KINDS, NOTE
+from hansard_tui.present.markers import event_near
 from hansard_tui.revisions.usage import UsageCounter
 from hansard_tui.sessions.follower import Follower, run_for
 from hansard_tui.sessions.session import Session
@@ -96,6 +99,13 @@ class Feed:
         for tracker in (self.ledger, self.look_back):
             tracker.restart()
         self.wake()
+
+    def trouble(self) -> list[tuple[str, list[Event]]]:
+        """Events by level of trouble, over the whole session."""
+        tagged, view = self.ledger.tagged, self.session.view()
+        found = [(kind.level, tagged[name]) for name, kind in KINDS.items() if kind.level != NOTE and name in tagged]
+        near_problems = filter(None, (event_near(view, problem) for problem in self.problems))
+        return [*found, (FAILURE, sorted(near_problems, key=order_key))]
 
     async def run(self, on_update: Callable[[Update], None], on_progress: Callable[[], None]) -> None:
         self._changed = changed = await changes(self.session.log.path)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from textual.binding import Binding
 
+from hansard_tui.tui.panes import PANES
+
 
 class Key(NamedTuple):
     keys: str  # as Textual names them
@@ -12,6 +14,11 @@ class Key(NamedTuple):
     action: str
     label: str  # for the key bar
     help: str
+
+
+def _call(method: str, *arguments: object) -> str:
+    """An action that calls a method of the session's screen, or of an object that it owns."""
+    return f"call{(method, list(arguments))!r}"
 
 
 MOVES = (
@@ -28,59 +35,56 @@ MOVES = (
 GROUPS = {
     "Move": (
         *MOVES,
-        Key("f", "f", "follow", "follow", "Follow new events, or pause"),
+        Key("f", "f", _call("navigation.follow_or_pause"), "follow", "Follow new events, or pause"),
         Key("enter", "Enter", "enter", "why", "Go to the cause, or follow a link"),
         Key("escape", "Esc", "back", "back", "Come back, or cancel"),
     ),
     "Jump": (
-        Key("w", "w", "trouble('warning', 1)", "warning", "Next warning or change"),
-        Key("W", "W", "trouble('warning', -1)", "warning", "Previous warning or change"),
-        Key("e", "e", "trouble('error', 1)", "failure", "Next failure"),
-        Key("E", "E", "trouble('error', -1)", "failure", "Previous failure"),
-        Key("a", "a", "next_of('agent.action', 1)", "action", "Next action"),
-        Key("A", "A", "next_of('agent.action', -1)", "action", "Previous action"),
-        Key("right_square_bracket", "]", "next_of('turn.start', 1)", "turn", "Next turn"),
-        Key("left_square_bracket", "[", "next_of('turn.start', -1)", "turn", "Previous turn"),
-        Key("colon", ":", "go_to", "go to", "Go to a time or an id"),
+        Key("w", "w", _call("navigation.to_next_trouble", "warning", 1), "warning", "Next warning or change"),
+        Key("W", "W", _call("navigation.to_next_trouble", "warning", -1), "warning", "Previous warning or change"),
+        Key("e", "e", _call("navigation.to_next_trouble", "failure", 1), "failure", "Next failure"),
+        Key("E", "E", _call("navigation.to_next_trouble", "failure", -1), "failure", "Previous failure"),
+        Key("a", "a", _call("navigation.to_next_of", "agent.action", 1), "action", "Next action"),
+        Key("A", "A", _call("navigation.to_next_of", "agent.action", -1), "action", "Previous action"),
+        Key("right_square_bracket", "]", _call("navigation.to_next_of", "turn.start", 1), "turn", "Next turn"),
+        Key("left_square_bracket", "[", _call("navigation.to_next_of", "turn.start", -1), "turn", "Previous turn"),
+        Key("colon", ":", _call("navigation.ask_where"), "go to", "Go to a time or an id"),
     ),
     "Find": (
-        Key("slash", "/", "search", "search", "Search whole payloads"),
-        Key("n", "n", "next_match(1)", "next", "Next match"),
-        Key("N", "N", "next_match(-1)", "previous", "Previous match"),
-        Key("F", "F", "filter", "filter", "Filter by person, tool, marker, time…"),
-        Key("m", "m", "bookmark", "bookmark", "Bookmark with a note, or remove one"),
-        Key("u", "u", "next_bookmark(1)", "", "Next bookmark"),
-        Key("U", "U", "next_bookmark(-1)", "", "Previous bookmark"),
+        Key("slash", "/", _call("search.ask"), "search", "Search whole payloads"),
+        Key("n", "n", _call("search.next_match", 1), "next", "Next match"),
+        Key("N", "N", _call("search.next_match", -1), "previous", "Previous match"),
+        Key("F", "F", _call("search.ask_for_filter"), "filter", "Filter by person, tool, marker, time…"),
+        Key("m", "m", _call("bookmarks.edit"), "bookmark", "Bookmark with a note, or remove one"),
+        Key("u", "u", _call("bookmarks.to_next", 1), "", "Next bookmark"),
+        Key("U", "U", _call("bookmarks.to_next", -1), "", "Previous bookmark"),
         Key("b", "b", "sessions", "sessions", "List the sessions beside this one"),
     ),
     "Investigate": (
-        Key("v", "v", "pane('evidence')", "model saw", "What the model saw"),
-        Key("d", "d", "diff", "diff", "Diff with the previous revision"),
-        Key("D", "D", "pick_revisions", "pick two", "Diff any two revisions"),
-        Key("c", "c", "compare_calls", "compare", "Compare calls: c on one, c on another"),
+        Key("v", "v", _call("use_pane", "evidence"), "model saw", "What the model saw"),
+        Key("d", "d", _call("calls.show_diff"), "diff", "Diff with the previous revision"),
+        Key("D", "D", _call("calls.pick_revisions"), "pick two", "Diff any two revisions"),
+        Key("c", "c", _call("calls.compare"), "compare", "Compare calls: c on one, c on another"),
         Key("o", "o", "open", "open", "Open the event in full"),
-        Key("R", "R", "rerun", "rerun", "Send the model call again"),
-        Key("x", "x", "export", "report", "Export a report"),
+        Key("R", "R", _call("calls.rerun"), "rerun", "Send the model call again"),
+        Key("x", "x", _call("export.ask"), "report", "Export a report"),
         Key("y", "y", "copy", "copy", "Copy the event, or the pane"),
     ),
     "Step": (
-        Key("s", "s", "step_mode", "step", "Cut the log at the cursor, or stop"),
-        Key("right,l", "→", "step(1)", "forward", "Step forward one event"),
-        Key("left,h", "←", "step(-1)", "back", "Step back one event"),
-        Key("space", "space", "play", "play", "Play from here, or pause"),
-        Key("greater_than_sign", ">", "speed(1)", "faster", "Play faster"),
-        Key("less_than_sign", "<", "speed(-1)", "slower", "Play slower"),
+        Key("s", "s", _call("playback.enter_or_leave_step_mode"), "step", "Cut the log at the cursor, or stop"),
+        Key("right,l", "→", _call("playback.step", 1), "forward", "Step forward one event"),
+        Key("left,h", "←", _call("playback.step", -1), "back", "Step back one event"),
+        Key("space", "space", _call("playback.play_or_pause"), "play", "Play from here, or pause"),
+        Key("greater_than_sign", ">", _call("playback.change_speed", 1), "faster", "Play faster"),
+        Key("less_than_sign", "<", _call("playback.change_speed", -1), "slower", "Play slower"),
     ),
     "View": (
-        Key("tab", "Tab", "next_pane(1)", "pane", "Next pane; 1 to 5 pick one"),
+        Key("tab", "Tab", "next_pane(1)", "pane", f"Next pane; 1 to {len(PANES)} pick one"),
         Key("shift+tab", "", "next_pane(-1)", "", ""),
-        *[
-            Key(str(number), "", f"pane('{pane}')", "", "")
-            for number, pane in enumerate(("transcript", "chain", "markers", "diff", "evidence"), 1)
-        ],
+        *[Key(str(number), "", _call("use_pane", pane_id), "", "") for number, pane_id in enumerate(PANES, 1)],
         Key("plus,equals_sign", "+", "zoom", "zoom", "Zoom the pane"),
         Key("r", "r", "raw", "raw", "Raw view: ignore corrections"),
-        Key("J", "J", "raw_request", "raw body", "Evidence as the raw request"),
+        Key("J", "J", _call("calls.show_raw_or_readable"), "raw body", "Evidence as the raw request"),
         Key("z", "z", "zone", "", "Time zone: local or UTC"),
         Key("t", "t", "app.light_or_dark", "", "Theme: light or dark"),
         Key("ctrl+p", "ctrl+p", "app.command_palette", "palette", "Find any command by name"),

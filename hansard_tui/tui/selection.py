@@ -4,9 +4,11 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import islice
 
+from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.present.transcript import Transcript
+from hansard_tui.revisions.compare import Comparison
 from hansard_tui.search.filters import Filter, Filtered
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.session import Session
@@ -24,10 +26,13 @@ class Selection:
         self.following = True
         self.cut: Event | None = None  # set in step mode
         self.raw = False
+        self.raw_request = False
         self.zone: tzinfo | None = UTC
         self.filter_text = ""
         self.filtered: Filtered | None = None
         self._filter: Filter | None = None
+        self._pinned: Comparison | None = None
+        self._pinned_at: object = None
         self._arrived_since_pause = 0
         self.settle()
 
@@ -61,6 +66,32 @@ class Selection:
         """How many events arrived since following paused, and are still below the cursor."""
         events = self.rows(past_cut=True).events
         return min(self._arrived_since_pause, len(events) - count_through(events, self.cursor))
+
+    @property
+    def search_start(self) -> Event | None:
+        """While following, all that there is to find lies behind, so a search starts from an end."""
+        return None if self.following else self.cursor
+
+    @property
+    def pinned(self) -> Comparison | None:
+        """A comparison that the user asked for. It stays until the cursor or the cut moves."""
+        if self._pinned_at != (self.cursor, self.cut):
+            self._pinned = None
+        return self._pinned
+
+    def pin(self, comparison: Comparison | None) -> None:
+        self._pinned = comparison
+        self._pinned_at = self.cursor, self.cut
+
+    def tagged(self) -> Tagged | None:
+        """None until it has been counted."""
+        if self.pending or not self.feed.ledger.ready or (self.cut and not self.feed.look_back.ready):
+            return None
+        return self.feed.look_back.tagged(self.view)
+
+    def hold_cursor(self) -> Event | None:
+        self.following = False
+        return self.cursor
 
     def look_again(self) -> None:
         """After any change to the session, the cut, `raw` or `zone`."""
@@ -107,15 +138,16 @@ class Selection:
         if update.restarted:
             self.set_cut(self._counterpart(self.cut))
             self.cursor = self._counterpart(self.cursor)
-        elif not self.pending:
-            self._arrived_since_pause += 0 if self.following else len(update.new)
+        elif not (self.pending or self.following):
+            self._arrived_since_pause += len(update.new)
 
     def settle(self) -> None:
         """Put the cursor on a row that is shown. While following, on the newest verdict, which the panes explain."""
         if self.following:
             self.cursor = None
             newest = list(islice(self.rows().beyond(None, -1), _FOLLOW_LOOKBACK))
-            self.cursor = next((event for event in newest if event.type in ATTRIBUTED), newest[0] if newest else None)
+            verdicts = [event for event in newest if event.type in ATTRIBUTED]
+            self.cursor = next(iter(verdicts or newest), None)
         elif self.cursor is None:
             self.cursor = self.rows().next(None, -1)
         elif self.filtered is None or self.filtered.ready:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from hansard_tui.attribution.ledger import Tagged, mean_confidence
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.format import clock, count, preview, span
+from hansard_tui.present.integrity import state_spans
 from hansard_tui.present.lines import Span, dotted
 from hansard_tui.present.listing import QUIET_AFTER_S
 from hansard_tui.sessions.ordering import count_through
@@ -96,8 +97,6 @@ def _integrity(selection: Selection) -> Iterator[Item]:
     faults = feed.integrity.problems if feed.integrity.ready else []
     others = sum(problem not in faults for problem in selection.problems)
     if feed.integrity.ready and feed.session.events:
-        from hansard_tui.present.integrity import state_spans
-
         full, brief = state_spans(feed.integrity)
         yield {0: [full], 4: [brief]}
     if others > 0:

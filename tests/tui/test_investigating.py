@@ -89,7 +89,7 @@ async def test_a_bookmark_survives_a_restart():
     async with driving(INCIDENT, at="a_02") as app:
         await app.answer("m", "the good one")
     async with driving(INCIDENT) as app:
-        await app.until(lambda: app.app.screen.bookmarks)
+        await app.until(lambda: app.app.screen.bookmarks.notes)
         await app.press("u")
         await app.sees("★ the good one")
         await app.answer("m", "")

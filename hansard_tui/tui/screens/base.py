@@ -11,11 +11,12 @@ from hansard_tui.log.events import Event
 from hansard_tui.present.safe import safe
 from hansard_tui.sessions.view import View
 from hansard_tui.tui.feed import Pacer
+from hansard_tui.tui.screens.prompt import Prompt
 
 _MOST_COPIED = 100_000  # terminals drop a longer sequence, or hang on it
 
 
-class Desk:
+class AppState:
     """What outlives one screen."""
 
     def __init__(self, greeting: str = "") -> None:
@@ -45,7 +46,5 @@ def copy(node: DOMNode, text: str, what: str) -> str:
 
 def ask(node: DOMNode, title: str, hint: str, accept: Callable[[str], None], value: str = "") -> None:
     """Ask for a line of text. If `accept` raises `HansardError`, the prompt shows that and stays."""
-    from hansard_tui.tui.screens.prompt import Prompt
-
     node.app.clear_notifications()
     node.app.push_screen(Prompt(title, hint, accept, value))

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -14,41 +14,82 @@ from textual.screen import Screen
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import DAWN
+from hansard_tui.present.find import doubts, match_line, summary
 from hansard_tui.present.format import count, preview
 from hansard_tui.present.labels import LABELS
 from hansard_tui.present.lines import line
-from hansard_tui.present.listing import Glance, glance, listing_lines
-from hansard_tui.storage.catalog import list_sessions, open_listed
+from hansard_tui.present.listing import Overview, listing_lines, overview_of
+from hansard_tui.search.find import Cancelled, Found, find
+from hansard_tui.search.terms import Query
+from hansard_tui.sessions.follower import Follower
+from hansard_tui.storage.catalog import list_sessions, open_listed, open_session
 from hansard_tui.text.moments import split_terms
 from hansard_tui.tui import keys
-from hansard_tui.tui.screens.base import Desk, OpenPath, ask, tell
+from hansard_tui.tui.screens.base import OpenPath, ask, tell
+from hansard_tui.tui.screens.dialogs import Reader, help_lines
 from hansard_tui.tui.widgets.bars import KeyBar, StatusBar
 from hansard_tui.tui.widgets.picker import Picker
 
-if TYPE_CHECKING:
-    from hansard_tui.search.find import Found
-
 _TICK_S = 0.25
-_GLANCE_UP_TO_BYTES = 20_000_000
+_READ_UP_TO_BYTES = 20_000_000
 _MOST_MATCHES = 500
 _SEARCH_HINT = "customer_id=41822  person=bao  tool=refund  rev=v2  model=NAME  since=30d  or any words"
 
 
-class SessionsScreen(Screen[None]):
+class _Overviews:
+    """Reads the sessions in view. One that is being written is followed, so that each line is read once."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Overview] = {}
+        self._stamps: dict[str, str] = {}  # the one that each session had when it was last read
+        self._followers: dict[str, Follower] = {}
+
+    async def refresh(self, in_view: list[Listing]) -> bool:
+        """True if any had to be read."""
+        small = {each.name: each for each in in_view if not each.is_remote and each.size <= _READ_UP_TO_BYTES}
+        self._followers = {name: follower for name, follower in self._followers.items() if name in small}
+        stale = [listing for name, listing in small.items() if self._stamps.get(name) != listing.stamp]
+        if stale:
+            await asyncio.to_thread(self._read_some, stale)
+        return bool(stale)
+
+    def _read_some(self, listings: list[Listing]) -> None:
+        deadline = time.monotonic() + 2 * _TICK_S
+        for listing in listings:
+            with suppress(HansardError, OSError):  # opening it will say what is wrong
+                self._read(listing)
+            self._stamps[listing.name] = listing.stamp
+            if time.monotonic() > deadline:
+                return
+
+    def _read(self, listing: Listing) -> None:
+        follower = self._followers.pop(listing.name, None)
+        is_growing = listing.name in self._stamps and not listing.is_archived
+        if follower is None or not is_growing:
+            follower = Follower(open_session(listing.path) if is_growing else open_listed(listing))
+        follower.read()
+        while follower.is_behind:
+            follower.read()
+        if follower.failure is None:
+            self.by_name[listing.name] = overview_of(follower.session)
+            if is_growing and follower.session.log.live:
+                self._followers[listing.name] = follower
+
+
+class SessionListScreen(Screen[None]):
     KEYS: ClassVar = [
         *keys.hints("Enter open", "Esc", "t", "?", "q"),
         keys.Key("slash", "/", "search", "find", "Find by customer, person, tool, revision or words"),
     ]
     BINDINGS: ClassVar[list[BindingType]] = [*keys.bindings(KEYS)]
 
-    def __init__(self, root: Path, desk: Desk) -> None:
+    def __init__(self, root: Path) -> None:
         super().__init__()
-        self.root, self.desk = root, desk
+        self.root = root
         self.header, self.picker, self.key_bar = StatusBar(), Picker("sessions"), KeyBar()
         self.listings: list[Listing] = []
         self.found: Found | None = None
-        self._glances: dict[str, Glance] = {}
-        self._glanced: dict[str, str] = {}  # the stamp that each session had when it was read
+        self._overviews = _Overviews()
         self._query = ""
         self._search_token: object = None
 
@@ -73,7 +114,7 @@ class SessionsScreen(Screen[None]):
             self.post_message(OpenPath(match.path, match.id))
         else:
             listing = self.listings[message.number]
-            if listing.tier == "cold":
+            if listing.is_remote:
                 self.key_bar.flash(f"Fetching {listing.name}…")
             self.post_message(OpenPath(listing.path))
 
@@ -87,8 +128,6 @@ class SessionsScreen(Screen[None]):
         self._start_search("")
 
     def action_help(self) -> None:
-        from hansard_tui.tui.screens.dialogs import Reader, help_lines
-
         own = [key._replace(help="Open the session or event") if key.shown == "Enter" else key for key in self.KEYS]
         self.app.push_screen(Reader("Keys", help_lines({"Sessions": [*keys.MOVES[:2], *own]}, self.size.width)))
 
@@ -101,9 +140,7 @@ class SessionsScreen(Screen[None]):
                 listings = await asyncio.to_thread(self._list)
                 due = time.monotonic() + max(1.0, 50 * (time.monotonic() - began))
                 self._draw(listings)
-            wanted = self._unread_in_view() if self.is_current else []
-            if wanted:
-                await asyncio.to_thread(self._glance_at, wanted)
+            if self.is_current and await self._overviews.refresh(self._in_view()):
                 self._draw()
             await asyncio.sleep(_TICK_S)
 
@@ -112,31 +149,15 @@ class SessionsScreen(Screen[None]):
             return sorted(list_sessions(self.root), key=lambda listing: listing.updated or DAWN, reverse=True)
         return []
 
-    def _unread_in_view(self) -> list[Listing]:
-        shown = (
-            []
-            if self.found
-            else [self.listings[n - 1] for n in self.picker.lines_in_view() if n in self.picker.options]
-        )
-        small = [listing for listing in shown if listing.tier != "cold" and listing.size <= _GLANCE_UP_TO_BYTES]
-        return [listing for listing in small if self._glanced.get(listing.name) != listing.stamp]
-
-    def _glance_at(self, listings: list[Listing]) -> None:
-        deadline = time.monotonic() + 2 * _TICK_S
-        for listing in listings:
-            self._glanced[listing.name] = listing.stamp
-            with suppress(HansardError, OSError):  # opening it will say what is wrong
-                self._glances[listing.name] = glance(open_listed(listing).read_all())
-            if time.monotonic() > deadline:
-                return
+    def _in_view(self) -> list[Listing]:
+        if self.found:
+            return []
+        return [self.listings[number - 1] for number in self.picker.lines_in_view() if number in self.picker.options]
 
     def _draw(self, listings: list[Listing] | None = None) -> None:
-        picker = self.picker
-        chosen = (
-            self.listings[picker.selected - 1].name
-            if not self.found and picker.selected in picker.options and picker.selected
-            else None
-        )
+        picker, chosen = self.picker, None
+        if not self.found and picker.selected and picker.selected in picker.options:
+            chosen = self.listings[picker.selected - 1].name
         self.listings = self.listings if listings is None else listings
         total = [(count(len(self.listings), "session"), "")]
         self.header.show([[[(preview(str(self.root), limit), "strong")], total] for limit in (120, 50)])
@@ -146,15 +167,12 @@ class SessionsScreen(Screen[None]):
             picker.set_status([])
             picker.options = range(1, len(self.listings) + 1)
             picker.selected = next((n for n, each in enumerate(self.listings, 1) if each.name == chosen), None)
-            empty = [line("No sessions here yet. They are listed as they start.", "dim")]
-            picker.show(
-                listing_lines(self.listings, self._glances, picker.text_width) if self.listings else empty,
-                keep_place=True,
-            )
+            lines = [line("No sessions here yet. They are listed as they start.", "dim")]
+            if self.listings:
+                lines = listing_lines(self.listings, self._overviews.by_name, picker.text_width)
+            picker.show(lines, keep_place=True)
 
     def _start_search(self, text: str) -> None:
-        from hansard_tui.search.terms import Query
-
         terms = split_terms(text)
         if terms:
             Query(terms, LABELS)  # a mistake in it is shown in the prompt
@@ -166,12 +184,9 @@ class SessionsScreen(Screen[None]):
             self.run_worker(self._search(terms, self._search_token), group="search", exclusive=True)
 
     async def _search(self, terms: list[str], token: object) -> None:
-        from hansard_tui.present.find import doubts, match_line, summary
-        from hansard_tui.search.find import Cancelled, find
-
         shares = deque([0.0], maxlen=1)  # written by the thread, read here
 
-        def search() -> "Found":
+        def search() -> Found:
             return find(
                 self.root,
                 terms,

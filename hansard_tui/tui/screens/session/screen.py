@@ -1,0 +1,371 @@
+"""Lays out a session's screen, and keeps each pane in step with the feed and the selection."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC
+from functools import partial
+from operator import attrgetter
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container, Vertical
+from textual.screen import Screen
+
+from hansard_tui.attribution.ledger import Tagged
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event
+from hansard_tui.present.detail import detail_lines
+from hansard_tui.present.format import preview
+from hansard_tui.present.lines import Line, line, plain
+from hansard_tui.present.markers import marker_sections
+from hansard_tui.present.safe import safe, safe_line
+from hansard_tui.present.words import revision_notice
+from hansard_tui.sessions.session import Session
+from hansard_tui.sessions.view import Update
+from hansard_tui.storage.catalog import list_sessions
+from hansard_tui.tui import keys
+from hansard_tui.tui.arrangement import Arrangement
+from hansard_tui.tui.feed import Feed
+from hansard_tui.tui.panes import ABOUT_THE_CURSOR, PANES
+from hansard_tui.tui.screens.base import AppState, OpenPath, copy, tell
+from hansard_tui.tui.screens.dialogs import Reader, help_lines
+from hansard_tui.tui.screens.session.bookmarks import SessionBookmarks
+from hansard_tui.tui.screens.session.calls import ModelCalls
+from hansard_tui.tui.screens.session.export import ReportExport
+from hansard_tui.tui.screens.session.navigation import Navigation
+from hansard_tui.tui.screens.session.playback import Playback
+from hansard_tui.tui.screens.session.search import SessionSearch
+from hansard_tui.tui.selection import Selection
+from hansard_tui.tui.status import header_right, header_wordings, transcript_status
+from hansard_tui.tui.widgets.activity import ActivityStrip
+from hansard_tui.tui.widgets.bars import KeyBar, StatusBar
+from hansard_tui.tui.widgets.document import Document
+from hansard_tui.tui.widgets.markers import MarkersPane
+from hansard_tui.tui.widgets.pane import Pane
+from hansard_tui.tui.widgets.transcript import TranscriptPane
+
+_ROWS_INTERVAL_S = 0.05
+_OVERVIEW_INTERVAL_S = 0.25
+_IDLE_INTERVAL_S = 30
+_PROBE_S = 1.0
+_STEPPING_KEYS = ("→", "←", "a", "]", "space", "s stop", "Enter", "w", ">", "<", "v", "x")
+
+
+class SessionScreen(Screen[None]):
+    AUTO_FOCUS = "#transcript"
+    KEYS: ClassVar = keys.ALL
+    BINDINGS: ClassVar[list[BindingType]] = [*keys.bindings(keys.ALL)]
+
+    def __init__(self, session: Session, app_state: AppState, at: str | None = None) -> None:
+        super().__init__()
+        self.app_state = app_state
+        self.feed = Feed(session, app_state.pacer)
+        self.selection = Selection(self.feed)
+        self.arrangement = Arrangement(self)
+        self.header, self.strip, self.key_bar = StatusBar(), ActivityStrip(), KeyBar()
+        self.transcript, self.markers = TranscriptPane("transcript"), MarkersPane("markers")
+        self.documents = {pane_id: Document(pane_id) for pane_id in ABOUT_THE_CURSOR}
+        self.navigation = Navigation(self, at)
+        self.playback = Playback(self)
+        self.search = SessionSearch(self)
+        self.bookmarks = SessionBookmarks(self)
+        self.calls = ModelCalls(self)
+        self.export = ReportExport(self)
+        self._drawn_for: object = None
+        self._subjects: dict[str, object] = {}  # what each document was last about
+        self._held_at: Event | None = None  # where following paused, for a look at another pane
+        self._last_run: dict[Callable[[], None], float] = {}
+        self._waiting: set[Callable[[], None]] = set()
+
+    def compose(self) -> ComposeResult:
+        yield self.header
+        yield self.strip
+        with Container(id="panes"):
+            yield Vertical(self.transcript, self.markers, id="left")
+            yield Vertical(*self.documents.values(), id="right")
+        yield self.key_bar
+
+    @property
+    def came_from_list(self) -> bool:
+        return self in self.app.screen_stack[2:]
+
+    @property
+    def pane(self) -> Pane:
+        return self.query_one(f"#{self.arrangement.current}", Pane)
+
+    def history_is_read(self) -> bool:
+        if self.selection.pending:
+            self.key_bar.flash("Still reading the history")
+        return not self.selection.pending
+
+    # Messages
+
+    def on_mount(self) -> None:
+        self.arrangement.apply()
+        self.draw()
+        self.call_after_refresh(lambda: self.run_worker(self.feed.run(self._take_update, self._show_progress)))
+        self.call_after_refresh(self.bookmarks.load)
+        self.call_later(self.navigation.do_what_waited)
+        if self.app_state.greeting:
+            self.key_bar.flash(self.app_state.greeting, "accent")
+            self.app_state.greeting = ""
+        self.set_interval(_IDLE_INTERVAL_S, self.draw_overview)
+        self.set_interval(_PROBE_S, self._see_if_it_became_a_root)
+
+    def on_resize(self) -> None:
+        self.arrangement.apply()
+        self.call_after_refresh(self.draw)
+
+    def on_key(self) -> None:
+        self.key_bar.clear_message()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if event.widget.has_focus and event.widget.id and event.widget.id != self.arrangement.current:
+            self.use_pane(event.widget.id)
+
+    def on_document_chosen(self, message: Document.Chosen) -> None:
+        self.navigation.follow_link(message.event)
+
+    def on_pane_tab_chosen(self, message: Pane.TabChosen) -> None:
+        self.use_pane(message.pane_id)
+
+    def on_transcript_pane_clicked(self, message: TranscriptPane.Clicked) -> None:
+        self.navigation.go(message.event)
+
+    def on_transcript_pane_double_clicked(self) -> None:
+        self.action_enter()
+
+    def on_transcript_pane_scrolled(self) -> None:
+        self.selection.following = False
+        self.draw()
+
+    def on_activity_strip_scrubbed(self, message: ActivityStrip.Scrubbed) -> None:
+        self.navigation.go(self.selection.rows(past_cut=True).nearest(message.event), with_cut=True)
+
+    def _take_update(self, update: Update) -> None:
+        self.selection.note(update)
+        if update.restarted:
+            self.draw()
+        elif not self.selection.pending:
+            self._at_most_every(_ROWS_INTERVAL_S, self.draw_rows)
+        self.navigation.do_what_waited()
+        self.bookmarks.load()  # an empty folder may just have shown whose it is
+        self._tell_of_revised_verdicts()
+
+    def _show_progress(self) -> None:
+        self._at_most_every(_OVERVIEW_INTERVAL_S, self.draw_overview)
+
+    def _tell_of_revised_verdicts(self) -> None:
+        changes = [change for change in self.feed.changes.take() if change.of_cause]
+        if not changes or self.selection.raw:
+            return
+        notice = revision_notice(self.feed.session.view(), changes[0])
+        if len(changes) > 1:
+            notice += f"\nand {len(changes) - 1:,} more, listed under Markers"
+        self.app.clear_notifications()
+        tell(self, notice, "warning")
+
+    def _see_if_it_became_a_root(self) -> None:
+        """An empty folder can turn out to be a session or a root."""
+        path = self.feed.session.log.path
+        if self.is_current and not self.feed.session.events and path.is_dir() and list_sessions(path):
+            self.post_message(OpenPath(path, instead=True))
+
+    # Keys
+
+    def action_call(self, method: str, arguments: list[object]) -> None:
+        """A key that is handled by an object that the screen owns, such as `playback.step`."""
+        attrgetter(method)(self)(*arguments)
+
+    def action_move(self, step: int) -> None:
+        self.navigation.move(step)
+
+    def action_page(self, share: float) -> None:
+        self.navigation.go(self.transcript.page_from_cursor(share))
+
+    def action_edge(self, step: int) -> None:
+        self.navigation.to_edge(step)
+
+    def action_enter(self) -> None:
+        cursor = self.selection.cursor
+        if cursor and cursor.type in (*ATTRIBUTED, MESSAGE):
+            self.use_pane("chain")
+        else:
+            self.action_open()
+
+    def action_back(self) -> None:
+        """Undo the latest thing that is still in force."""
+        undoings = (
+            self.search.cancel,
+            self.playback.pause,
+            self.calls.unpin,
+            self.navigation.jump_back,
+            self._leave_pane,
+            self.search.clear,
+            self.playback.leave_step_mode,
+            self.search.clear_filter,
+        )
+        if not any(undo() for undo in undoings) and self.came_from_list:
+            self.key_bar.flash("b goes back to the list of sessions")
+
+    def action_sessions(self) -> None:
+        if self.came_from_list:
+            self.dismiss()
+        else:
+            self.post_message(OpenPath(self.feed.session.log.root, instead=True))
+
+    def action_open(self) -> None:
+        if event := self.selection.cursor:
+            lines = detail_lines(self.selection.view, event, self.selection.zone)
+            self.app.push_screen(Reader(preview(event.type, 40), lines, self.transcript.pattern))
+
+    def action_copy(self) -> None:
+        pane, event = self.pane, self.selection.cursor
+        if isinstance(pane, Document):
+            self.key_bar.flash(copy(self, pane.text, "this pane"))
+        elif event:
+            rows = [plain([*each.prefix, *each.spans]) for each in self.selection.transcript.lines(event)]
+            rows.append(f"{self.feed.session.sid} {event.id}")
+            self.key_bar.flash(copy(self, safe("\n".join(rows)), "this event and its id"))
+
+    def action_help(self) -> None:
+        self.app.push_screen(Reader("Keys", help_lines(keys.GROUPS, self.size.width)))
+
+    def action_zone(self) -> None:
+        self.selection.zone = None if self.selection.zone else UTC
+        self.selection.look_again()
+        self.draw()
+
+    def action_raw(self) -> None:
+        self.selection.set_raw(not self.selection.raw)
+        self.key_bar.flash("Raw view: corrections are ignored" if self.selection.raw else "Corrected view")
+        self.draw()
+
+    # Panes
+
+    def action_next_pane(self, step: int) -> None:
+        order = list(PANES)
+        self.use_pane(order[(order.index(self.arrangement.current) + step) % len(order)])
+
+    def action_zoom(self) -> None:
+        self.arrangement.zoomed = not self.arrangement.zoomed
+        self.use_pane(self.arrangement.current)
+
+    def use_pane(self, pane_id: str) -> None:
+        selection = self.selection
+        if pane_id in self.documents and selection.following:  # what is being read must hold still
+            selection.following = False
+            self._held_at = selection.cursor
+        elif pane_id == "transcript" and self._held_at:
+            if self._held_at is selection.cursor and selection.cut is None and selection.session.log.live:
+                selection.follow()
+            self._held_at = None
+        self.arrangement.use(pane_id)
+        self.set_focus(self.pane)
+        self.draw()
+        self.call_after_refresh(self._draw_documents)  # now that the panes have their new widths
+
+    def _leave_pane(self) -> bool:
+        if self.arrangement.zoomed:
+            self.action_zoom()
+        elif self.arrangement.current != "transcript":
+            self.use_pane("transcript")
+        else:
+            return False
+        return True
+
+    # Drawing
+
+    def draw(self) -> None:
+        """After the user did something. Moving the cursor alone leaves the rows and the overview as they are."""
+        selection = self.selection
+        drawn_for = selection.transcript, selection.filtered, self.arrangement.shown, self.bookmarks.notes
+        if drawn_for != self._drawn_for:
+            self.draw_overview()
+        else:
+            self._draw_cursor()
+        self._drawn_for = drawn_for
+
+    def draw_rows(self) -> None:
+        self.transcript.show(self.selection.rows(), self._lines_of, self._no_rows())
+        self._draw_cursor()
+
+    def draw_overview(self) -> None:
+        selection = self.selection
+        tagged = selection.tagged()
+        self.header.show(header_wordings(selection, tagged), header_right(selection))
+        if not selection.pending:
+            self.strip.show(self.feed.session.events, self.feed.trouble())
+        if "markers" in self.arrangement.shown:
+            self._draw_markers(tagged)
+        if not selection.pending or self._drawn_for is None:
+            self.draw_rows()
+
+    def _draw_cursor(self) -> None:
+        selection = self.selection
+        selection.settle()
+        self.transcript.place_cursor(selection.rows(), selection.cursor, at_end=selection.following)
+        self.transcript.set_status(transcript_status(selection, self.playback.playing_at))
+        self.strip.point_at(None if selection.following or selection.pending else selection.cursor, selection.cut)
+        self.key_bar.show(keys.hints(*self._keys_to_show(), "?"))
+        self._draw_documents()
+
+    def _keys_to_show(self) -> tuple[str, ...]:
+        usual = PANES[self.arrangement.current].keys
+        if self.arrangement.current != "transcript":
+            return usual
+        if self.selection.cut:
+            return _STEPPING_KEYS
+        return ("b", *usual) if self.came_from_list else usual
+
+    def _draw_documents(self) -> None:
+        for pane_id in self.arrangement.shown.intersection(self.documents):
+            document = self.documents[pane_id]
+            content = PANES[pane_id].content(self.selection, document.text_width)
+            document.show(content.lines, keep_place=content.subject == self._subjects.get(pane_id))
+            self._subjects[pane_id] = content.subject
+
+    def _draw_markers(self, tagged: Tagged | None) -> None:
+        if tagged is None:
+            self.markers.show_sections(lambda _: (), [line("Counting…", "dim")])
+            return
+        selection = self.selection
+        known = selection.view, tagged, selection.problems, self.bookmarks.by_event()
+        nothing = line("Nothing so far. Failures, doubts about a cause and prompt changes are listed here.", "dim")
+        self.markers.show_sections(partial(marker_sections, *known, zone=selection.zone), [nothing])
+
+    def _lines_of(self, event: Event) -> list[Line]:
+        transcript = self.selection.transcript
+        lines = transcript.lines(event)
+        if event.id in self.bookmarks.notes:
+            lines[0].spans.append((f"  ★ {self.bookmarks.notes[event.id]}", "accent"))
+        lines = transcript.day_lines(event) + lines
+        return lines + self.search.excerpt(event, lines)
+
+    def _no_rows(self) -> list[Line]:
+        if filtered := self.selection.filtered:
+            return [line("No event passes this filter. Esc clears it." if filtered.ready else "Filtering…", "dim")]
+        if self.feed.problems:
+            problems = [line(safe_line(str(problem))) for problem in self.feed.problems[:20]]
+            return [line("No event could be read here.", "error"), *problems]
+        if self.selection.session.events:
+            return [line("A writer has started. Its events will appear here.", "dim")]
+        waiting = line(f"Waiting for events in {self.feed.session.log.path}", "strong")
+        return [waiting, line("They appear here as they are written. To see one now, run: hansard-tui demo", "dim")]
+
+    def _at_most_every(self, interval: float, draw: Callable[[], None]) -> None:
+        """At once after a quiet spell; during a flood, once for each interval."""
+
+        def run() -> None:
+            self._waiting.discard(draw)
+            self._last_run[draw] = time.monotonic()
+            draw()
+
+        if draw not in self._waiting:
+            self._waiting.add(draw)
+            delay = self._last_run.get(draw, 0) + interval - time.monotonic()
+            if delay > 0:
+                self.set_timer(delay, run)
+            else:
+                run()
