@@ -56,11 +56,6 @@ class Listing(Struct):
     def is_archived(self) -> bool:
         return self.tier != "hot"
 
-    @property
-    def is_remote(self) -> bool:
-        """Reading it means fetching it first."""
-        return self.tier == "cold"
-
 
 class Abilities(Struct, frozen=True):
     """What a kind of log can prove. The rest of the code asks for these, never for a format's name or class."""

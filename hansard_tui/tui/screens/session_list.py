@@ -46,7 +46,7 @@ class _Overviews:
 
     async def refresh(self, in_view: list[Listing]) -> bool:
         """True if any had to be read."""
-        small = {each.name: each for each in in_view if not each.is_remote and each.size <= _READ_UP_TO_BYTES}
+        small = {each.name: each for each in in_view if each.is_local and each.size <= _READ_UP_TO_BYTES}
         self._followers = {name: follower for name, follower in self._followers.items() if name in small}
         stale = [listing for name, listing in small.items() if self._stamps.get(name) != listing.stamp]
         if stale:
@@ -114,7 +114,7 @@ class SessionListScreen(Screen[None]):
             self.post_message(OpenPath(match.path, match.id))
         else:
             listing = self.listings[message.number]
-            if listing.is_remote:
+            if not listing.is_local:
                 self.key_bar.flash(f"Fetching {listing.name}…")
             self.post_message(OpenPath(listing.path))
 
