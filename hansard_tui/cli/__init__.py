@@ -26,6 +26,7 @@ COMMANDS = {
     "find": "search every session of a root",
     "tier": "move old sessions to cheaper storage",
     "prune": "delete old sessions",
+    "hold": "keep a session from prune, whoever runs it",
 }
 
 

@@ -3,13 +3,11 @@
 import argparse
 
 from hansard_tui.cli.output import Progress, print_json, print_lines, warn
-from hansard_tui.cli.storage import add_storage_options
+from hansard_tui.cli.storage import add_storage_options, settings_from
 from hansard_tui.errors import HansardError
 from hansard_tui.present.find import doubts, found_json, found_lines
 from hansard_tui.present.labels import LABELS
 from hansard_tui.search.find import find
-from hansard_tui.storage.catalog import store_url
-from hansard_tui.storage.settings import load_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.limit is not None and args.limit < 1:
         raise HansardError("--limit must be at least 1")
-    settings = load_settings(args.config, store_url(args.root) or args.cold, args.endpoint)
+    settings = settings_from(args, args.root)
     with Progress("Searching") as progress:
         found = find(
             args.root,

@@ -18,16 +18,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     found = []
     sessions = calls = 0
-    for session in each_session(args.path):
+    unreadable: dict[str, str] = {}
+    for session in each_session(args.path, unreadable):
         found += revisions(session.view(), usage=True)
         sessions, calls = sessions + 1, calls + len(session.view().calls())
     uses = merged(found)
     if args.json:
-        print_json({"revs": list(map(revision_json, uses))})
+        left_out = [{"name": name, "reason": reason} for name, reason in unreadable.items()]
+        print_json({"revs": list(map(revision_json, uses)), "unreadable": left_out})
     elif uses:
         print_lines(revision_table(uses, with_sessions=sessions > 1), args)
+    elif unreadable:
+        print_lines([line("No revisions in what could be read.")], args)
     elif calls:
         print_lines([line("Not recorded. No model call here names a prompt revision.")], args)
     else:
         print_lines(not_recorded_lines("there are no revisions to list"), args)
-    return 0
+    return 1 if unreadable else 0

@@ -5,26 +5,47 @@ from pathlib import Path
 
 from hansard_tui.cli.opening import load, warn_of_damage
 from hansard_tui.cli.output import Progress, warn
+from hansard_tui.errors import HansardError
+from hansard_tui.log.base import Listing
 from hansard_tui.sessions.session import Session
-from hansard_tui.storage.catalog import IsRoot, open_listed
+from hansard_tui.storage.catalog import IsRoot, open_listed, unreadable_in, why_partly_read
 
 
-def each_session(path: Path) -> Iterator[Session]:
-    """Each read whole, with progress. Damage is pointed out, as an answer may then be missing something."""
+def each_session(path: Path, unreadable: dict[str, str] | None = None) -> Iterator[Session]:
+    """Each read whole, with progress. Damage is pointed out, as an answer may then be missing something.
+
+    So are sessions that cannot be read, or not all of them. They are put in `unreadable`, with the reason.
+    """
+    unreadable = {} if unreadable is None else unreadable
     try:
         session = load(path)
     except IsRoot as root:
-        listings = root.listings
+        unreadable |= unreadable_in(path, root.listings)
+        yield from _each_listed(root.listings, unreadable)
     else:
         warn_of_damage(session)
+        if reason := why_partly_read(session):
+            unreadable[session.sid] = reason
+        elif not session.events:  # it may be a root, none of whose sessions we may read
+            unreadable |= unreadable_in(path, [])
         yield session
-        return
+    for name, reason in unreadable.items():
+        warn(f"{name} could not be read: {reason}")
+
+
+def _each_listed(listings: list[Listing], unreadable: dict[str, str]) -> Iterator[Session]:
     damaged = []
     with Progress("reading") as progress:
         for done, listing in enumerate(listings):
             progress(done / len(listings), listing.name)
-            session = open_listed(listing).read_all()
-            if session.log.problems(settled=not session.log.live):
+            try:
+                session = open_listed(listing).read_all()
+            except (HansardError, OSError) as error:
+                unreadable[listing.name] = str(error)
+                continue
+            if reason := why_partly_read(session):
+                unreadable[listing.name] = reason
+            elif session.log.problems(settled=not session.log.live):
                 damaged.append(listing.name)
             yield session
     if damaged:

@@ -1,10 +1,11 @@
-"""The options that `find`, `tier` and `prune` share."""
+"""The options that `find`, `tier`, `prune` and `hold` share."""
 
 import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hansard_tui.cli.output import add_output_options, warn
+from hansard_tui.storage.catalog import store_url
 from hansard_tui.storage.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -18,17 +19,21 @@ def add_storage_options(parser: argparse.ArgumentParser, cold_help: str) -> None
     add_output_options(parser)
 
 
-def add_change_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("root", metavar="ROOT", type=Path, help="a folder of sessions")
+def add_change_options(parser: argparse.ArgumentParser, root_help: str) -> None:
+    parser.add_argument("root", metavar="ROOT", type=Path, help=root_help)
     parser.add_argument("--yes", action="store_true", help="do it; without this, only report")
     parser.add_argument(
         "--include-unended", action="store_true", help="treat old segments with no writer.end as crashed"
     )
+    parser.add_argument(
+        "--include-shared", action="store_true", help="delete cold archives even if another root may have made them"
+    )
     add_storage_options(parser, "the cold store: s3://BUCKET/PREFIX, gs://..., az://... or file:///PATH")
 
 
-def settings_from(args: argparse.Namespace) -> Settings:
-    return load_settings(args.config, args.cold, args.endpoint)
+def settings_from(args: argparse.Namespace, place: Path | str) -> Settings:
+    """If `place` is a store's URL, `--endpoint` is that store's."""
+    return load_settings(args.config, store_url(place) or args.cold, args.endpoint)
 
 
 def status_of(report: "Report") -> int:

@@ -6,6 +6,7 @@ from hansard_tui.cli.output import Progress, print_json, print_lines
 from hansard_tui.cli.storage import add_change_options, settings_from, status_of
 from hansard_tui.present.storage import report_lines, tier_json
 from hansard_tui.search.index import note_upload, restamp
+from hansard_tui.storage.survey import Options
 from hansard_tui.storage.tier import tier
 from hansard_tui.text.moments import parse_duration
 
@@ -13,21 +14,19 @@ from hansard_tui.text.moments import parse_duration
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--warm-after", metavar="AGE", help="pack sessions whose last event is this old, such as 3d")
     parser.add_argument("--cold-after", metavar="AGE", help="upload sessions whose last event is this old, such as 90d")
-    add_change_options(parser)
+    add_change_options(parser, "a folder of sessions")
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = settings_from(args)
+    settings = settings_from(args, args.root)
     warm, cold = args.warm_after or settings.tier.warm_after, args.cold_after or settings.tier.cold_after
     with Progress("Moving" if args.yes else "Reading") as progress:
         report = tier(
             args.root,
             settings,
+            Options(args.yes, args.include_unended, args.include_shared, progress),
             warm_after=parse_duration(warm) if warm else None,
             cold_after=parse_duration(cold) if cold else None,
-            apply=args.yes,
-            include_unended=args.include_unended,
-            on_progress=progress,
             on_upload=note_upload,
             on_packed=restamp,
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from hansard_tui.errors import HansardError
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import IsRoot, open_session
+from hansard_tui.storage.temporary import remove_on_signals
 
 _USUAL_ROOT = Path("sessions")
 
@@ -36,6 +37,7 @@ def open_app(opened: Session | Path, at: str | None = None, greeting: str = "") 
     require_terminal()
     from hansard_tui.tui.app import Investigator  # loads Textual, which --help does not need
 
+    remove_on_signals()  # sessions are unpacked on other threads, which cannot ask for it
     app = Investigator(opened, at, greeting)
     app.run()
     return 2 if app.return_code else 0

@@ -96,9 +96,10 @@ class _SegmentCheck:
 class Integrity(Tracker):
     """Judges the lines that a session has read, each once. Only our own format can be chained."""
 
-    def __init__(self, session: Session, *, with_digest: bool = False) -> None:
+    def __init__(self, session: Session, *, with_digest: bool = False, with_objects: bool = True) -> None:
         """`with_digest` works the digest out along the way, which spares it a second read."""
         self._with_digest = with_digest
+        self._with_objects = with_objects
         self._log = session.log
         super().__init__(session)
 
@@ -187,7 +188,7 @@ class Integrity(Tracker):
         return list(self._checks.values())
 
     def _check_object(self, wanted: _Wanted) -> None:
-        if wanted.ref in self._seen:
+        if wanted.ref in self._seen or not self._with_objects:
             return
         self._seen.add(wanted.ref)
         try:

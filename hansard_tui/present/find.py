@@ -52,7 +52,10 @@ def _why(match: Match) -> list[Span]:
 
 def _when(match: Match) -> list[Span]:
     tier = "" if match.listing.tier == "hot" else f"  {match.listing.tier}"
-    return [(f"{stamp(match.row.ts)}  ", "dim"), (preview(match.listing.name, 60), "strong"), (tier, "dim")]
+    spans = [(f"{stamp(match.row.ts)}  ", "dim"), (preview(match.listing.name, 60), "strong"), (tier, "dim")]
+    if match.chain_broken:
+        spans.append(("  chain broken", "error"))
+    return spans
 
 
 def match_line(match: Match, *more: Span) -> Line:
@@ -63,15 +66,22 @@ def match_line(match: Match, *more: Span) -> Line:
 
 
 def doubts(found: Found) -> list[str]:
-    """Why the matches may not be all there are."""
+    """Why the matches may not be all there are, or not true."""
     notes = [f"{name} could not be searched as it is now: {reason}" for name, reason in found.unsearched.items()]
     if len(notes) > _MOST_NAMED:
         notes[_MOST_NAMED:] = [f"{count(len(notes) - _MOST_NAMED, 'other session')} could not be searched either"]
     if found.damaged:
-        others = len(found.damaged) - _MOST_NAMED
-        named = found.damaged[:_MOST_NAMED] + ([count(others, "other")] if others > 0 else [])
-        notes.append(f"damaged lines may hide matches in {listed(named)}; verify lists them")
+        notes.append(f"damaged lines or results may hide matches in {_some_of(found.damaged)}; verify lists them")
+    if broken := found.sessions_with(chain_broken=True):
+        notes.append(f"the hash chain is broken in {_some_of(broken)}, so those matches may be forged; run verify")
+    if unchecked := found.sessions_with(chain_broken=None):
+        notes.append(f"the store does not say whether the hash chain is broken in {_some_of(unchecked)}; verify does")
     return notes
+
+
+def _some_of(names: list[str]) -> str:
+    others = len(names) - _MOST_NAMED
+    return listed([*names[:_MOST_NAMED], count(others, "other")] if others > 0 else names)
 
 
 def summary(found: Found) -> str:
@@ -120,6 +130,7 @@ def _match_json(match: Match) -> dict[str, Any]:
         "rev_name": row.rev_name,
         "model": row.model,
         "attribution": attribution,
+        "chain_broken": match.chain_broken,
     }
 
 
@@ -131,4 +142,5 @@ def found_json(found: Found) -> dict[str, Any]:
         "indexed": found.indexed,
         "unsearched": [{"name": name, "reason": reason} for name, reason in found.unsearched.items()],
         "damaged": found.damaged,
+        "chain_broken": found.sessions_with(chain_broken=True),
     }

@@ -106,7 +106,7 @@ class ObjectWriter:
         path = object_path(self._folder, ref)
         try:
             if path.stat().st_size:
-                with suppress(OSError):
+                with suppress(PermissionError):
                     os.utime(path)  # tells a clean-up that runs right now that it is in use
                 return True
             path.unlink()  # what a power cut leaves

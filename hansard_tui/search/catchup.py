@@ -12,28 +12,37 @@ from functools import partial
 from multiprocessing import get_context, parent_process
 from typing import TypeVar
 
+from msgspec import Struct
+
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 from hansard_tui.search import chunks
 from hansard_tui.search.growth import checkpoint_of, grow
 from hansard_tui.search.index import Indexed, SearchIndex
 from hansard_tui.search.scopes import Scope
-from hansard_tui.storage.catalog import open_listed
+from hansard_tui.storage.catalog import open_listed, why_partly_read
 from hansard_tui.storage.layout import SessionPaths
-from hansard_tui.storage.rows import all_readable, rows_of
+from hansard_tui.storage.rows import session_rows
+from hansard_tui.storage.temporary import remove_all, remove_on_signals
 
 PARALLEL_BYTES = 32 * 1024 * 1024  # below this, starting processes costs more than it saves
 _MOST_WORKERS = 8
 _COMMIT_EVERY_S = 1.0
 
 Job = TypeVar("Job")
-Outcome = tuple[Listing, Indexed | str]  # the text says why it could not be read
+
+
+class Outcome(Struct):
+    listing: Listing
+    indexed: Indexed | None = None
+    failure: str | None = None  # why some or all of it could not be read
 
 
 def catch_up(
     index: SearchIndex, scope: Scope, stale: list[str], tick: Callable[[float], None], processes: bool
 ) -> dict[str, str]:
     """Gives the sessions that could not be read, and why. If `tick` raises, what was read by then is kept."""
+    remove_on_signals()  # sessions are unpacked on other threads, which cannot ask for it
     batch: list[Indexed] = []
     failures: dict[str, str] = {}
     committed = time.monotonic()
@@ -51,12 +60,12 @@ def catch_up(
             else:
                 whole.append(name)
         with closing(_outcomes(scope, whole, advance, processes)) as outcomes:
-            for listing, outcome in outcomes:
+            for outcome in outcomes:
                 done += 1
-                if isinstance(outcome, str):
-                    failures[listing.name] = outcome
-                else:
-                    batch.append(outcome)
+                if outcome.failure:
+                    failures[outcome.listing.name] = outcome.failure
+                if outcome.indexed:
+                    batch.append(outcome.indexed)
                 if time.monotonic() - committed > _COMMIT_EVERY_S:
                     index.put(batch)
                     batch, committed = [], time.monotonic()
@@ -90,25 +99,29 @@ def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] |
     name, listing = session
     try:
         opened = open_listed(listing)
-        rows = rows_of(opened.read_all(advance))
+        with closing(opened.log):
+            whole = session_rows(opened.read_all(advance))
         is_hot = opened.log.tier == "hot"
         if is_hot and SessionPaths.of(listing.path).tier != "hot":
             return _read_local(session, advance)  # `tier` took its files from under us
-        may_grow = is_hot and len(rows) > chunks.CHUNK_ROWS
+        if failure := why_partly_read(opened):
+            return Outcome(listing, Indexed.of(name, "", whole), failure)  # with no stamp, it is tried again
+        may_grow = is_hot and len(whole.rows) > chunks.CHUNK_ROWS
         checkpoint, offsets = checkpoint_of(opened) if may_grow else (None, [])
         # The stamp is from before the reading, so whatever came since makes it stale again.
-        return listing, Indexed(name, listing.stamp, all_readable(opened), chunks.chunked(rows, offsets), checkpoint)
+        indexed = Indexed.of(name, listing.stamp, whole, offsets)
+        indexed.checkpoint = checkpoint
+        return Outcome(listing, indexed)
     except (HansardError, OSError) as error:
-        return listing, str(error)
+        return Outcome(listing, failure=str(error))
 
 
 def _read_cold(scope: Scope, name: str) -> Outcome:
     listing = scope.listings[name]
     try:
-        rows, sound = scope.cold_rows(name)
-        return listing, Indexed(name, listing.stamp, sound, chunks.chunked(rows))
+        return Outcome(listing, Indexed.of(name, listing.stamp, scope.cold_rows(name)))
     except (HansardError, OSError) as error:
-        return listing, str(error)
+        return Outcome(listing, failure=str(error))
 
 
 def _mapped(pool: Executor, read: Callable[[Job], Outcome], sessions: list[Job], at_once: int) -> Iterator[Outcome]:
@@ -133,6 +146,7 @@ def _follow_parent(thresholds: tuple[int, int, int]) -> None:
     def wait() -> None:
         if parent := parent_process():
             parent.join()
+        remove_all()
         os._exit(1)
 
     gc.set_threshold(*thresholds)

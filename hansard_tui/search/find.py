@@ -13,7 +13,7 @@ from hansard_tui.attribution.verdict import Cause
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import ATTRIBUTED, Event
-from hansard_tui.search.index import Damaged, SearchIndex, open_index
+from hansard_tui.search.index import Damaged, Entry, SearchIndex, Unwritable, open_index
 from hansard_tui.search.indexed import IndexedSession, RowLog, needs_of
 from hansard_tui.search.scopes import RootScope, Scope, StoreScope
 from hansard_tui.search.terms import Labels, Query
@@ -28,10 +28,15 @@ class Cancelled(Exception):
     """The caller asked for the search to stop. What was indexed by then is kept."""
 
 
+class _Overtaken(HansardError):
+    """A session is no longer as it was indexed a moment ago."""
+
+
 class Match(Struct):
     listing: Listing
     row: IndexRow
     cause: Cause | None = None  # worked out just now; None unless it is an action or an output
+    chain_broken: bool | None = None  # that of its session; None if it was archived without that being checked
 
     @property
     def path(self) -> Path:
@@ -50,6 +55,10 @@ class Found(Struct):
     unsearched: dict[str, str] = {}  # by name, why a session could not be read as it is now
     damaged: list[str] = []  # sessions with lines that cannot be read, and so cannot match
     limited: bool = False  # there are older matches than these
+
+    def sessions_with(self, *, chain_broken: bool | None) -> list[str]:
+        """The names of those that have a match."""
+        return sorted({match.listing.name for match in self.matches if match.chain_broken is chain_broken})
 
 
 def find(
@@ -121,11 +130,15 @@ class _Search:
     def cover(self, scope: Scope, without: Collection[str] = ()) -> None:
         wanted = {name: listing for name, listing in scope.listings.items() if name not in without}
         try:
-            matches = self._attempt(scope, wanted)
-        except Damaged:  # it has been deleted, and is built anew
-            matches = self._attempt(scope, wanted)
+            try:
+                matches = self._attempt(scope, wanted, scope.kept)
+            except Damaged:  # it has been deleted, and is built anew
+                matches = self._attempt(scope, wanted, scope.kept)
+        except Unwritable:
+            matches = self._attempt(scope, wanted, keep=False)
+        self.found.unsearched |= scope.unreadable
         self.found.matches += matches
-        self.found.sessions += len(wanted)
+        self.found.sessions += len(wanted) + len(scope.unreadable)
 
     def keep_newest(self, matches: list[Match]) -> None:
         matches.sort(key=lambda match: _order(match.row))
@@ -133,8 +146,8 @@ class _Search:
             del matches[: -self._limit]
             self.found.limited = True
 
-    def _attempt(self, scope: Scope, wanted: dict[str, Listing]) -> list[Match]:
-        with open_index(scope.place, keep=scope.kept) as index:
+    def _attempt(self, scope: Scope, wanted: dict[str, Listing], keep: bool) -> list[Match]:
+        with open_index(scope.place, keep=keep) as index:
             known = index.sessions()
             if gone := known.keys() - scope.listings.keys():
                 index.erase(gone)
@@ -145,18 +158,20 @@ class _Search:
                 failures = catch_up(index, scope, stale, self._tick, self._processes)
                 self.found.unsearched |= failures
                 self.found.indexed += len(stale) - len(failures)
-                known = index.sessions()
             with index.reading():
-                matches = self._ask(index, wanted)
+                known = index.sessions()
+                matches = self._ask(index, wanted, known)
             self.found.damaged += [wanted[name].name for name in wanted if name in known and not known[name].sound]
             return matches
 
-    def _ask(self, index: SearchIndex, wanted: dict[str, Listing]) -> list[Match]:
+    def _ask(self, index: SearchIndex, wanted: dict[str, Listing], known: dict[str, Entry]) -> list[Match]:
         matches: list[Match] = []
         for hits in self._hits(index, wanted):
             if self._is_past_limit(matches, hits.latest):
                 break
-            matches += self._judged(wanted[hits.name], IndexedSession(index, hits.name), hits.rows)
+            for match in self._judged(wanted[hits.name], IndexedSession(index, hits.name), hits.rows):
+                match.chain_broken = known[hits.name].chain_broken
+                matches.append(match)
         return matches
 
     def _is_past_limit(self, matches: list[Match], latest: float) -> bool:
@@ -196,6 +211,8 @@ class _Search:
                     return self._matches(listing, hits, session.read_all(), [row.position for row in hits])
             except (HansardError, OSError) as error:
                 reason = str(error)
+                if not isinstance(error, _Overtaken):
+                    self.found.unsearched.setdefault(listing.name, reason)
         if query.needs_session:
             self.found.unsearched.setdefault(listing.name, reason)
             return []
@@ -208,7 +225,7 @@ class _Search:
         matches = []
         for row, place in zip(hits, places, strict=True):
             if place >= len(session.events) or spellable(session.events[place].id) != row.id:
-                raise HansardError("it changed during the search")
+                raise _Overtaken("it changed during the search")
             event = session.events[place]
             if self._query.confirms(row, view, event):
                 matches.append(judge(listing, row, view, event))

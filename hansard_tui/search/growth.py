@@ -17,9 +17,10 @@ from msgspec import Struct
 
 from hansard_tui.log.base import Listing
 from hansard_tui.log.decode import MAX_LINE_BYTES, is_whole, loads
-from hansard_tui.log.events import DAWN, Event, order_key
+from hansard_tui.log.events import DAWN, WRITER_END, Event, Record, order_key
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.memory import MemoryOrigin
+from hansard_tui.log.objects import ref_of
 from hansard_tui.log.segment import Segment, segment_paths
 from hansard_tui.search.chunks import Chunk, chunked, citing, names_of, place_of
 from hansard_tui.search.index import SearchIndex
@@ -44,6 +45,13 @@ class IndexedPrefix(Struct):
     changed: int = 0  # the file's ctime, from before it was read
     seq: int = 0
     latest: datetime = DAWN
+    link: str | None = None  # the `prev` that the next line must have; None if the segment is not chained
+    ended: bool = False
+
+    def follow(self, line: bytes, record: Record) -> None:
+        """Takes note of the last line so far."""
+        self.link = ref_of(line.removesuffix(b"\n").removesuffix(b"\r")) if record.get("prev") else None
+        self.ended = record.get("type") == WRITER_END
 
     def take(self, file: BinaryIO, changed: int, limit: int) -> list[bytes]:
         """Moves past the lines that were appended. Raises `Reread` if earlier ones changed, or past `limit` bytes."""
@@ -75,7 +83,7 @@ def checkpoint_of(session: Session) -> tuple[bytes | None, list[int]]:
     try:
         for segment in log.segments:
             checkpoint.files[segment.name], starts[segment.name] = _measure(segment)
-    except (Reread, OSError):
+    except (Reread, OSError, ValueError):
         return None, []
     names = "".join([log.sid, *checkpoint.files, *(prefix.writer or "" for prefix in checkpoint.files.values())])
     by_writer = {prefix.writer: (name, prefix) for name, prefix in checkpoint.files.items()}
@@ -100,6 +108,8 @@ def _measure(segment: Segment) -> tuple[IndexedPrefix, Sequence[int]]:
         file.seek(max(0, prefix.size - 1))
         if file.read(1) != b"\n" or len(starts) <= tail.lines_read or tail.poll():
             raise Reread
+    last_line = tail.line(tail.lines_read)
+    prefix.follow(last_line, mapping(loads(last_line)))
     return prefix, starts
 
 
@@ -170,9 +180,15 @@ class _Growth:
                 lines = prefix.take(file, changed, min(room, MAX_LINE_BYTES))
             room -= prefix.size - offset
             for line in lines:
-                event = self._origin.add(record := mapping(loads(line)))
+                record = mapping(loads(line))
+                event = self._origin.add(record)
                 if prefix.writer is None:
                     self._admit(path.name, event.w, prefix)
+                    if record.get("prev") or b'"hansard_tui_format"' in line:
+                        prefix.link = ref_of(b"")
+                if record.get("prev") != prefix.link or (prefix.ended and prefix.link):
+                    raise Reread  # which checks the chain
+                prefix.follow(line, record)
                 if record["sid"] != self._checkpoint.sid or event.w != prefix.writer or event.seq <= prefix.seq:
                     raise Reread
                 if event.ts is None or event.ts < DAWN:

@@ -5,8 +5,8 @@ Rows are kept in compressed chunks, and a full-text table says which chunks hold
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -18,17 +18,18 @@ from platformdirs import user_cache_path
 from hansard_tui.errors import HansardError
 from hansard_tui.search.chunks import Chunk, chunked
 from hansard_tui.search.terms import Query
-from hansard_tui.storage.rows import IndexRow
+from hansard_tui.storage.rows import SessionRows
 from hansard_tui.storage.settings import APP
 from hansard_tui.storage.stub import ColdCopy
 
 # Part of the file's name. Raise it when the tables change, or what is taken from a session does.
-VERSION = 2
+VERSION = 3
 _WAIT_S = 60
 _SCHEMA = """
 PRAGMA secure_delete = ON;
+PRAGMA temp_store = MEMORY;
 CREATE TABLE IF NOT EXISTS sessions (
-    id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp TEXT, sound INTEGER, checkpoint BLOB
+    id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp TEXT, sound INTEGER, chain_broken INTEGER, checkpoint BLOB
 );
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER, number INTEGER, first REAL, last REAL,
@@ -39,6 +40,7 @@ CREATE VIRTUAL TABLE IF NOT EXISTS tokens USING fts5 (
     text, tokenize = "ascii tokenchars '_'", detail = none, columnsize = 0
 );
 """
+_FLAGS = {None: None, 0: False, 1: True}
 _OF_SESSION = "FROM chunks WHERE session = (SELECT id FROM sessions WHERE name = ?)"
 
 
@@ -46,14 +48,8 @@ class Damaged(HansardError):
     """The index file cannot be trusted, and has been deleted."""
 
 
-class Indexed(Struct):
-    """A session's rows, made ready outside the transaction that stores them."""
-
-    name: str
-    stamp: str
-    sound: bool
-    chunks: list[Chunk]
-    checkpoint: bytes | None = None  # how far it was read, if it can be brought up to date in place
+class Unwritable(HansardError):
+    """The index file cannot be changed just now, as on a full disk."""
 
 
 class Entry(Struct):
@@ -61,6 +57,20 @@ class Entry(Struct):
 
     stamp: str
     sound: bool  # whether all its lines could be read
+    chain_broken: bool | None
+
+
+class Indexed(Struct):
+    """A session's rows, made ready outside the transaction that stores them."""
+
+    name: str
+    entry: Entry
+    chunks: list[Chunk]
+    checkpoint: bytes | None = None  # how far it was read, if it can be brought up to date in place
+
+    @classmethod
+    def of(cls, name: str, stamp: str, whole: SessionRows, offsets: Sequence[int] = ()) -> "Indexed":
+        return cls(name, Entry(stamp, whole.sound, whole.chain_broken), chunked(whole.rows, offsets))
 
 
 class Candidate(Struct):
@@ -71,37 +81,53 @@ class Candidate(Struct):
     chunks: list[int]  # those to look at
 
 
+def _index_folder() -> Path:
+    return user_cache_path(APP) / "index"
+
+
 def index_path(place: Path | str) -> Path:
     """`place` is a root, or a store's URL."""
     identity = os.fsencode(place if isinstance(place, str) else place.resolve())
-    return user_cache_path(APP) / "index" / f"{sha256(identity).hexdigest()[:32]}.v{VERSION}.sqlite"
+    return _index_folder() / f"{sha256(identity).hexdigest()[:32]}.v{VERSION}.sqlite"
 
 
 @contextmanager
 def open_index(place: Path | str, *, keep: bool = True) -> Iterator["SearchIndex"]:
-    """Without `keep`, or with no cache to write to, it lasts only as long as it is open."""
-    path, name = index_path(place), ""
+    """Without `keep`, or with no cache to write to, it starts from what is on disk and goes on in memory."""
+    path = index_path(place)
     _delete_earlier_versions(path)
     with suppress(OSError):
         if keep:
             path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.parent.mkdir(mode=0o700, exist_ok=True)
             # Closing any descriptor of the file would drop the locks of a search in another thread.
-            with suppress(FileExistsError):
-                path.touch(mode=0o600, exist_ok=False)
-            name = str(path) if os.access(path, os.W_OK) else ""
-    connection = sqlite3.connect(name, timeout=_WAIT_S, isolation_level=None)
+            path.touch(mode=0o600, exist_ok=False)
+    with _opened(path, in_memory=not (keep and os.access(path, os.W_OK))) as index:
+        yield index
+
+
+@contextmanager
+def _opened(path: Path, *, in_memory: bool = False) -> Iterator["SearchIndex"]:
     try:
-        connection.executescript(_SCHEMA)
-        yield SearchIndex(connection)
+        connection = sqlite3.connect(":memory:" if in_memory else path, timeout=_WAIT_S, isolation_level=None)
+        with closing(connection):
+            if in_memory:
+                _copy_into(connection, path)
+            connection.executescript(_SCHEMA)
+            yield SearchIndex(connection)
     except (sqlite3.DatabaseError, zstandard.ZstdError, msgspec.DecodeError) as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            raise HansardError(f"cannot use the index {path}: {error}") from None
+            raise Unwritable(f"cannot use the index {path}: {error}") from None
         path.unlink(missing_ok=True)
         raise Damaged(f"the index {path} was damaged: {error}") from None
-    finally:
-        connection.close()
+
+
+def _copy_into(memory: sqlite3.Connection, path: Path) -> None:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as stored:
+        stored.execute("BEGIN")
+        stored.execute("SELECT count(*) FROM sessions")  # fails if it is locked, where a backup would wait for ever
+        stored.backup(memory)
 
 
 def _delete_earlier_versions(path: Path) -> None:
@@ -111,10 +137,10 @@ def _delete_earlier_versions(path: Path) -> None:
             path.with_name(path.name.replace(f".v{VERSION}.", f".v{version}.")).unlink()
 
 
-def note_upload(root: Path, name: str, copy: ColdCopy, rows: list[IndexRow]) -> None:
+def note_upload(root: Path, name: str, copy: ColdCopy, whole: SessionRows) -> None:
     """This machine can then search a cold session even while its store is down."""
     with suppress(HansardError), open_index(root) as index:
-        index.put([Indexed(name, copy.key, copy.sound, chunked(rows))])
+        index.put([Indexed.of(name, copy.key, whole)])
 
 
 def restamp(root: Path, before: Mapping[str, str], after: Mapping[str, str]) -> None:
@@ -125,12 +151,29 @@ def restamp(root: Path, before: Mapping[str, str], after: Mapping[str, str]) -> 
                 index.restamp(name, before[name], stamp)
 
 
-def forget(place: Path | str, names: Iterable[str]) -> None:
-    """Erase sessions from an index, if there is one."""
-    _delete_earlier_versions(index_path(place))
-    if index_path(place).exists():
-        with suppress(Damaged), open_index(place) as index:
-            index.erase(names)
+def forget(root: Path, names: Collection[str]) -> None:
+    """Erase sessions from a root's index."""
+    _delete_earlier_versions(index_path(root))
+    _erase(index_path(root), lambda name, _: name in names)
+
+
+def forget_copies(keys: Collection[str]) -> None:
+    """Erase cold sessions from every index of this user's: their store's, and those of roots with their stubs."""
+    for path in _index_folder().glob("*.sqlite") if keys else ():
+        if path.name.endswith(f".v{VERSION}.sqlite"):
+            _erase(path, lambda _, entry: entry.stamp.partition("+")[0] in keys)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _erase(path: Path, is_gone: Callable[[str, Entry], bool]) -> None:
+    if path.exists():
+        try:
+            with suppress(Damaged), _opened(path) as index:
+                index.erase([name for name, entry in index.sessions().items() if is_gone(name, entry)])
+        except Unwritable:  # as on a full disk, which is just when one prunes
+            path.unlink()
+            path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
 
 
 class SearchIndex:
@@ -138,15 +181,15 @@ class SearchIndex:
         self._db = connection
 
     def sessions(self) -> dict[str, Entry]:
-        found = self._db.execute("SELECT name, stamp, sound FROM sessions")
-        return {os.fsdecode(name): Entry(stamp, bool(sound)) for name, stamp, sound in found}
+        found = self._db.execute("SELECT name, stamp, sound, chain_broken FROM sessions")
+        return {os.fsdecode(name): Entry(stamp, bool(sound), _FLAGS[broken]) for name, stamp, sound, broken in found}
 
     def put(self, sessions: Iterable[Indexed]) -> None:
         with self.writing():
             for session in sessions:
                 self._delete(session.name)
-                values = os.fsencode(session.name), session.stamp, session.sound, session.checkpoint
-                added = self._db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?)", values)
+                values = os.fsencode(session.name), *msgspec.structs.astuple(session.entry), session.checkpoint
+                added = self._db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?)", values)
                 self._insert(added.lastrowid, session.chunks)
 
     def amend(self, name: str, stamp: str, checkpoint: bytes, chunks: list[Chunk]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from hansard_tui.log.segment import segment_paths
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage import catalog
 from hansard_tui.storage.layout import SessionPaths
-from hansard_tui.storage.rows import IndexRow, all_readable, rows_of
+from hansard_tui.storage.rows import SessionRows, session_rows
 from hansard_tui.storage.settings import Settings, load_settings
 from hansard_tui.storage.stub import ColdCopy, read_stub
 
@@ -27,10 +28,11 @@ class Scope(ABC):
 
     def __init__(self, settings: Settings | None) -> None:
         self._settings = settings
+        self.unreadable: dict[str, str] = {}  # by name, why what may be a session could not even be listed
 
     @abstractmethod
-    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
-        """A cold session's rows, and whether every line of it could be read."""
+    def cold_rows(self, name: str) -> SessionRows:
+        """From its store's index, where that says all."""
 
     @cached_property
     def _buckets(self) -> "Buckets":
@@ -38,7 +40,7 @@ class Scope(ABC):
 
         return Buckets(self._settings or load_settings())
 
-    def _fetch(self, copy: ColdCopy) -> tuple[list[IndexRow], bool]:
+    def _fetch(self, copy: ColdCopy) -> SessionRows:
         bucket = self._buckets.bucket_of(copy)  # first, since it says so if pyarrow is missing
         from hansard_tui.storage.parquet import fetch_rows
 
@@ -50,10 +52,11 @@ class RootScope(Scope):
         super().__init__(settings)
         self.place, prefix = root, f"{root}{os.sep}"
         self.listings = {str(listing.path).removeprefix(prefix): listing for listing in catalog.list_sessions(root)}
+        self.unreadable = catalog.unreadable_in(root, self.listings.values())
         if not self.listings:
             self.listings, self.kept = _one_session(root), False
 
-    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
+    def cold_rows(self, name: str) -> SessionRows:
         listing = self.listings[name]
         paths = SessionPaths.of(listing.path)
         if "+" not in listing.stamp:  # which joins the stamps of a session's parts
@@ -61,8 +64,8 @@ class RootScope(Scope):
         from hansard_tui.storage.archived import open_in_root
 
         # A late segment may correct anything in the archive, so both have to be read together.
-        session = Session(open_in_root(paths, self._buckets)).read_all()
-        return rows_of(session), all_readable(session)
+        with closing(open_in_root(paths, self._buckets)) as log:
+            return session_rows(Session(log).read_all())
 
 
 def _one_session(path: Path) -> dict[str, Listing]:
@@ -88,5 +91,5 @@ class StoreScope(Scope):
             for name, copy in self._copies.items()
         }
 
-    def cold_rows(self, name: str) -> tuple[list[IndexRow], bool]:
+    def cold_rows(self, name: str) -> SessionRows:
         return self._fetch(self._copies[name])

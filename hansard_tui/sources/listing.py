@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +15,7 @@ MAX_DEPTH = 4  # enough for `.codex`, which holds sessions/YYYY/MM/DD
 MAX_FOLDERS = 50_000
 _ENDINGS = (".jsonl", ".json", ".ndjson")
 _NEVER_LOG_FILES = (".hansard-cold.json", ".meta.json")
-_NEVER_LOG_FOLDERS = {"node_modules", "objects", "revisions", "site-packages"}
+_NEVER_LOG_FOLDERS = {"lost+found", "node_modules", "objects", "revisions", "site-packages"}
 
 
 def open_source(path: Path) -> Log | None:
@@ -51,6 +51,26 @@ def list_sources(path: Path) -> list[Listing]:
     return sorted(found, key=lambda listing: listing.name)
 
 
+def unreadable_below(root: Path, skipping: Container[str] = (), depth: int = 0) -> Iterator[Path]:
+    """The files and folders that a listing would look into, and may not."""
+    if not root.is_dir() or depth > MAX_DEPTH:
+        return
+    with os.scandir(root) as scan:
+        entries = [entry for entry in scan if not entry.name.startswith(".") and entry.name not in skipping]
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False) and entry.name not in _NEVER_LOG_FOLDERS:
+            if os.access(entry, os.R_OK | os.X_OK):
+                yield from unreadable_below(Path(entry), depth=depth + 1)
+            else:
+                yield Path(entry)
+        elif _may_be_log(entry) and not os.access(entry, os.R_OK):
+            yield Path(entry)
+
+
+def _may_be_log(entry: os.DirEntry[str]) -> bool:
+    return entry.name.endswith(_ENDINGS) and not entry.name.endswith(_NEVER_LOG_FILES) and _is_file(entry)
+
+
 def _identified(paths: Iterable[Path]) -> list[LogFile]:
     files = []
     for path in paths:
@@ -70,8 +90,8 @@ def _walk(root: Path) -> Iterator[list[Path]]:
             continue
         if depth and any(entry.name.startswith("w_") and entry.name.endswith(".jsonl") for entry in entries):
             continue  # a Hansard session
-        names = {entry.name for entry in entries if entry.name.endswith(_ENDINGS) and _is_file(entry)}
-        yield [Path(folder, name) for name in sorted(names) if not name.endswith(_NEVER_LOG_FILES)]
+        names = {entry.name for entry in entries if _may_be_log(entry)}
+        yield [Path(folder, name) for name in sorted(names)]
         if depth < MAX_DEPTH:
             below = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
             # A folder named after a transcript holds its subagents.

@@ -1,7 +1,6 @@
 """An archived session, put together with its late segments in a private folder and read from there."""
 
 import shutil
-import tempfile
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +16,7 @@ from hansard_tui.storage.layout import SessionPaths
 from hansard_tui.storage.pack import Manifest, describe, unpack
 from hansard_tui.storage.settings import load_settings
 from hansard_tui.storage.stub import ColdCopy, read_stub
+from hansard_tui.storage.temporary import TemporaryFolder
 
 _STEP = 1024 * 1024
 
@@ -92,16 +92,15 @@ def _begins_with(whole: Path, start: Path) -> bool:
 
 
 # An event reads its payload through its segment, and may outlive its log.
-_IN_USE: "weakref.WeakKeyDictionary[Segment, Unpacked]" = weakref.WeakKeyDictionary()
+_IN_USE: "weakref.WeakKeyDictionary[Segment, TemporaryFolder]" = weakref.WeakKeyDictionary()
 
 
 class ArchivedLog(FolderLog):
     """`path` is where the session belongs, and where a late segment goes. `directory` is only a copy."""
 
     def __init__(self, path: Path, tier: str, fill: Callable[[Unpacked], None]) -> None:
-        scratch = Path(tempfile.mkdtemp(prefix="hansard-tui-"))
-        self._unpacked = Unpacked(scratch, path.name)
-        self._remove = weakref.finalize(self._unpacked, shutil.rmtree, scratch, ignore_errors=True)
+        self._folder = TemporaryFolder()
+        self._unpacked = Unpacked(self._folder.path, path.name)
         try:
             fill(self._unpacked)
         except BaseException:
@@ -113,13 +112,13 @@ class ArchivedLog(FolderLog):
         self._unpacked.add_hot(files_under(self._late))
 
     def close(self) -> None:
-        self._remove()
+        self._folder.remove()
 
     def read(self) -> list[Event]:
         if self.progress == 1:
             self._unpacked.add_hot({path.name: path for path in segment_paths(self._late)})
         events = super().read()
-        _IN_USE.update(dict.fromkeys(self.segments, self._unpacked))
+        _IN_USE.update(dict.fromkeys(self.segments, self._folder))
         return events
 
     def object(self, ref: str) -> bytes:
@@ -151,17 +150,20 @@ def open_in_root(paths: SessionPaths, buckets: Buckets | None = None) -> Archive
 
 
 def open_in_bucket(url: str) -> ArchivedLog:
+    bucket, copy = find_in_bucket(url, Buckets(load_settings()))
+    return ArchivedLog(Path(bucket.url, copy.slug), "cold", lambda unpacked: unpacked.add_cold(copy, bucket))
+
+
+def find_in_bucket(url: str, buckets: Buckets) -> tuple[Bucket, ColdCopy]:
     """`URL/SID`, or `URL/SID@KEY` when several sessions have that name."""
     store_url, _, last = url.rpartition("/")
     name, _, key = last.partition("@")
-    buckets = Buckets(load_settings())
     bucket, slug = buckets.at(buckets.settings.store_at(store_url)), slug_of(name)
     named = bucket.copies(slug) or [copy for copy in bucket.copies() if copy.slug.startswith(slug)]
     copies = [copy for copy in named if copy.key.startswith(key)]
     if not copies:
-        raise HansardError(f"no session at {url}. Name one as STORE/SID; only find takes a whole store")
+        raise HansardError(f"no session at {url}. Name one as STORE/SID; only find and prune take a whole store")
     if len(copies) > 1:
         choices = ", ".join(copy.label for copy in copies[:10])
         raise HansardError(f"{len(copies):,} sessions in {bucket.url} fit {last}; name one, such as: {choices}")
-    path = Path(bucket.url, copies[0].slug)
-    return ArchivedLog(path, "cold", lambda unpacked: unpacked.add_cold(copies[0], bucket))
+    return bucket, copies[0]

@@ -1,8 +1,10 @@
 """The cold tier's objects. This is the only module that talks to a store."""
 
 import filecmp
+import glob
 import os
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
 from pathlib import Path
 from secrets import token_hex
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,12 +20,16 @@ from hansard_tui.errors import HansardError
 from hansard_tui.record.files import make_folder
 from hansard_tui.storage.disk import flush
 from hansard_tui.storage.layout import WARM_SUFFIX
+from hansard_tui.storage.pack import Manifest, manifest_in
 from hansard_tui.storage.settings import Settings, Store, remembered
 from hansard_tui.storage.stub import DAY_PATTERN, KEY_PATTERN, SLUG_PATTERN, STUB_VERSION, ColdCopy
 
 _RETRIES = {"max_retries": 3, "retry_timeout": timedelta(seconds=20)}
 # A large archive may take long, so the limit is on silence and not on the whole request.
 _TIMEOUTS = {"timeout": "1h", "connect_timeout": "10s", "read_timeout": "30s"}
+_ENDPOINT_OPTION = "(aws_)?endpoint(_url)?(_s3)?"
+_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+_ENVIRONMENT = threading.Lock()
 
 
 class Unreachable(HansardError):
@@ -48,11 +55,34 @@ def local_folder(store: Store) -> Path | None:
     return Path(unquote(store.url.removeprefix("file://"))) if store.url.startswith("file://") else None
 
 
+def _with_endpoint(store: Store) -> Store:
+    """What the user said of this store comes before what the environment says of S3."""
+    if not store.url.startswith("s3"):
+        return store
+    options = dict(store.options)
+    in_options = [options.pop(name) for name in list(options) if re.fullmatch(_ENDPOINT_OPTION, name.lower())]
+    with _ENVIRONMENT:
+        choices = [store.endpoint, *map(str, in_options), *map(os.environ.get, _ENDPOINT_VARIABLES)]
+    return Store(store.url, next(filter(None, choices), None), options)
+
+
+@contextmanager
+def _without_s3_endpoint_variable() -> Iterator[None]:
+    """obstore puts this variable before the endpoint that it is given, and no setting overrides it."""
+    with _ENVIRONMENT:
+        hidden = {name: os.environ.pop(name) for name in _ENDPOINT_VARIABLES[:1] if name in os.environ}
+        try:
+            yield
+        finally:
+            os.environ.update(hidden)
+
+
 class Bucket:
     def __init__(self, store: Store, *, create: bool = False) -> None:
         if not (find_spec("obstore") and find_spec("pyarrow")):
             raise HansardError("the cold tier needs the archive extra: pip install 'hansard-tui[archive]'")
-        self.store, self.url = store, store.url
+        self.store = store = _with_endpoint(store)
+        self.url = store.url
         self._folder = local_folder(store)
         self._failure: Unreachable | None = None
         with self._asking():
@@ -62,13 +92,14 @@ class Bucket:
         from obstore.store import LocalStore, from_url
 
         if self._folder is None:
-            endpoint = store.endpoint or (store.url.startswith("s3") and os.environ.get("AWS_ENDPOINT_URL")) or ""
+            endpoint = store.endpoint or ""
             if endpoint and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./%~-]*)?", endpoint, re.ASCII):
                 raise ValueError("an endpoint is http://HOST:PORT or https://HOST, with no password or query")
             config = store.options | ({"endpoint": endpoint} if endpoint else {})
             plain_http = {"allow_http": True} if endpoint.startswith("http://") else {}
             arguments: Any = {"config": config, "client_options": _TIMEOUTS | plain_http, "retry_config": _RETRIES}
-            return from_url(store.url, **arguments)
+            with _without_s3_endpoint_variable():
+                return from_url(store.url, **arguments)
         # A folder that was there before and is gone now is an unmounted disk, not a new store.
         if create and not remembered(store.url):
             make_folder(self._folder)
@@ -123,6 +154,19 @@ class Bucket:
         with self._asking(name):
             return bytes(self._client.get(name).bytes())
 
+    def manifest(self, copy: ColdCopy) -> Manifest:
+        """From the start of its archive, without downloading the rest."""
+        from obstore import open_reader
+
+        with self._asking(copy.archive):
+            reader: Any = open_reader(self._client, copy.archive, buffer_size=128 * 1024)
+            return manifest_in(reader, f"{self.url}/{copy.archive}")
+
+    def write(self, name: str, data: bytes) -> None:
+        with TemporaryDirectory() as folder:
+            Path(folder, "object").write_bytes(data)
+            self.upload(Path(folder, "object"), name)
+
     def download(self, name: str, target: Path) -> None:
         with target.open("wb") as file:
             for block in self._blocks(name):
@@ -142,15 +186,19 @@ class Bucket:
             raise HansardError(f"{self.url}/{name} did not read back as it was written")
         echo.unlink()
 
-    def discard(self, copy: ColdCopy) -> None:
+    def discard(self, copy: ColdCopy, *, archive_last: bool = False) -> None:
         """Delete a copy, or whatever was written of it."""
         self.probe()
-        for name in [copy.archive, *map(copy.table, copy.days)]:
-            with self._asking(), suppress(FileNotFoundError):
-                if self._folder:  # a put that was killed leaves NAME#1 behind
-                    for draft in self._folder.glob(f"{name}#*"):
-                        draft.unlink()
-                self._client.delete(name)
+        tables = list(map(copy.table, copy.days))
+        for name in [*tables, copy.archive] if archive_last else [copy.archive, *tables]:
+            self.delete(name)
+
+    def delete(self, name: str) -> None:
+        with self._asking(), suppress(FileNotFoundError):
+            if self._folder:  # a put that was killed leaves NAME#1 behind
+                for draft in self._folder.glob(f"{glob.escape(name)}#*"):
+                    draft.unlink()
+            self._client.delete(name)
 
     def _blocks(self, name: str) -> Iterator[bytes]:
         with self._asking(name):
@@ -182,9 +230,15 @@ class Buckets:
                     return self.at(store)
         return self.at(stores[0])
 
-    def discard(self, copy: ColdCopy) -> None:
+    def still_has(self, copy: ColdCopy) -> bool:
         bucket = self.bucket_of(copy)
+        if bucket.has(copy):
+            return True
         # Absence from some other store is no proof that the copy is gone.
-        if bucket.url != copy.store and not bucket.has(copy):
+        if bucket.url != copy.store:
             raise HansardError(f"it is not in {bucket.url}, and you have not named {copy.store}")
-        bucket.discard(copy)
+        return False
+
+    def discard(self, copy: ColdCopy) -> None:
+        if self.bucket_of(copy).url == copy.store or self.still_has(copy):
+            self.bucket_of(copy).discard(copy)

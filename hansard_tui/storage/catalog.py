@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -86,6 +86,20 @@ def list_sessions(root: Path) -> list[Listing]:
         if stored is not hot:
             stored.stamp, stored.updated = f"{stored.stamp}+{hot.stamp}", hot.updated
     return sorted([*listings.values(), *foreign], key=lambda listing: listing.name)
+
+
+def unreadable_in(root: Path, listings: Iterable[Listing]) -> dict[str, str]:
+    """By name, what may be a session and is missing from a root's `listings` because we may not read it."""
+    from hansard_tui.sources.listing import unreadable_below
+
+    listed = {listing.name for listing in listings}
+    return {str(path.relative_to(root)): "permission denied" for path in unreadable_below(root, skipping=listed)}
+
+
+def why_partly_read(session: Session) -> str | None:
+    """For a session that has been read: names a file of it that could not be."""
+    problems = session.log.problems(settled=False)
+    return next((str(problem) for problem in problems if problem.text.startswith("cannot be read")), None)
 
 
 def list_hot(root: Path) -> list[Listing]:

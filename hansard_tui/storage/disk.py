@@ -1,4 +1,4 @@
-"""Walking a folder, and putting a file in place so that a crash cannot undo it."""
+"""Walking a folder, probing a lock, and putting a file in place so that a crash cannot undo it."""
 
 import os
 from pathlib import Path
@@ -34,3 +34,17 @@ def publish(draft: Path, target: Path) -> None:
     flush(draft)
     draft.replace(target)
     flush(target.parent)
+
+
+def is_locked(path: Path) -> bool | None:
+    """None if this file system cannot say."""
+    try:
+        import fcntl  # not on Windows
+
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (ImportError, OSError):
+        return None
+    return False

@@ -91,13 +91,19 @@ def pack(manifest: Manifest, files: Mapping[str, Path], revisions: Mapping[str, 
 
 
 def read_manifest(archive: Path) -> Manifest:
-    with _reading(archive, str(archive)) as stream:
+    with archive.open("rb") as file:
+        return manifest_in(file, str(archive))
+
+
+def manifest_in(file: IO[bytes], shown_as: str) -> Manifest:
+    """Reads no further than it has to."""
+    with _reading(file, shown_as) as stream:
         return _manifest(stream)
 
 
 def check(archive: Path) -> Manifest:
     """Read every file and compare its hash, without writing anything."""
-    with _reading(archive, str(archive)) as stream:
+    with archive.open("rb") as file, _reading(file, str(archive)) as stream:
         manifest = _manifest(stream)
         for name, entry in manifest.members():
             _copy(stream, name, entry, len)
@@ -108,7 +114,7 @@ def unpack(archive: Path, session: Path, revisions: Path, shown_as: str | None =
     """Fill two new folders. Only plain files are ever made, so no name can lead out of them."""
     session.mkdir(parents=True)
     revisions.mkdir(parents=True)
-    with _reading(archive, shown_as or str(archive)) as stream:
+    with archive.open("rb") as source, _reading(source, shown_as or str(archive)) as stream:
         manifest = _manifest(stream)
         members = manifest.members()
         if sum(entry.size for _, entry in members) > shutil.disk_usage(session).free:
@@ -132,8 +138,8 @@ def _padding(size: int) -> bytes:
 
 
 @contextmanager
-def _reading(archive: Path, shown_as: str) -> Iterator[IO[bytes]]:
-    with archive.open("rb") as file, zstandard.ZstdDecompressor().stream_reader(file) as stream:
+def _reading(file: IO[bytes], shown_as: str) -> Iterator[IO[bytes]]:
+    with zstandard.ZstdDecompressor().stream_reader(file) as stream:
         try:
             yield stream
         except (ValueError, OSError, RecursionError, tarfile.TarError, zstandard.ZstdError) as error:

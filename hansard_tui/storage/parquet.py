@@ -11,7 +11,7 @@ import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
 from hansard_tui.errors import HansardError
 from hansard_tui.storage.bucket import Bucket
-from hansard_tui.storage.rows import IndexRow
+from hansard_tui.storage.rows import IndexRow, SessionRows
 from hansard_tui.storage.stub import ColdCopy
 
 VERSION = b"1"
@@ -21,6 +21,7 @@ _TIME = pa.timestamp("us", tz="UTC")
 _TYPES = {
     "session_events": pa.int64(),
     "sound": pa.bool_(),
+    "chain_broken": pa.bool_(),
     "position": pa.int64(),
     "ts": _TIME,
     "placed_at": _TIME,
@@ -28,7 +29,7 @@ _TYPES = {
     "findable": pa.bool_(),
     "entities": pa.list_(pa.string()),
 }
-_COLUMNS = ["session", "archive", "session_events", "sound", *IndexRow.__struct_fields__]
+_COLUMNS = ["session", "archive", "session_events", "sound", "chain_broken", *IndexRow.__struct_fields__]
 SCHEMA = pa.schema([(name, _TYPES.get(name, pa.string())) for name in _COLUMNS], {_VERSION_KEY: VERSION})
 
 
@@ -40,9 +41,12 @@ def by_day(rows: list[IndexRow], last: datetime) -> dict[str, list[IndexRow]]:
     return days
 
 
-def write_table(rows: list[IndexRow], session: str, events: int, copy: ColdCopy, target: Path) -> None:
+def write_table(rows: list[IndexRow], session: str, whole: SessionRows, copy: ColdCopy, target: Path) -> None:
     """Raises for a file that `fetch_rows` would refuse."""
-    shared = [[value] * len(rows) for value in (session, copy.archive, events, copy.sound)]
+    shared = [
+        [value] * len(rows)
+        for value in (session, copy.archive, len(whole.rows), copy.sound and whole.sound, whole.chain_broken)
+    ]
     columns = [*shared, *zip(*map(msgspec.structs.astuple, rows), strict=True)]
     try:
         pq.write_table(pa.table(columns, schema=SCHEMA), target, compression="zstd", write_page_checksum=True)
@@ -51,27 +55,35 @@ def write_table(rows: list[IndexRow], session: str, events: int, copy: ColdCopy,
         raise HansardError(f"its index file cannot be written: {error}") from None
 
 
-def fetch_rows(copy: ColdCopy, bucket: Bucket) -> tuple[list[IndexRow], bool]:
-    """All the rows of a cold session, and whether every line of it could be read. Its archive is not touched."""
-    rows, events, sound = list[IndexRow](), 0, True
+def fetch_rows(copy: ColdCopy, bucket: Bucket) -> SessionRows:
+    """Its archive is not touched."""
+    rows: list[IndexRow] = []
+    shared = {}  # what every row of the session repeats
     for name in map(copy.table, copy.days):
         try:
             table = _table(bucket.read(name))
-            events, sound = table["session_events"][0].as_py(), table["sound"][0].as_py()
+            shared = {column: table[column][0].as_py() for column in ("session_events", "sound", "chain_broken")}
             columns = [table[field].to_pylist() for field in IndexRow.__struct_fields__]
             rows += msgspec.convert(list(zip(*columns, strict=True)), list[IndexRow])
         except (pa.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
             raise HansardError(f"{bucket.url}/{name} is not a readable index file: {error}") from None
     rows.sort(key=attrgetter("position"))
-    if not rows or len(rows) != events or any(row.position != place for place, row in enumerate(rows)):
+    if (
+        not rows
+        or len(rows) != shared["session_events"]
+        or any(row.position != place for place, row in enumerate(rows))
+    ):
         raise HansardError(f"some of its index files are missing from {bucket.url}")
-    return rows, bool(sound)
+    return SessionRows(rows, bool(shared["sound"]), shared["chain_broken"])
 
 
 def _table(data: bytes) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
     _check(file.metadata)
-    table = file.read(use_threads=False).select(_COLUMNS).cast(SCHEMA)
+    table = file.read(use_threads=False)
+    if "chain_broken" not in table.column_names:  # it is optional
+        table = table.append_column("chain_broken", pa.nulls(len(table), pa.bool_()))
+    table = table.select(_COLUMNS).cast(SCHEMA)
     table.validate(full=True)
     return table
 

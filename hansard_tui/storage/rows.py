@@ -4,7 +4,6 @@ A decision's row gathers what its results, call, turn and messages say.
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
 from typing import Any, cast
 
@@ -108,6 +107,23 @@ def stored_value(json_text: str | None) -> Any:
         return json_text
 
 
+class SessionRows(Struct):
+    """All that an index keeps of a session."""
+
+    rows: list[IndexRow]
+    sound: bool  # whether no line or large result was left out
+    chain_broken: bool | None  # None if it was archived without that being checked
+
+
+def session_rows(session: Session) -> SessionRows:
+    from hansard_tui.integrity.checks import BROKEN, Integrity  # a search that is up to date does not load it
+
+    chain_broken = Integrity(session, with_objects=False).finish().state == BROKEN
+    extractor = _Extractor(session.view(), session.events)
+    rows = storable(extractor.rows())
+    return SessionRows(rows, _all_readable(session) and not extractor.lost_a_result, chain_broken)
+
+
 def rows_of(session: Session) -> list[IndexRow]:
     """One for each event of a session that has been read, in session order."""
     return storable(_Extractor(session.view(), session.events).rows())
@@ -121,8 +137,7 @@ def row_of(view: View, event: Event) -> IndexRow:
     return storable(_Extractor(view, dict.fromkeys(filter(None, related))).rows()[:1])[0]
 
 
-def all_readable(session: Session) -> bool:
-    """Whether no line of a session was left out."""
+def _all_readable(session: Session) -> bool:
     log = session.log
     if not isinstance(log, FolderLog):
         return not any(problem.kind == "damaged_line" for problem in log.problems(settled=False))
@@ -152,6 +167,7 @@ class _Extractor:
     def __init__(self, view: View, events: Iterable[Event]) -> None:
         self._view = view
         self._events = events
+        self.lost_a_result = False
         self._rows: dict[Event, IndexRow] = {}
         self._outcomes: dict[str, list[tuple[IndexRow, Any]]] = {}  # by action id
         self._declared: dict[str, list[str]] = {}  # by the id of a message or turn
@@ -211,8 +227,10 @@ class _Extractor:
     def _outcome(self, record: Record) -> Any:
         output, error = record.get("output"), record.get("error")
         if isinstance(ref := record.get("output_ref"), str) and not self._output_corrected(record):
-            with suppress(ObjectError, ValueError):  # the preview is then all that there is
+            try:
                 output = loads(self._view.log.object(ref))
+            except (ObjectError, ValueError):  # the preview is then all that there is
+                self.lost_a_result = True
         if error is None or output is None:
             return decoded(error if output is None else output)
         return {"error": decoded(error), "output": decoded(output)}

@@ -12,12 +12,19 @@ from hansard_tui.storage.layout import WARM_SUFFIX
 
 STUB_VERSION = 1
 MAX_STUB_BYTES = 1024 * 1024
-_TOO_LARGE = f"it is over the limit of {MAX_STUB_BYTES >> 20} MB"
+TOO_LARGE = f"it is over the limit of {MAX_STUB_BYTES >> 20} MB"
 
 # These become parts of object names, and a root's files are not trusted.
 KEY_PATTERN = r"\d{8}T\d{6}Z-[0-9a-f]{32}"
 SLUG_PATTERN = r"[A-Za-z0-9_-]{1,100}"
 DAY_PATTERN = r"\d{4}-\d\d-\d\d"
+
+
+class Owner(Struct):
+    """The root that made a copy in a bucket. Its stub may have been copied or moved since."""
+
+    root: str  # as `ownership.root_name` gives it
+    inode: int  # of the stub, which a move keeps and a copy does not
 
 
 class ColdCopy(Struct):
@@ -31,6 +38,7 @@ class ColdCopy(Struct):
     size: int
     sid: str = ""
     sound: bool = True  # whether every line could be read
+    owner: Owner | None = None
 
     @property
     def last(self) -> datetime:
@@ -61,20 +69,12 @@ def check_version(document: bytes, supported: int) -> None:
         raise ValueError(f"it has format version {version}, and this release reads version {supported}")
 
 
-def stub_of(copy: ColdCopy) -> bytes:
-    """Raises for one that could not be read back."""
-    document = msgspec.json.format(msgspec.json.encode(copy)) + b"\n"
-    if len(document) > MAX_STUB_BYTES:
-        raise HansardError(f"its stub cannot be written: {_TOO_LARGE}")
-    return document
-
-
 def read_stub(path: Path) -> ColdCopy:
     with path.open("rb") as file:
         document = file.read(MAX_STUB_BYTES + 1)
     try:
         if len(document) > MAX_STUB_BYTES:
-            raise ValueError(_TOO_LARGE)
+            raise ValueError(TOO_LARGE)
         check_version(document, STUB_VERSION)
         copy = msgspec.json.decode(document, type=ColdCopy)
         _ = copy.last

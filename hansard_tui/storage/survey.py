@@ -1,6 +1,5 @@
 """What `tier` and `prune` know of each session, read without the network or writing, and what they plan for it."""
 
-import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,14 +12,26 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.segment import Segment, first_record, segment_paths
 from hansard_tui.sessions.session import Session
+from hansard_tui.sources.registry import identify
 from hansard_tui.storage.bucket import Unreachable
-from hansard_tui.storage.disk import files_under
+from hansard_tui.storage.disk import files_under, is_locked
 from hansard_tui.storage.layout import SessionPaths, session_name
+from hansard_tui.storage.ownership import Ownership, ownership
 from hansard_tui.storage.pack import read_manifest
 from hansard_tui.storage.stub import ColdCopy, read_stub
 
 QUIET_S = 3600
+ABANDONED_S = 30 * 86400
 Fingerprint = tuple[int, int, int]
+
+
+class Options(Struct):
+    """What `tier` and `prune` both take."""
+
+    apply: bool  # otherwise they only plan
+    include_unended: bool
+    include_shared: bool
+    on_progress: Callable[[float], None]
 
 
 class StoredSession(Struct):
@@ -33,6 +44,7 @@ class StoredSession(Struct):
     sound: bool = True  # whether every line and time could be read
     size: int = 0  # bytes, in all its tiers
     copy: ColdCopy | None = None
+    ownership: Ownership = Ownership.OURS  # of that copy
     hot_files: dict[str, Fingerprint] = {}
     busy: str | None = None  # why it may still be written to
     fault: str | None = None  # why it cannot be handled
@@ -46,6 +58,11 @@ class StoredSession(Struct):
     @property
     def age(self) -> timedelta:
         return datetime.now(UTC) - self.last if self.last else timedelta()
+
+    @property
+    def why_shared(self) -> str:
+        maker = self.copy.owner.root if self.copy and self.copy.owner else "a root that it does not name"
+        return f"its archive was made by {maker}; if no other root needs that archive, pass --include-shared"
 
     def unchanged(self) -> bool:
         return fingerprints(self.paths.hot) == self.hot_files
@@ -65,9 +82,7 @@ def fingerprints(folder: Path) -> dict[str, Fingerprint]:
     return {name: fingerprint(path) for name, path in files_under(folder).items()}
 
 
-def survey(
-    root: Path, include_unended: bool, on_progress: Callable[[float], None] | None = None
-) -> tuple[list[StoredSession], list[str]]:
+def survey(root: Path, options: Options, progress_share: float) -> tuple[list[StoredSession], list[str]]:
     """The sessions of a root, and the names of its other entries."""
     if not root.is_dir():
         raise HansardError(f"{root} is not a folder")
@@ -76,15 +91,14 @@ def survey(
     names = sorted({session_name(path.name) for path in root.iterdir() if not path.name.startswith(".")})
     sessions, others = [], []
     for number, name in enumerate(names):
-        if on_progress:
-            on_progress(number / len(names))
+        options.on_progress(progress_share * number / len(names))
         stored = StoredSession(SessionPaths(root, name), SessionPaths(root, name).tier)
         try:
             if stored.tier == "hot" and not _is_ours(stored.paths.hot):
                 others.append(name)
                 continue
             _read_archived(stored)
-            _read_hot(stored, include_unended)
+            _read_hot(stored, options.include_unended)
         except (HansardError, OSError) as error:
             stored.fault = str(error)
         sessions.append(stored)
@@ -96,8 +110,6 @@ def _is_ours(folder: Path) -> bool:
     segments = segment_paths(folder)
     if not segments or any(map(first_record, segments)):
         return bool(segments)
-    from hansard_tui.sources.registry import identify
-
     for path in segments:
         with suppress(HansardError):
             if identify(path):
@@ -110,6 +122,7 @@ def _read_archived(stored: StoredSession) -> None:
         stored.copy = copy = read_stub(stored.paths.stub)
         stored.note(copy.sid, copy.last, copy.sound)
         stored.size += copy.size
+        stored.ownership = ownership(stored.paths.stub, stored.paths.root)
     if stored.tier != "hot" and stored.paths.warm.exists():
         if stored.paths.warm.is_symlink():
             raise HansardError("its warm file is a link")
@@ -125,7 +138,7 @@ def _read_hot(stored: StoredSession, include_unended: bool) -> None:
     stored.hot_files = fingerprints(folder)
     stored.size += sum(size for _, size, _ in stored.hot_files.values())
     # An empty segment is about to be locked by its writer, and our probe must not get in the way.
-    if any(_is_locked(path) if path.stat().st_size else not _is_quiet(path) for path in segment_paths(folder)):
+    if any(is_locked(path) if path.stat().st_size else not _is_quiet(path) for path in segment_paths(folder)):
         stored.busy = "a writer has it open"
     log = FolderLog(folder)
     events = Session(log).read_all().events
@@ -154,22 +167,8 @@ def _check_files(stored: StoredSession, own_segments: set[str]) -> None:
             raise HansardError(f"{name} in it holds no event of this session")
 
 
-def _is_quiet(path: Path) -> bool:
-    return time.time() - path.stat().st_mtime >= QUIET_S
-
-
-def _is_locked(path: Path) -> bool | None:
-    """Our recorder locks a segment while it is open. None if this file system cannot say."""
-    try:
-        import fcntl
-
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except (ImportError, OSError):
-        return None
-    return False
+def _is_quiet(path: Path, seconds: int = QUIET_S) -> bool:
+    return time.time() - path.stat().st_mtime >= seconds
 
 
 def _why_unfinished(segments: list[Segment], include_unended: bool) -> str | None:
@@ -178,11 +177,10 @@ def _why_unfinished(segments: list[Segment], include_unended: bool) -> str | Non
         path = segment.tail.path
         if not _is_quiet(path):
             return f"{segment.name} has no writer.end and changed within the hour"
+        # Our recorder locks its segment. The lock shows across containers, whatever they call their host.
         meta = (first_record(path) or {}).get("meta")
-        locks_here = (
-            isinstance(meta, dict) and "hansard_tui_format" in meta and meta.get("host") == socket.gethostname()
-        )
-        if not include_unended and not (locks_here and _is_locked(path) is False):
+        lock_is_gone = isinstance(meta, dict) and "hansard_tui_format" in meta and is_locked(path) is False
+        if not (include_unended or lock_is_gone or _is_quiet(path, ABANDONED_S)):
             return f"{segment.name} has no writer.end; if its writer is dead, pass --include-unended"
     return None
 
@@ -193,19 +191,24 @@ class Step(Struct):
     stored: StoredSession
     to: str | None = None  # "warm", "cold" or "deleted"; None if it stays
     reason: str | None = None  # why it stays although it is old enough
+    keeps_archive: bool = False  # its cold archive is another root's, and stays in the store
     done: bool = False
     size_after: int | None = None
     error: str | None = None
 
 
 class Report(Struct):
-    root: Path
+    root: Path | str  # or a store's URL
     dry_run: bool
     steps: list[Step] = []
     others: list[str] = []  # entries of the root that are not our sessions
     errors: list[str] = []  # those that belong to no one session
     revisions: int = 0  # files of revisions that no session needs any more
     outage: str | None = None  # why a store could not be used
+
+    @property
+    def due(self) -> list[Step]:
+        return [step for step in self.steps if step.to]
 
     @property
     def ok(self) -> bool:

@@ -13,59 +13,63 @@ from hansard_tui.storage.archived import Unpacked
 from hansard_tui.storage.bucket import Bucket, Buckets, local_folder, new_key, slug_of
 from hansard_tui.storage.catalog import list_hot, list_stored
 from hansard_tui.storage.disk import files_under, publish
+from hansard_tui.storage.holds import RootHolds, StoreHolds
+from hansard_tui.storage.ownership import Ownership, write_stub
 from hansard_tui.storage.pack import VERSION, Manifest, describe, pack
-from hansard_tui.storage.revisions import revision_files
-from hansard_tui.storage.rows import IndexRow, rows_of
+from hansard_tui.storage.revisions import RevisionSweep, revision_files
+from hansard_tui.storage.rows import SessionRows, session_rows
 from hansard_tui.storage.settings import Settings, remember
-from hansard_tui.storage.stub import STUB_VERSION, ColdCopy, stub_of
-from hansard_tui.storage.survey import Report, Step, StoredSession, fingerprint, survey
+from hansard_tui.storage.stub import STUB_VERSION, ColdCopy
+from hansard_tui.storage.survey import Options, Report, Step, StoredSession, fingerprint, survey
 from hansard_tui.storage.workspace import Workspace, locked
 
-OnUpload = Callable[[Path, str, ColdCopy, list[IndexRow]], None]  # a root, a session's name, its copy and its rows
+OnUpload = Callable[[Path, str, ColdCopy, SessionRows], None]  # a root, a session's name, its copy and its rows
 Stamps = dict[str, str]  # by the session's name
 
 
 def tier(
     root: Path,
     settings: Settings,
+    options: Options,
     *,
     warm_after: timedelta | None,
     cold_after: timedelta | None,
-    apply: bool = False,
-    include_unended: bool = False,
-    on_progress: Callable[[float], None],
     on_upload: OnUpload,
     on_packed: Callable[[Path, Stamps, Stamps], None],
 ) -> Report:
-    """Only plans, unless `apply`. `on_packed` is told the stamps of the sessions that went warm, before and after."""
+    """`on_packed` is told the stamps of the sessions that went warm, before and after."""
     if warm_after is None and cold_after is None:
         raise HansardError("say when sessions move: --warm-after 3d, --cold-after 90d, or both")
     if cold_after is not None and settings.cold is None:
         raise HansardError("--cold-after needs a store: give --cold URL, or [cold] in the settings file")
-    report, buckets = Report(root, dry_run=not apply), Buckets(settings)
-    with locked(root, buckets) if apply else nullcontext() as workspace:
-        sessions, report.others = survey(root, include_unended, lambda share: on_progress(share / 4))
+    report, buckets = Report(root, dry_run=not options.apply), Buckets(settings)
+    with locked(root, buckets) if options.apply else nullcontext() as workspace:
+        sweep = RevisionSweep(root)
+        sessions, report.others = survey(root, options, progress_share=1 / 4)
         _check_store_is_apart(settings, sessions)
-        report.steps = [_plan(stored, warm_after, cold_after) for stored in sessions]
+        report.steps = [_plan(stored, warm_after, cold_after, options) for stored in sessions]
         if workspace is None:
             return report
         with report.attempt():
             workspace.recover()
-        due = [step for step in report.steps if step.to]
+        due = report.due
         reached: set[str] = set()
         before = {listing.name: listing.stamp for listing in list_hot(root)}
         for number, step in enumerate(due):
-            on_progress((1 + 3 * number / len(due)) / 4)
+            options.on_progress((1 + 3 * number / len(due)) / 4)
             with report.attempt(step):
                 bucket = _destination(step.stored, buckets, reached) if step.to == "cold" else None
-                step.size_after = _move(step.stored, workspace, bucket, on_upload)
+                sweep.expect_to_lose(step.stored)
+                step.size_after = _move(step, workspace, bucket, on_upload)
                 step.done = True
+        with report.attempt():
+            report.revisions = sweep.run(report, workspace)
         packed = before.keys() & {step.stored.paths.name for step in due if step.done and step.to == "warm"}
         on_packed(root, before, {each.name: each.stamp for each in list_stored(root) if each.name in packed})
     return report
 
 
-def _plan(stored: StoredSession, warm_after: timedelta | None, cold_after: timedelta | None) -> Step:
+def _plan(stored: StoredSession, warm_after: timedelta | None, cold_after: timedelta | None, options: Options) -> Step:
     if stored.fault or stored.last is None:
         return Step(stored, reason=stored.fault or stored.busy)
     warm, cold = (limit is not None and stored.age >= limit for limit in (warm_after, cold_after))
@@ -74,7 +78,12 @@ def _plan(stored: StoredSession, warm_after: timedelta | None, cold_after: timed
         return Step(stored)
     if stored.busy:
         return Step(stored, reason=stored.busy)
-    return Step(stored, target)
+    if options.include_shared:
+        return Step(stored, target)
+    # Merging a late segment replaces the archive.
+    if stored.ownership is Ownership.UNKNOWN:
+        return Step(stored, reason=stored.why_shared)
+    return Step(stored, target, keeps_archive=stored.ownership is Ownership.THEIRS)
 
 
 def _destination(stored: StoredSession, buckets: Buckets, reached: set[str]) -> Bucket:
@@ -93,14 +102,15 @@ def _destination(stored: StoredSession, buckets: Buckets, reached: set[str]) -> 
 
 def _check_store_is_apart(settings: Settings, sessions: list[StoredSession]) -> None:
     if folder := settings.cold and local_folder(settings.cold):
-        above = {folder.resolve() / "index", *(folder.resolve() / "sessions/any").parents}
+        above = {folder.resolve() / "index", folder.resolve() / "holds", *(folder.resolve() / "sessions/any").parents}
         for stored in sessions:
             if stored.paths.root.resolve() / stored.paths.name in above:
                 raise HansardError(f"the cold store's files cannot lie inside the session {stored.paths.name}")
 
 
-def _move(stored: StoredSession, workspace: Workspace, bucket: Bucket | None, on_upload: OnUpload) -> int:
+def _move(step: Step, workspace: Workspace, bucket: Bucket | None, on_upload: OnUpload) -> int:
     """To the bucket or, without one, to the warm tier. Gives the archive's size."""
+    stored = step.stored
     paths = stored.paths
     assert stored.last is not None
     with workspace.scratch() as scratch:
@@ -128,7 +138,7 @@ def _move(stored: StoredSession, workspace: Workspace, bucket: Bucket | None, on
             if not stored.unchanged():
                 raise HansardError("it was written to while it was being packed; left as it is")
             if bucket:
-                _upload(stored, manifest, archive, folder, bucket, workspace, on_upload)
+                _upload(step, manifest, archive, folder, bucket, workspace, on_upload)
             else:
                 _publish(archive, paths.warm, stored)
     if bucket:
@@ -138,7 +148,7 @@ def _move(stored: StoredSession, workspace: Workspace, bucket: Bucket | None, on
 
 
 def _upload(
-    stored: StoredSession,
+    step: Step,
     manifest: Manifest,
     archive: Path,
     folder: Path,
@@ -148,24 +158,32 @@ def _upload(
 ) -> None:
     from hansard_tui.storage.parquet import by_day, write_table
 
+    stored = step.stored
+    replaced = None if step.keeps_archive else stored.copy
     scratch = archive.parent
-    rows = rows_of(Session(FolderLog(folder)).read_all())
-    days = by_day(rows, manifest.last)
+    whole = session_rows(Session(FolderLog(folder)).read_all())
+    days = by_day(whole.rows, manifest.last)
     place = bucket.url, slug_of(manifest.name), new_key(manifest.last), sorted(days)
     copy = ColdCopy(STUB_VERSION, *place, archive.stat().st_size, manifest.sid, manifest.sound)
-    (scratch / "stub").write_bytes(stub_of(copy))
+    write_stub(copy, workspace.root, scratch / "stub")
     workspace.doubt(copy, scratch)
     for day, some in days.items():
-        write_table(some, manifest.name, len(rows), copy, scratch / "table")
+        write_table(some, manifest.name, whole, copy, scratch / "table")
         bucket.upload(scratch / "table", copy.table(day))
+    _copy_holds(stored, bucket)
     bucket.upload(archive, copy.archive)
-    if stored.copy:
-        workspace.doubt(stored.copy, scratch)
+    if replaced:
+        workspace.doubt(replaced, scratch)
     _publish(scratch / "stub", stored.paths.stub, stored)
     workspace.settle(copy, keep=True)
-    on_upload(workspace.root, manifest.name, copy, rows)
-    if stored.copy:
-        workspace.settle(stored.copy, keep=False)
+    on_upload(workspace.root, manifest.name, copy, whole)
+    _copy_holds(stored, bucket)  # any that were placed during the upload
+    if replaced:
+        workspace.settle(replaced, keep=False)
+
+
+def _copy_holds(stored: StoredSession, bucket: Bucket) -> None:
+    StoreHolds(bucket, stored.sid).add_missing(RootHolds(stored.paths.root, stored.sid).read())
 
 
 def _publish(draft: Path, target: Path, stored: StoredSession) -> None:

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-
 from hansard_tui.errors import HansardError
 from hansard_tui.storage.bucket import Buckets
 from hansard_tui.storage.disk import flush, publish
 from hansard_tui.storage.layout import COLD_SUFFIX
+from hansard_tui.storage.ownership import Ownership, ownership, write_stub
 from hansard_tui.storage.stub import ColdCopy, read_stub
 
 FOLDER = ".hansard-work"
@@ -36,7 +35,7 @@ class Workspace:
 
     def doubt(self, copy: ColdCopy, scratch: Path) -> None:
         """Note a copy that is about to be written or replaced, so that a kill cannot leave it behind unowned."""
-        (scratch / "note").write_bytes(msgspec.json.encode(copy))
+        write_stub(copy, self.root, scratch / "note")
         publish(scratch / "note", self._note(copy))
         flush(self.root)
 
@@ -52,7 +51,9 @@ class Workspace:
         if doubted := [read_stub(note) for note in sorted(self.folder.glob("*.json"))]:
             owned = {read_stub(stub).key for stub in self.root.glob(f"*{COLD_SUFFIX}")}
             for copy in doubted:
-                self.settle(copy, keep=copy.key in owned)
+                # A root that was copied in mid-run has the notes of an upload that the original went on to finish.
+                is_ours = copy.owner is None or ownership(self._note(copy), self.root) is Ownership.OURS
+                self.settle(copy, keep=copy.key in owned or not is_ours)
 
     def _note(self, copy: ColdCopy) -> Path:
         return self.folder / f"{copy.key}.json"

@@ -1,5 +1,8 @@
+import ctypes
 import json
 import os
+import subprocess
+import sys
 from secrets import token_hex
 
 import pytest
@@ -82,3 +85,21 @@ def new_machine(monkeypatch, tmp_path_factory):
             monkeypatch.setenv(f"XDG_{name}_HOME", str(folder / name.lower()))
 
     return switch
+
+
+@pytest.fixture
+def unprivileged():
+    """Runs a command in a process to which file modes apply even if the tests run as root. Gives status and stdout."""
+
+    def run(*words, before=lambda: None):
+        def prepare():
+            for capability in (1, 2) if os.geteuid() == 0 else ():  # CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH
+                assert ctypes.CDLL(None).prctl(24, capability, 0, 0, 0) == 0  # PR_CAPBSET_DROP
+            before()
+
+        program = [sys.executable, "-B", "-m", "hansard_tui", *words]
+        done = subprocess.run(program, capture_output=True, text=True, preexec_fn=prepare)
+        assert "Traceback" not in done.stderr
+        return done.returncode, done.stdout
+
+    return run

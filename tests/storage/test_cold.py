@@ -4,7 +4,9 @@ import json
 import random
 import shutil
 import socket
+import threading
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -182,7 +184,9 @@ def test_an_unmounted_folder_is_an_outage(root, folder_store, tmp_path, run, ids
     run("prune", root, "--older-than", "280d", "--yes", status=2)
     assert tree(root) == before and not (tmp_path / "cold store").exists()
     assert "is it mounted?" in cli("verify", root / "s_a")[2]
-    found = run("find", root, "tool=refund", status=1)  # prune has dropped its index entries
+    assert ids(root, "tool=refund") == [first, second]
+    index_path(root).unlink()
+    found = run("find", root, "tool=refund", status=1)
     assert ([match["id"] for match in found["matches"]], found["unsearched"][0]["name"]) == ([second], "s_a")
 
     shutil.move(tmp_path / "away", tmp_path / "cold store")
@@ -235,12 +239,35 @@ def test_a_wrong_key_or_bucket_is_a_clear_error(root, s3_store, to_cold, monkeyp
 
 
 @pytest.mark.external
-def test_the_endpoint_may_come_from_the_environment(root, s3_store, run, monkeypatch):
+@pytest.mark.parametrize("variable", ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"])
+def test_the_endpoint_may_come_from_the_environment(root, s3_store, run, monkeypatch, variable):
     refund_session(root, "s_a", 100)
     expected = contents(root / "s_a")
-    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_store.endpoint)
+    monkeypatch.setenv(variable, s3_store.endpoint)
     run("tier", root, "--cold-after", "1d", "--cold", s3_store.url, "--yes")
     assert contents(root / "s_a") == expected and len(s3_store.names()) == 2
+
+
+@pytest.mark.parametrize("variable", ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"])
+@pytest.mark.parametrize("given_as", ["flag", "option"])
+def test_the_users_endpoint_comes_before_the_environments(cli, monkeypatch, variable, given_as):
+    asked = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path.split("/")[1])
+            self.send_error(403)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv(variable, f"{address}/environment")
+        config_path().parent.mkdir(parents=True)
+        options = f'options = {{ endpoint = "{address}/option" }}'
+        config_path().write_text(f'[cold]\nurl = "s3://bucket"\n{options}')
+        status = cli("find", "s3://bucket", "x", *["--endpoint", f"{address}/flag"] * (given_as == "flag"))[0]
+        server.shutdown()
+    assert (status, set(asked)) == (2, {given_as})
 
 
 @pytest.mark.external

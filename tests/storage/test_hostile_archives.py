@@ -172,7 +172,7 @@ def test_fuzzed_index_files(root, folder_store, tmp_path, to_cold):
     for _ in range(ROUNDS):
         table.write_bytes(mutated(good, dice))
         with suppress(HansardError):
-            rows, _ = fetch_rows(copy, bucket)
+            rows = fetch_rows(copy, bucket).rows
             view = Session(RowLog(rows)).read_all().view()
             assert all(cause_of(view, event) for event in view.attributed())
             read += 1

@@ -86,3 +86,14 @@ def test_prune(trials, killed, store, run, ids, start):
         if not was_killed:
             break
     assert steps >= 2
+
+
+def test_prune_of_a_store(trials, killed, store, run):
+    for steps, _ in trials("cold"):
+        words = ["prune", store.url, "--older-than", "200d", "--yes"]
+        was_killed = killed(steps, words)
+        run(*words)
+        assert store.names() == []
+        if not was_killed:
+            break
+    assert steps >= 4

@@ -3,11 +3,13 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from hansard_tui.search.index import index_path
+from hansard_tui.storage import revisions
 from hansard_tui.storage.bookmarks import Bookmarks
 from hansard_tui.storage.catalog import list_sessions
 from tests.storage.roots import action, contents, entries, recording, refund, refund_session, tree, write_events
@@ -104,18 +106,89 @@ def test_a_stub_stays_if_its_copy_is_not_in_the_store_that_was_named(
     assert names(root) == ["s_a"]
 
 
-def test_a_revision_goes_when_it_is_old_and_no_hot_session_needs_it(root, run):
+@pytest.mark.parametrize("way", ["prune", "warm", "cold"])
+def test_a_revision_leaves_the_root_with_the_last_hot_session_that_needs_it(root, folder_store, run, way):
     refund_session(root, "s_young", 10, prompt="Kept.")
     needed, expected = tree(root / "revisions"), contents(root / "s_young")
     refund_session(root, "s_old", 500, prompt="The customer is 41822.")
-    for path in (root / "revisions").iterdir():
-        os.utime(path, (0, 0))
-    before = tree(root / "revisions")
-    refund_session(root, "s_touched", 500, prompt="Used just now.")
-    recent = {name: data for name, data in tree(root / "revisions").items() if name not in before}
+    refund_session(root, "s_older", 600, prompt="Kept.")
+    old = contents(root / "s_old")
 
-    assert run("prune", root, *OLD)["revision_files"] == run("prune", root, *OLD, "--yes")["revision_files"] == 2
-    assert tree(root / "revisions") == needed | recent and contents(root / "s_young") == expected
+    if way == "prune":
+        assert run("prune", root, *OLD)["revision_files"] == run("prune", root, *OLD, "--yes")["revision_files"] == 2
+    else:
+        assert run("tier", root, f"--{way}-after", "400d", *folder_store.flags, "--yes")["revision_files"] == 2
+        assert contents(root / "s_old") == old
+    assert tree(root / "revisions") == needed and contents(root / "s_young") == expected
+
+
+def test_a_revision_that_may_be_about_to_be_named_goes_later(root, run, monkeypatch):
+    refund_session(root, "s_old", 500)
+    before = tree(root / "revisions")
+    with recording(root, "s_open"):
+        run("prune", root, *OLD, "--yes")
+    run("prune", root, *OLD, "--yes")
+    assert names(root) == ["s_open"] and tree(root / "revisions") == before
+    monkeypatch.setattr(revisions, "STRAY_S", 0)
+    run("prune", root, *OLD, "--yes")
+    assert tree(root / "revisions") == {}
+
+
+def test_a_revision_that_a_recorder_takes_up_during_the_run_stays(root, run, monkeypatch):
+    refund_session(root, "s_old", 500)
+    move = shutil.move
+
+    def record_then_move(source, target):
+        if not (root / "s_new").exists():
+            time.sleep(0.02)  # file times are coarse
+            refund_session(root, "s_new")
+        return move(source, target)
+
+    monkeypatch.setattr(shutil, "move", record_then_move)
+    run("prune", root, *OLD, "--yes")
+    assert contents(root / "s_new")["problems"] == []
+
+
+@pytest.mark.parametrize(("ours", "quiet_days", "goes"), [(True, 1, True), (False, 29, False), (False, 31, True)])
+def test_a_session_whose_container_was_stopped_goes(root, run, ours, quiet_days, goes):
+    if ours:
+        with recording(root, "s_a", 500, meta={"host": "3f9c2a"}) as session:
+            refund(session)
+            lines = session.path.read_bytes()
+        session.path.write_bytes(lines)
+    else:
+        write_events(root / "s_a", [action()], 500, ended=False)
+    os.utime(next((root / "s_a").glob("*.jsonl")), (time.time() - quiet_days * 86400,) * 2)
+    run("prune", root, *OLD, "--yes")
+    assert names(root) == ([] if goes else ["s_a"])
+
+
+def test_a_store_is_pruned_by_its_url_with_or_without_stubs(tmp_path, store, run, ids, cli, to_cold):
+    refund_session(tmp_path / "gone", "s_lost", 500, "zanzibar1")
+    refund_session(tmp_path / "kept", "s_old", 450, "zanzibar2")
+    write_events(tmp_path / "kept/s_damaged", [action(), {"v": 4}], 500)
+    young = refund_session(tmp_path / "kept", "s_young", 100)
+    for name in ("gone", "kept"):
+        to_cold(tmp_path / name, store)
+    shutil.rmtree(tmp_path / "gone")
+    assert len(ids(store.url, "tool=refund")) == 3
+    before = store.names()
+
+    assert "2 of 4 sessions would be deleted" in cli("prune", store.url, *OLD)[1]
+    assert "--floor" in cli("prune", store.url, "--older-than", "30d", "--yes")[2]
+    assert store.names() == before
+    report = run("prune", store.url, *OLD, "--yes", status=1)
+
+    assert [(each["sid"], each["deleted"]) for each in report["to_delete"]] == [("s_lost", True), ("s_old", True)]
+    assert report["to_delete"][0]["path"].startswith(f"{store.url}/s_lost@")
+    assert [each["sid"] for each in report["unreadable"]] == ["s_damaged"]
+    assert len(store.names()) == 4
+    assert not any(b"anzibar" in path.read_bytes() for path in index_path(store.url).parent.iterdir())
+    assert ids(store.url, "tool=refund") == [young]
+    copy = shutil.copytree(tmp_path / "kept", tmp_path / "copy")
+    shutil.rmtree(tmp_path / "kept")
+    run("prune", copy, *OLD, "--yes", status=1)  # a stub whose archive is gone goes, whoever made it
+    assert names(copy) == ["s_damaged", "s_young"]
 
 
 @pytest.mark.external
