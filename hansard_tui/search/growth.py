@@ -77,7 +77,7 @@ class Checkpoint(Struct):
 def checkpoint_of(session: Session) -> tuple[bytes | None, list[int]]:
     """A packed `Checkpoint` and each event's offset, for a session just read, if each writer has one sound file."""
     log = session.log
-    if not isinstance(log, FolderLog) or any(file.lost_lines or file.error for file in log.files):
+    if not log.abilities.segment_files or any(file.lost_lines or file.error for file in log.files):
         return None, []
     checkpoint, starts = Checkpoint(log.sid, {}), dict[str, Sequence[int]]()
     try:

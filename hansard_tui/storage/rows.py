@@ -27,7 +27,6 @@ from hansard_tui.log.events import (
     Event,
     Record,
 )
-from hansard_tui.log.folder import FolderLog
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import View
 from hansard_tui.storage.entities import declared, decoded, found_in
@@ -139,8 +138,6 @@ def row_of(view: View, event: Event) -> IndexRow:
 
 def _all_readable(session: Session) -> bool:
     log = session.log
-    if not isinstance(log, FolderLog):
-        return not any(problem.kind == "damaged_line" for problem in log.problems(settled=False))
     whole = {segment.name for segment in log.segments if not segment.lost_lines and not segment.error}
     damaged = (problem for problem in log.problems(settled=False) if problem.kind == "damaged_line")
     return all(problem.file in whole for problem in damaged)

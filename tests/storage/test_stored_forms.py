@@ -40,3 +40,19 @@ def test_opens_whole_with_the_same_digest(run, monkeypatch, version, tier):
     assert {match["tier"] for match in matches} == {tier}
     found = {match["id"]: [each["user_id"] for each in match["attribution"]["candidates"]] for match in matches}
     assert found == expected["causes"]
+
+
+def test_a_stored_hold_holds_in_its_root_and_its_store(run, monkeypatch):
+    root, store = STORED / "held/root", (STORED / "held/store").as_uri()
+    monkeypatch.setenv("HANSARD_TUI_COLD", store)
+    assert facts(root / "s_stored") == json.loads((STORED / "v1/expected.json").read_text())
+    for place in (root, store):
+        (kept,) = run("prune", place, "--older-than", "0s")["kept"]
+        assert kept["reason"].startswith("held by dagny ") and kept["reason"].endswith(": a fictional dispute")
+        assert {match["chain_broken"] for match in run("find", place, "customer_id=41822")["matches"]} == {False}
+
+
+def test_an_index_that_does_not_know_of_chains_does_not_vouch_for_one(run, cli):
+    words = "find", (STORED / "v1/store").as_uri(), "customer_id=41822"
+    assert {match["chain_broken"] for match in run(*words)["matches"]} == {None}
+    assert "does not say whether the hash chain is broken in s_stored" in cli(*words)[2]

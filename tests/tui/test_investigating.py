@@ -1,7 +1,9 @@
+import shutil
 import time
 
 import pytest
 
+from hansard_tui.storage.holds import RootHolds
 from tests.conftest import INCIDENT
 from tests.logs import refund_story
 from tests.tui.driving import driving
@@ -85,15 +87,26 @@ async def test_a_filter_narrows_and_escape_clears_it():
         await app.sees("escalate(")
 
 
-async def test_a_bookmark_survives_a_restart():
-    async with driving(INCIDENT, at="a_02") as app:
+async def test_a_bookmark_survives_a_restart_and_holds_its_session(tmp_path):
+    session = shutil.copytree(INCIDENT.parent, tmp_path / "root") / INCIDENT.name
+    holds = RootHolds(session.parent, INCIDENT.name)
+    async with driving(session, at="a_02") as app:
         await app.answer("m", "the good one")
-    async with driving(INCIDENT) as app:
+        await app.until(holds.read)
+    async with driving(session) as app:
         await app.until(lambda: app.app.screen.bookmarks.notes)
         await app.press("u")
         await app.sees("★ the good one")
         await app.answer("m", "")
-        await app.until(lambda: "★" not in app.text)
+        await app.until(lambda: "★" not in app.text and not holds.read())
+
+
+async def test_a_bookmark_says_when_it_cannot_hold(tmp_path):
+    session = shutil.copytree(INCIDENT.parent, tmp_path / "root") / INCIDENT.name
+    (session.parent / ".hansard-holds").touch()
+    async with driving(session, at="a_02") as app:
+        await app.answer("m", "legal hold")
+        await app.sees("★ legal hold", "Bookmarked, but another account's")
 
 
 async def test_any_two_revisions_or_calls_compare():

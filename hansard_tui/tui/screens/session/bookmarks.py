@@ -1,10 +1,12 @@
 """The bookmarks of the session on screen."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.events import Event, order_key
 from hansard_tui.storage.bookmarks import Bookmarks
+from hansard_tui.storage.holds import hold_for_bookmarks
 from hansard_tui.tui.screens.base import ask, tell
 
 if TYPE_CHECKING:
@@ -16,6 +18,7 @@ class SessionBookmarks:
         self.notes: dict[str, str] = {}  # by event id; replaced on each change, which is how the screen notices
         self._screen, self._selection = screen, screen.selection
         self._loaded_for: str | None = None
+        self._holding = asyncio.Lock()
 
     def load(self) -> None:
         sid = self._screen.feed.session.sid
@@ -46,7 +49,7 @@ class SessionBookmarks:
                 self.notes[event.id],
             )
         else:
-            hint = "A note, or nothing. Bookmarks are kept outside the log, and appear in reports."
+            hint = "A note, or nothing. Bookmarks appear in reports, and keep the session from being pruned."
             ask(self._screen, "Bookmark", hint, lambda note: self._set(event, note.strip()))
 
     def to_next(self, step: int) -> None:
@@ -61,3 +64,12 @@ class SessionBookmarks:
             stored.set(event.id, note)
         self.notes = stored.notes
         self._screen.draw()
+        self._screen.run_worker(self._hold(), group="hold")
+
+    async def _hold(self) -> None:
+        """On a thread, since a cold session's hold goes to its store too."""
+        async with self._holding:
+            try:
+                await asyncio.to_thread(hold_for_bookmarks, self._screen.feed.session.log, any_left=bool(self.notes))
+            except HansardError as error:
+                tell(self._screen, str(error), "warning")
