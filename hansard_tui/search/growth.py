@@ -26,7 +26,7 @@ from hansard_tui.search.chunks import Chunk, chunked, citing, names_of, place_of
 from hansard_tui.search.index import SearchIndex
 from hansard_tui.search.indexed import MOST_SHARE, IndexedSession, needs_of
 from hansard_tui.sessions.session import Session
-from hansard_tui.storage.rows import IndexRow, rows_of, spellable
+from hansard_tui.storage.rows import IndexRow, all_readable, rows_of, spellable
 from hansard_tui.wire.content import mapping
 
 _STEP = 1024 * 1024
@@ -77,7 +77,7 @@ class Checkpoint(Struct):
 def checkpoint_of(session: Session) -> tuple[bytes | None, list[int]]:
     """A packed `Checkpoint` and each event's offset, for a session just read, if each writer has one sound file."""
     log = session.log
-    if not log.abilities.segment_files or any(file.lost_lines or file.error for file in log.files):
+    if not log.segments or not all_readable(session):
         return None, []
     checkpoint, starts = Checkpoint(log.sid, {}), dict[str, Sequence[int]]()
     try:

@@ -120,7 +120,7 @@ def session_rows(session: Session) -> SessionRows:
     chain_broken = Integrity(session, with_objects=False).finish().state == BROKEN
     extractor = _Extractor(session.view(), session.events)
     rows = storable(extractor.rows())
-    return SessionRows(rows, _all_readable(session) and not extractor.lost_a_result, chain_broken)
+    return SessionRows(rows, all_readable(session) and not extractor.lost_a_result, chain_broken)
 
 
 def rows_of(session: Session) -> list[IndexRow]:
@@ -136,7 +136,8 @@ def row_of(view: View, event: Event) -> IndexRow:
     return storable(_Extractor(view, dict.fromkeys(filter(None, related))).rows()[:1])[0]
 
 
-def _all_readable(session: Session) -> bool:
+def all_readable(session: Session) -> bool:
+    """Whether no line of a session was left out."""
     log = session.log
     whole = {segment.name for segment in log.segments if not segment.lost_lines and not segment.error}
     damaged = (problem for problem in log.problems(settled=False) if problem.kind == "damaged_line")

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from hansard_tui.errors import HansardError
 from hansard_tui.log.events import Event, order_key
 from hansard_tui.storage.bookmarks import Bookmarks
-from hansard_tui.storage.holds import hold_for_bookmarks
 from hansard_tui.tui.screens.base import ask, tell
 
 if TYPE_CHECKING:
@@ -68,6 +67,8 @@ class SessionBookmarks:
 
     async def _hold(self) -> None:
         """On a thread, since a cold session's hold goes to its store too."""
+        from hansard_tui.storage.holds import hold_for_bookmarks  # a twentieth of the app's start-up
+
         async with self._holding:
             try:
                 await asyncio.to_thread(hold_for_bookmarks, self._screen.feed.session.log, any_left=bool(self.notes))
