@@ -24,8 +24,10 @@ def run(args: argparse.Namespace) -> int:
         sessions, calls = sessions + 1, calls + len(session.view().calls())
     uses = merged(found)
     if args.json:
-        left_out = [{"name": name, "reason": reason} for name, reason in unreadable.items()]
-        print_json({"revs": list(map(revision_json, uses)), "unreadable": left_out})
+        report = {"revs": list(map(revision_json, uses))}
+        if unreadable:
+            report["unreadable"] = [{"name": name, "reason": reason} for name, reason in unreadable.items()]
+        print_json(report)
     elif uses:
         print_lines(revision_table(uses, with_sessions=sessions > 1), args)
     elif unreadable:
