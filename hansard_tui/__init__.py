@@ -34,11 +34,11 @@ if TYPE_CHECKING:
     from hansard_tui.errors import HansardError, SessionClosedError, WriterError
     from hansard_tui.record.calls import ModelCall
     from hansard_tui.record.capture import capture
-    from hansard_tui.record.recorder import MessageRef
     from hansard_tui.record.recorder import SessionRecorder as Session
     from hansard_tui.record.recorder import SessionRecorder as session
+    from hansard_tui.record.references import MessageRef, OutputRef, ResultRef
     from hansard_tui.record.scope import describe
-    from hansard_tui.record.turn import ActionRef, OutputRef, Turn
+    from hansard_tui.record.turn import ActionRef, Turn
     from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 
 __all__ = [
@@ -61,6 +61,7 @@ __all__ = [
     "ParticipantJoin",
     "ParticipantLeave",
     "Redactor",
+    "ResultRef",
     "SchemaVersionError",
     "Session",
     "SessionClosedError",
@@ -92,11 +93,12 @@ _HOMES = {
     "DEFAULT_REDACTOR": "secrets.redaction",
     "Redactor": "secrets.redaction",
     "describe": "record.scope",
-    "MessageRef": "record.recorder",
+    "MessageRef": "record.references",
     "Session": "record.recorder",
     "session": "record.recorder",
     "ActionRef": "record.turn",
-    "OutputRef": "record.turn",
+    "OutputRef": "record.references",
+    "ResultRef": "record.references",
     "Turn": "record.turn",
 }
 _NAMES_AT_HOME = {"Session": "SessionRecorder", "session": "SessionRecorder"}

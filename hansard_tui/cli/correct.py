@@ -10,21 +10,25 @@ from hansard_tui.cli.output import add_output_options, json_text, print_json, wr
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Log
 from hansard_tui.log.decode import format_time, loads
-from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, REQUEST, TURN_START, Correction, Event
+from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, REQUEST, RESULT, TURN_START, Correction, Event, Record
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.present.safe import safe_line
 from hansard_tui.record.recorder import SessionRecorder
-from hansard_tui.sessions.corrections import ATTRIBUTE_OF, refusal
+from hansard_tui.sessions.corrections import refusal
 from hansard_tui.sessions.session import Session
 
-# Fields that name other events, and the type of those.
+# Fields that name other events, and the types that those may have.
 _NAMES = {
-    "caused_by": MESSAGE,
-    "context_message_ids": MESSAGE,
-    "turn_id": TURN_START,
-    "action_id": ACTION,
-    "call_id": REQUEST,
+    "caused_by": (MESSAGE, ACTION, RESULT),
+    "caused_by_results": (ACTION, RESULT),
+    "context_message_ids": (MESSAGE,),
+    "reply_to": (MESSAGE,),
+    "turn_id": (TURN_START,),
+    "action_id": (ACTION,),
+    "call_id": (REQUEST,),
 }
+_LISTS = ("caused_by", "caused_by_results", "context_message_ids")
+_SHOWN = ("id", "target_id", "field", "value", "user_id", "reason", "redacted")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,29 +48,35 @@ def run(args: argparse.Namespace) -> int:
     folder = _folder(session.log)
     target = session.find(args.id)
     value = _meant(args.value, target, args.field)
-    if problem := refusal(target, args.field, value) or _overruled(session, target, args.field):
+    if problem := refusal(target, args.field, value):
         raise HansardError(f"not corrected: {problem}")
-    if args.field in _NAMES and isinstance(value, list):
-        value = [_full_id(session, given, _NAMES[args.field]) for given in value]
-    elif args.field in _NAMES and value is not None:
-        value = _full_id(session, value, _NAMES[args.field])
+    values = _new_values(session, target, args.field, value)
+    for field in values:
+        _refuse_if_overruled(session, target, field)
 
     class InPlace(SessionRecorder):
         def _locate(self, root: Path) -> Path:
             return folder  # which may have been renamed, and so is not `root/sid`
 
     with InPlace(path=folder.parent, agent="hansard-tui correct", session_id=session.sid) as recorder:
-        made = recorder.correct(
-            target_id=target.id, field=args.field, value=value, user_id=args.user, reason=args.reason
-        )
-    stored = loads(recorder.path.read_bytes().splitlines()[1])
+        for field, new in values.items():
+            recorder.write_correction(target.id, field, new, args.user, args.reason)
+    written = [loads(line) for line in recorder.path.read_bytes().splitlines()[1:-1]]
     if args.json:
-        shown = ("id", "target_id", "field", "value", "user_id", "reason", "redacted")
-        print_json({name: stored[name] for name in shown} | {"segment": str(recorder.path)})
+        first, *others = ({name: record[name] for name in _SHOWN} for record in written)
+        print_json(first | {"segment": str(recorder.path), "also": others})
     else:
-        removed = f" (secrets removed: {', '.join(stored['redacted'])})" if stored["redacted"] else ""
-        write(safe_line(f"{made}: {args.field} of {target.id} is now {json_text(stored['value'], -1)}{removed}") + "\n")
+        for record in written:
+            write(safe_line(_sentence(record)) + "\n")
     return 0
+
+
+def _sentence(correction: Record) -> str:
+    value = json_text(correction["value"], -1)
+    sentence = f"{correction['id']}: {correction['field']} of {correction['target_id']} is now {value}"
+    if correction["redacted"]:
+        sentence += f" (secrets removed: {', '.join(correction['redacted'])})"
+    return sentence
 
 
 def _folder(log: Log) -> Path:
@@ -87,28 +97,54 @@ def _meant(text: str, target: Event, field: str) -> Any:
     except ValueError:
         value = text
     if not isinstance(value, list | dict | None) and refusal(target, field, value):
-        if ATTRIBUTE_OF.get(field) == "causes":
+        if field in _LISTS:
             return [part.strip() for part in str(value).split(",")]
         return text  # a user may be called 42
     return value
 
 
-def _full_id(session: Session, given: str, kind: str) -> str:
+def _new_values(session: Session, target: Event, field: str, value: Any) -> Record:
+    """By field, with ids in full. `caused_by` replaces all the causes, and results have a field of their own."""
+    values = {field: value}
+    if field == "caused_by" and session.view().record(target).get("caused_by_results"):
+        values["caused_by_results"] = None
+    if field not in _NAMES or value is None:
+        return values
+    if field not in _LISTS:
+        return {field: _event(session, value, field).id}
+    named = [_event(session, given, field) for given in value]
+    values[field] = [event.id for event in named if event.type == MESSAGE]
+    actions = [_action_id(session, event, target) for event in named if event.type != MESSAGE]
+    if actions:
+        values["caused_by_results"] = list(dict.fromkeys(actions))
+    return values
+
+
+def _event(session: Session, given: str, field: str) -> Event:
     if not given:
         raise HansardError("not corrected: an id is empty; for no ids at all, give []")
     event = session.find(given)
-    if event.type != kind:
-        raise HansardError(f"not corrected: {event.id} is of type {event.type}, not {kind}")
-    return event.id
+    if event.type not in _NAMES[field]:
+        raise HansardError(f"not corrected: {event.id} is of type {event.type}, not {' or '.join(_NAMES[field])}")
+    return event
 
 
-def _overruled(session: Session, target: Event, field: str) -> str | None:
+def _action_id(session: Session, cause: Event, target: Event) -> str:
+    action = session.view().action_of(cause) if cause.type == RESULT else cause
+    if action is None:
+        raise HansardError(f"not corrected: the action of {cause.id} is not in this session")
+    if action.id == target.id:
+        raise HansardError(f"not corrected: {target.id} cannot be its own cause")
+    return action.id
+
+
+def _refuse_if_overruled(session: Session, target: Event, field: str) -> None:
     """The last correction in session order wins, and a fast clock may have dated another one after now."""
     for other in reversed(session.view().of_type(CORRECTION)):
         if other.at < datetime.now(UTC):
             break
         if isinstance(other, Correction) and (other.target, other.field) == (target.id, field):
-            return (
-                f"correction {other.id} is dated {format_time(other.at)}, later than now, and would overrule this one"
+            raise HansardError(
+                f"not corrected: correction {other.id} is dated {format_time(other.at)}, later than now, "
+                "and would overrule this one"
             )
-    return None

@@ -22,7 +22,14 @@ FIELDS: dict[str, dict[str, Any]] = {
     types.WRITER_START: {"writer_id": _Text, "meta": _Object},
     types.JOIN: {"user_id": str, "display_name": _Text},
     types.LEAVE: {"user_id": str},
-    types.MESSAGE: {"user_id": str, "text": str, "client_ts": _Text, "entities": _Object},
+    types.MESSAGE: {
+        "user_id": str,
+        "text": str,
+        "client_ts": _Text,
+        "thread": _Text,
+        "reply_to": _Text,
+        "entities": _Object,
+    },
     types.TURN_START: {"turn_id": str, "context_message_ids": _Ids, "entities": _Object},
     types.ACTION: {
         "turn_id": str,
@@ -30,6 +37,7 @@ FIELDS: dict[str, dict[str, Any]] = {
         "name": str,
         "args": _Object,
         "caused_by": _Ids,
+        "caused_by_results": _Ids,
         "call_id": _Text,
         "entities": _Object,
     },
@@ -41,7 +49,14 @@ FIELDS: dict[str, dict[str, Any]] = {
         "error": _Text,
         "duration_ms": float | None,
     },
-    types.OUTPUT: {"turn_id": str, "text": str, "caused_by": _Ids, "call_id": _Text, "entities": _Object},
+    types.OUTPUT: {
+        "turn_id": str,
+        "text": str,
+        "caused_by": _Ids,
+        "caused_by_results": _Ids,
+        "call_id": _Text,
+        "entities": _Object,
+    },
     types.TURN_END: {"turn_id": str, "status": _Text},
     types.NOTE: {"text": str},
     types.CORRECTION: {"target_id": str, "field": str, "value": Any, "user_id": str, "reason": _Text},
@@ -108,6 +123,9 @@ class Row(Struct, gc=False, kw_only=True):
     reason: str | None = None
     display_name: str | None = None
     meta: _Skipped | None = None
+    thread: str | None = None
+    reply_to: str | None = None
+    caused_by_results: tuple[str, ...] | None = None
 
 
 decode_row = msgspec.json.Decoder(Row).decode

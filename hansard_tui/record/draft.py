@@ -1,9 +1,9 @@
 """An event being put together. Every value of a caller's passes through here on its way to the disk."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from enum import Enum
 from math import isfinite
-from typing import Any, Protocol, cast
+from typing import Any
 
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Record
@@ -59,31 +59,6 @@ class Draft:
         for field, value in identities.items():
             self.fields[field] = self.plain(field, value)
         return self
-
-
-class HasId(Protocol):
-    @property
-    def id(self) -> str: ...
-
-
-Reference = str | HasId
-References = Reference | Iterable[Reference]
-
-
-def id_of(reference: Reference) -> str:
-    found = reference if isinstance(reference, str) else getattr(reference, "id", None)
-    if not isinstance(found, str):
-        raise TypeError(f"expected an id or a handle that has one, not {type(reference).__name__}")
-    return found
-
-
-def ids_of(references: References | None) -> list[str] | None:
-    """None (nothing declared) stays apart from [] (declared empty)."""
-    if references is None:
-        return None
-    if isinstance(references, str) or hasattr(references, "id"):
-        return [id_of(cast(Reference, references))]
-    return [id_of(reference) for reference in references]
 
 
 def error_text(error: str | BaseException | None) -> str | None:

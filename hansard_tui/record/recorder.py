@@ -8,14 +8,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from msgspec import Struct
-
 from hansard_tui.errors import WriterError
 from hansard_tui.log.events import CORRECTION, JOIN, LEAVE, MESSAGE, NOTE, TURN_START, Record
 from hansard_tui.log.objects import OBJECTS, REVISIONS
 from hansard_tui.record import scope
 from hansard_tui.record.bodies import BodyScrubber
-from hansard_tui.record.draft import Draft, Reference, References, id_of, ids_of
+from hansard_tui.record.draft import Draft
+from hansard_tui.record.earlier import records_with
+from hansard_tui.record.references import MessageRef, Reference, References, cause_fields, id_of, ids_of
 from hansard_tui.record.segment import SegmentWriter
 from hansard_tui.record.stamps import Stamps
 from hansard_tui.record.store import ObjectWriter
@@ -23,10 +23,7 @@ from hansard_tui.record.turn import Turn
 from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 from hansard_tui.version import __version__
 
-
-class MessageRef(Struct, frozen=True):
-    id: str
-    user_id: str
+_IDENTITIES = ("user_id", "tenant", "thread", "reply_to", "caused_by", "caused_by_results", "context_message_ids")
 
 
 class SessionRecorder:
@@ -54,7 +51,7 @@ class SessionRecorder:
         self.sid = self.stamps.new_id("s") if session_id is None else session_id
         self.dir = self._locate(Path(path))
         # Absolute, so that the program may change its directory.
-        folder = self.dir.absolute()
+        folder = self.folder = self.dir.absolute()
         self.objects = ObjectWriter(folder / OBJECTS)
         self.revisions = ObjectWriter(folder.parent / REVISIONS)
         self.revisions_stored: set[str] = set()
@@ -106,9 +103,20 @@ class SessionRecorder:
             raise
 
     def message(
-        self, *, user_id: str, text: str, client_ts: str | None = None, entities: Mapping[str, Any] | None = None
+        self,
+        *,
+        user_id: str,
+        text: str,
+        client_ts: str | None = None,
+        thread: str | int | None = None,
+        reply_to: Reference | None = None,
+        entities: Mapping[str, Any] | None = None,
     ) -> MessageRef:
         draft = self.draft({}).identify(user_id=user_id).add(text=text, client_ts=client_ts)
+        if thread is not None:
+            draft.identify(thread=str(thread))
+        if reply_to is not None:
+            draft.fields["reply_to"] = id_of(reply_to)
         return MessageRef(self.write(MESSAGE, "m", draft, entities), user_id)
 
     def join(self, user_id: str, display_name: str | None = None) -> None:
@@ -121,15 +129,36 @@ class SessionRecorder:
         self.write(NOTE, "e", self.draft({}).add(text=text))
 
     def correct(self, *, target_id: Reference, field: str, value: Any, user_id: str, reason: str = "") -> str:
-        """Replaces one field of an earlier event in the corrected view. Gives the correction's id."""
-        draft = self.draft({"target_id": id_of(target_id)}).add(field=field)
-        if field in ("caused_by", "context_message_ids") and isinstance(value, list | tuple):
-            value = [getattr(item, "id", item) for item in value]
-        if field in ("user_id", "tenant"):
-            draft.identify(value=value)
+        """Replaces one field of an earlier event in the corrected view. Gives the correction's id.
+
+        `caused_by` replaces all the causes, so it takes a second correction if results are or were among them.
+        """
+        target = id_of(target_id)
+        values = {field: value}
+        if field == "caused_by" and (isinstance(value, list | tuple | None) or hasattr(value, "id")):
+            values = cause_fields(value, self.folder)
+            if "caused_by_results" not in values and self._names_results(target):
+                values["caused_by_results"] = None
+        made = [self.write_correction(target, name, new, user_id, reason) for name, new in values.items()]
+        return made[0]
+
+    def write_correction(self, target: str, field: str, value: Any, user_id: str, reason: str) -> str:
+        draft = self.draft({"target_id": target}).add(field=field)
+        if field in _IDENTITIES and isinstance(value, list | tuple):
+            draft.identify(value=[getattr(item, "id", item) for item in value])
+        elif field in _IDENTITIES:
+            draft.identify(value=getattr(value, "id", value))
         else:
             draft.add(value=value)
         return self.write(CORRECTION, "c", draft.identify(user_id=user_id).add(reason=reason))
+
+    def _names_results(self, target: str) -> bool:
+        for record in records_with(self.folder, target):
+            if record.get("target_id") == target and record.get("field") == "caused_by_results":
+                return True
+            if record["id"] == target:
+                return bool(record.get("caused_by_results"))
+        return False
 
     def turn(self, context: References | None = None, *, entities: Mapping[str, Any] | None = None) -> Turn:
         """Starts a turn. `context` is the messages that the agent can see."""

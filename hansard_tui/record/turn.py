@@ -12,7 +12,8 @@ from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, OUTPUT, RESULT, TURN_END
 from hansard_tui.record import scope
 from hansard_tui.record.calls import ModelCall
-from hansard_tui.record.draft import Draft, Reference, References, error_text, id_of, ids_of
+from hansard_tui.record.draft import Draft, error_text
+from hansard_tui.record.references import OutputRef, Reference, References, ResultRef, cause_fields, id_of
 from hansard_tui.wire.model import Reply
 
 if TYPE_CHECKING:
@@ -21,10 +22,6 @@ if TYPE_CHECKING:
 LARGE_RESULT_BYTES = 64 * 1024
 _PREVIEW_CHARS = 500
 _PROPOSALS_KEPT = 256
-
-
-class OutputRef(Struct, frozen=True):
-    id: str
 
 
 class _Proposal(Struct):
@@ -47,7 +44,7 @@ class ActionRef(Struct, eq=False):
         output: Any = None,
         error: str | BaseException | None = None,
         duration_ms: float | None = None,
-    ) -> None:
+    ) -> ResultRef:
         session = self._session
         draft = session.draft({"action_id": self.id, "turn_id": self.turn_id})
         draft.add(status=status, output=output, error=error and error_text(error), duration_ms=duration_ms)
@@ -58,7 +55,7 @@ class ActionRef(Struct, eq=False):
                 draft.fields["output_ref"] = session.objects.put(encoded)
             text = output if isinstance(output, str) else encoded[: 4 * _PREVIEW_CHARS].decode(errors="ignore")
             draft.fields["output"] = text[:_PREVIEW_CHARS] + "…"
-        session.write(RESULT, "r", draft)
+        return ResultRef(session.write(RESULT, "r", draft), self.id)
 
 
 class Turn:
@@ -92,7 +89,7 @@ class Turn:
         call: Reference | None = None,
         entities: Mapping[str, Any] | None = None,
     ) -> ActionRef:
-        draft = self.session.draft({"turn_id": self.id, "caused_by": ids_of(caused_by)})
+        draft = self.session.draft({"turn_id": self.id, **cause_fields(caused_by, self.session.folder)})
         args = {} if args is None else args
         draft.add(kind=kind, name=name, args=args)
         if call or self._proposed:
@@ -107,7 +104,7 @@ class Turn:
         call: Reference | None = None,
         entities: Mapping[str, Any] | None = None,
     ) -> OutputRef:
-        draft = self.session.draft({"turn_id": self.id, "caused_by": ids_of(caused_by)}).add(text=text)
+        draft = self.session.draft({"turn_id": self.id, **cause_fields(caused_by, self.session.folder)}).add(text=text)
         if call or self._proposed:
             self._name_call(draft, call, None, str(text).strip())
         return OutputRef(self.session.write(OUTPUT, "e", draft, entities))
