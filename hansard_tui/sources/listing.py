@@ -36,11 +36,14 @@ def open_source(path: Path) -> Log | None:
     return None
 
 
-def list_sources(path: Path) -> list[Listing]:
-    """The sessions below a folder, or in a file that holds several. Empty for a file that is one session."""
+def list_sources(path: Path, skipping: Container[str] = ()) -> list[Listing]:
+    """The sessions below a folder, or in a file that holds several. Empty for a file that is one session.
+
+    `skipping` names entries of the folder that are known to be our own sessions.
+    """
     if path.is_file():
         return [listing for file in _identified([path]) if file.source for listing in file.source.sessions_in(path)]
-    files = _identified(file for folder in _walk(path) for file in folder)
+    files = _identified(file for folder in _walk(path, skipping) for file in folder)
     found: list[Listing] = []
     for source in SOURCES:
         found += source.listings([file for file in files if file.source is source])
@@ -79,7 +82,7 @@ def _identified(paths: Iterable[Path]) -> list[LogFile]:
     return files
 
 
-def _walk(root: Path) -> Iterator[list[Path]]:
+def _walk(root: Path, skipping: Container[str] = ()) -> Iterator[list[Path]]:
     """The files which may be logs, a folder at a time."""
     folders = [(str(root), 0)]
     for folder, depth in folders:
@@ -88,7 +91,9 @@ def _walk(root: Path) -> Iterator[list[Path]]:
                 entries = [entry for entry in scan if not entry.name.startswith(".")]
         except OSError:
             continue
-        if depth and any(entry.name.startswith("w_") and entry.name.endswith(".jsonl") for entry in entries):
+        if depth == 0:
+            entries = [entry for entry in entries if entry.name not in skipping]
+        elif any(entry.name.startswith("w_") and entry.name.endswith(".jsonl") for entry in entries):
             continue  # a Hansard session
         names = {entry.name for entry in entries if _may_be_log(entry)}
         yield [Path(folder, name) for name in sorted(names)]

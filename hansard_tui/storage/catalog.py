@@ -79,9 +79,10 @@ def list_sessions(root: Path) -> list[Listing]:
     """By name. A session that has moved tier and has a late segment is listed once."""
     from hansard_tui.sources import list_sources
 
-    foreign = list_sources(root)
+    folders = _jsonl_files(root)
+    foreign = list_sources(root, skipping={name for name, files in folders.items() if _named_as_ours(files)})
     listings = {listing.name: listing for listing in list_stored(root)}
-    for hot in list_hot(root):
+    for hot in _hot_listings(root, folders):
         stored = listings.setdefault(hot.name, hot)
         if stored is not hot:
             stored.stamp, stored.updated = f"{stored.stamp}+{hot.stamp}", hot.updated
@@ -104,7 +105,26 @@ def why_partly_read(session: Session) -> str | None:
 
 def list_hot(root: Path) -> list[Listing]:
     """The folders that hold our own segments."""
-    return [listing for folder in _entries(root) if (listing := _hot_listing(root, folder))]
+    return _hot_listings(root, _jsonl_files(root))
+
+
+def _jsonl_files(root: Path) -> dict[str, list[os.DirEntry[str]]]:
+    """By the name of their folder."""
+    folders = (folder for folder in _entries(root) if folder.is_dir())
+    return {each.name: [file for file in _entries(each.path) if file.name.endswith(".jsonl")] for each in folders}
+
+
+def _named_as_ours(files: list[os.DirEntry[str]]) -> bool:
+    return any(file.name.startswith("w_") for file in files)
+
+
+def _hot_listings(root: Path, folders: dict[str, list[os.DirEntry[str]]]) -> list[Listing]:
+    """Runs for every session on every search, so it opens a file only where the names leave doubt."""
+    return [
+        _hot_listing(root, name, files)
+        for name, files in folders.items()
+        if _named_as_ours(files) or (files and _holds_segments(root / name))
+    ]
 
 
 def _holds_segments(path: Path) -> bool:
@@ -121,11 +141,7 @@ def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _hot_listing(root: Path, folder: os.DirEntry[str]) -> Listing | None:
-    """Runs for every session on every search, so it opens a file only where the names leave doubt."""
-    files = [entry for entry in _entries(folder.path) if entry.name.endswith(".jsonl")] if folder.is_dir() else []
-    if not files or not (any(file.name.startswith("w_") for file in files) or _holds_segments(Path(folder.path))):
-        return None
+def _hot_listing(root: Path, name: str, files: list[os.DirEntry[str]]) -> Listing:
     try:
         stats = [file.stat() for file in files]
     except OSError:
@@ -133,9 +149,7 @@ def _hot_listing(root: Path, folder: os.DirEntry[str]) -> Listing | None:
     size = sum([stat.st_size for stat in stats])
     modified = max([stat.st_mtime for stat in stats], default=0)
     stamp = f"{len(stats)}:{size}:{max([stat.st_ctime_ns for stat in stats], default=0)}"
-    return Listing(
-        folder.name, root / folder.name, "hot", "hansard", size, datetime.fromtimestamp(modified, UTC), stamp
-    )
+    return Listing(name, root / name, "hot", "hansard", size, datetime.fromtimestamp(modified, UTC), stamp)
 
 
 def store_url(path: Path | str) -> str | None:
