@@ -26,11 +26,13 @@ from hansard_tui.api.events import (
 )
 from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.errors import HansardError
+from hansard_tui.integrity.doubts import doubts_about
 from hansard_tui.log import events as types
 from hansard_tui.log.base import Log
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.log.schema import with_defaults
+from hansard_tui.present.doubts import problem_notice
 from hansard_tui.present.words import evidence
 from hansard_tui.sessions.corrections import applies
 from hansard_tui.sessions.session import DEFAULT_WINDOW_S, Session
@@ -103,11 +105,11 @@ def apply_corrections(events: Iterable[Event | Mapping[str, Any]]) -> Iterator[E
 
 def _read(log: Log, on_problem: Callable[[str], None] | None) -> list[Event]:
     session = Session(log).read_all()
-    for problem in log.problems():
+    for problem in doubts_about(session, settled=True):
         if on_problem:
-            on_problem(str(problem))
+            on_problem(problem_notice(problem))
         else:
-            warnings.warn(ascii(str(problem))[1:-1], stacklevel=3)
+            warnings.warn(ascii(problem_notice(problem))[1:-1], stacklevel=3)
     events = [public_event(with_defaults(slim.record()), []) for slim in session.events]
     for event, slim in zip(events, session.events, strict=True):
         event.__dict__[_READ_AS] = slim

@@ -5,6 +5,8 @@ import argparse
 from hansard_tui.attribution.summary import summarise
 from hansard_tui.cli.opening import add_session_argument, load, warn_of_damage
 from hansard_tui.cli.output import add_output_options, print_json, print_lines
+from hansard_tui.integrity.doubts import doubts_about
+from hansard_tui.present.doubts import broken_chain_json, broken_chain_lines
 from hansard_tui.present.summary import nudge, summary_lines
 
 
@@ -37,8 +39,9 @@ def run(args: argparse.Namespace) -> int:
                 "format": session.log.format,
                 "skipped_records": dict(session.log.skipped),
             }
+            | broken_chain_json(doubts_about(session))
         )
     else:
-        print_lines(summary_lines(view, summary), args)
+        print_lines([*broken_chain_lines(doubts_about(session)), *summary_lines(view, summary)], args)
     warn_of_damage(session)
     return 0

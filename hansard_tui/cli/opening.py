@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from hansard_tui.cli.output import Progress, warn
-from hansard_tui.present.format import count
+from hansard_tui.integrity.doubts import doubts_about
+from hansard_tui.present.doubts import doubt_notice
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import open_session
 
@@ -21,6 +22,6 @@ def load(path: Path | str) -> Session:
 
 
 def warn_of_damage(session: Session) -> None:
-    """For commands whose answer may be missing something, but which do not list problems themselves."""
-    if problems := session.log.problems(settled=not session.log.live):
-        warn(f"{count(len(problems), 'problem')} in this log, which `verify` lists. The first: {problems[0]}")
+    """For commands whose answer may be forged or missing something, but which do not list problems themselves."""
+    if problems := doubts_about(session):
+        warn(doubt_notice(problems))

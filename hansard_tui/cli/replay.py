@@ -19,8 +19,10 @@ from hansard_tui.cli.output import (
     write_json,
 )
 from hansard_tui.cli.sharing import rendered
+from hansard_tui.integrity.doubts import doubts_about
 from hansard_tui.log.events import ATTRIBUTED, TURN_END, TURN_START, Event, Record
 from hansard_tui.log.schema import with_defaults
+from hansard_tui.present.doubts import broken_chain_json, broken_chain_lines, problem_notice
 from hansard_tui.present.format import stamp
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.summary import title_line
@@ -69,7 +71,7 @@ def _title(view: View) -> list[Line]:
     title = title_line(view)
     if began := next((event.ts for event in view.index.events if event.ts), None):
         title.spans.append((f" · from {stamp(began)}", "dim"))
-    return [title, line()]
+    return [title, *broken_chain_lines(doubts_about(view.session)), line()]
 
 
 def _lines(view: View, events: Iterable[Event]) -> Iterator[Line]:
@@ -114,14 +116,15 @@ def _print_document(view: View, args: argparse.Namespace) -> None:
     def render(batch: Sequence[Event]) -> bytes:
         return json_text([_record(view, event) for event in _selected(view, batch, args)])[1:-1].rstrip().encode()
 
-    opening = json_text({"hansard_replay_version": 1, "session": header})[:-1].rstrip() + ',\n"events": ['
+    document = {"hansard_replay_version": 1, "session": header} | broken_chain_json(doubts_about(view.session))
+    opening = json_text(document)[:-1].rstrip() + ',\n"events": ['
     pieces = filter(None, rendered(view.index.events, render))
     all(map(write, chain([opening.encode(), next(pieces, b"")], (b"," + piece for piece in pieces), [b"\n]}\n"])))
 
 
 def _follow(session: Session, args: argparse.Namespace) -> None:
     painter, title = painter_for(args), _title(session.view(raw=args.raw))
-    reported: set[tuple[str, int | None]] = set()
+    reported: set[tuple[str, str, int | None]] = set()
     unprinted_starts: dict[str | None, Event] = {}
     follower = Follower(session)
     revised = follower.track(Changes.of(session))
@@ -130,10 +133,10 @@ def _follow(session: Session, args: argparse.Namespace) -> None:
         events = _selected(view, update.new, args)
         if args.user is not None:  # a turn is this person's only once it has an action of theirs
             events = list(_with_their_starts(list(events), update.new, unprinted_starts))
-        for problem in filter(None, [follower.failure, *session.log.problems(settled=False)]):
-            if (problem.file, problem.line) not in reported:
-                reported.add((problem.file, problem.line))
-                warn(str(problem))
+        for problem in filter(None, [follower.failure, *doubts_about(session, settled=False)]):
+            if (problem.kind, problem.file, problem.line) not in reported:
+                reported.add((problem.kind, problem.file, problem.line))
+                warn(problem_notice(problem))
         changes = [change for change in revised.take() if not args.raw and _concerns(change, args.user)]
         if update.restarted:
             warn("the transcript starts again")

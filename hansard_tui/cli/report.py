@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
-from hansard_tui.present.format import count
+from hansard_tui.present.doubts import doubt_notice
 from hansard_tui.present.lines import line
 from hansard_tui.report import write_report
 
@@ -23,8 +23,7 @@ def run(args: argparse.Namespace) -> int:
     event = session.find(args.id)
     checked = write_report(session.view(raw=args.raw), event, args.output)
     if checked.problems:
-        problems = count(len(checked.problems), "problem")
-        warn(f"the report notes {problems} in this log. The first: {checked.problems[0]}")
+        warn(f"the report notes this: {doubt_notice(checked.problems)}")
     if args.json:
         print_json({"path": str(args.output), "id": event.id, "digest": checked.digest, "ok": checked.ok})
     else:

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from hansard_tui.cli.opening import add_session_argument, load
+from hansard_tui.cli.opening import add_session_argument, load, warn_of_damage
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn, write
 from hansard_tui.errors import HansardError
 from hansard_tui.evidence.requests import fidelity_note, whole_output
@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> int:
             print_json(record)
         else:
             write(safe(value_text(record, 0)) + "\n")
+    warn_of_damage(session)
     return 0
 
 

@@ -1,7 +1,10 @@
 """`hansard-tui [PATH]`: the app."""
 
 import argparse
+import os
+import signal
 import sys
+import threading
 from pathlib import Path
 
 from hansard_tui.errors import HansardError
@@ -10,6 +13,7 @@ from hansard_tui.storage.catalog import IsRoot, open_session
 from hansard_tui.storage.temporary import remove_on_signals
 
 _USUAL_ROOT = Path("sessions")
+_TERMINAL_CHECK_S = 0.5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,5 +43,18 @@ def open_app(opened: Session | Path, at: str | None = None, greeting: str = "") 
 
     remove_on_signals()  # sessions are unpacked on other threads, which cannot ask for it
     app = Investigator(opened, at, greeting)
-    app.run()
+    finished = threading.Event()
+    threading.Thread(target=_end_with_terminal, args=(sys.stdin.fileno(), finished), daemon=True).start()
+    try:
+        app.run()
+    finally:
+        finished.set()
     return 2 if app.return_code else 0
+
+
+def _end_with_terminal(terminal: int, finished: threading.Event) -> None:
+    """Where SIGHUP is ignored, nothing tells us that it has gone. The app cannot ask: its next write may never end."""
+    while not finished.wait(_TERMINAL_CHECK_S):
+        if not os.isatty(terminal):
+            os.kill(os.getpid(), signal.SIGTERM)
+            return

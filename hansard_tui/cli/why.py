@@ -5,12 +5,13 @@ from typing import Any
 
 from hansard_tui.attribution.chain import effects, failed_attempts
 from hansard_tui.cli.opening import add_session_argument, load
-from hansard_tui.cli.output import add_output_options, print_json, print_lines
+from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
 from hansard_tui.evidence.values import value_sources
 from hansard_tui.integrity.checks import Integrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, RESULT, Event
 from hansard_tui.present.chain import chain_lines
+from hansard_tui.present.doubts import broken_chain_json, broken_chain_lines, doubt_notice
 from hansard_tui.present.flags import finding_flags
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import line
@@ -30,9 +31,11 @@ def run(args: argparse.Namespace) -> int:
     view, event = session.view(raw=args.raw), session.find(args.id)
     problems = Integrity(session).finish().all_problems(settled=not session.log.live)
     if args.json:
-        print_json(_answer(view, event, problems))
+        print_json(_answer(view, event, problems) | broken_chain_json(problems))
+        if problems:
+            warn(doubt_notice(problems))
         return 0
-    lines = chain_lines(view, event, problems)
+    lines = [*broken_chain_lines(problems), *chain_lines(view, event, problems)]
     if problems:
         lines += [line(), line(f"This log has {count(len(problems), 'problem')}, which `verify` lists.", "error")]
     print_lines(lines, args)

@@ -1,20 +1,23 @@
 """Tamper evidence for a session: its chains, its objects and its digest, checked as it grows."""
 
+import os
 from collections import deque
 from collections.abc import Iterator
 from hashlib import sha256
 from io import BytesIO
 from itertools import islice
+from pathlib import Path
 from typing import Final, NamedTuple
 
 from hansard_tui.errors import ObjectError
 from hansard_tui.integrity.hashchain import HashChain, record_of
 from hansard_tui.log.base import Problem
 from hansard_tui.log.decode import parse_time
+from hansard_tui.log.edits import BUSY_SHARE, Patrol
 from hansard_tui.log.events import NOTE, WRITER_END, Event
-from hansard_tui.log.objects import object_refs, ref_of
+from hansard_tui.log.objects import is_ref, object_path, object_refs, ref_of
 from hansard_tui.log.revision import revision_refs
-from hansard_tui.log.segment import Segment
+from hansard_tui.log.segment import FORMAT_MARK, Segment
 from hansard_tui.log.tail import LineTail
 from hansard_tui.sessions.follower import Tracker
 from hansard_tui.sessions.session import Session
@@ -25,7 +28,7 @@ PARTLY_CHAINED: Final = "partly chained"
 BROKEN: Final = "broken"
 
 _REF = b'"sha256:'
-_FORMAT_MARK = b'"hansard_tui_format"'
+_IDLE_SHARE = 0.001  # of a core, for looking at objects whose folders have not changed
 
 
 def _is_linked(line: bytes) -> bool:
@@ -57,13 +60,13 @@ class _SegmentCheck:
     def behind(self) -> bool:
         return self._checked < self._tail.lines_read
 
-    def advance(self, hash_too: bool) -> list[_Wanted]:
+    def advance(self, *, hash_too: bool, objects_too: bool) -> list[_Wanted]:
         first = self._checked + 1
         block, count = self._tail.block(first)
         self._checked += count
         if hash_too and first == self._hashed + 1:
             self._hash(block, count)
-        marked = first == 1 and _FORMAT_MARK in block.lstrip().partition(b"\n")[0]
+        marked = first == 1 and FORMAT_MARK in block.lstrip().partition(b"\n")[0]
         if not (self.chain or marked or _REF in block):
             return []
         lines = (block.split(b"\n") + [b""] * count)[:count]  # padded, in case the file was cut since it was read
@@ -71,6 +74,8 @@ class _SegmentCheck:
             self.chain.extend(lines)
         elif marked or any(map(_is_linked, lines)):
             self.chain, self._checked = HashChain(self._tail.path.name, self._tail.line), 0
+            return []
+        if not objects_too:
             return []
         naming = [(line, n) for n, line in enumerate(lines, first) if b'"model.' in line or b'"output_ref"' in line]
         return [wanted for line, number in naming for wanted in self._wanted(line, number)]
@@ -107,9 +112,11 @@ class Integrity(Tracker):
         for check in self._current():
             while self._wanted or check.behind:
                 if self._wanted:
-                    self._check_object(self._wanted.popleft())
+                    wanted = self._wanted.popleft()
+                    if wanted.ref not in self._seen:
+                        self._check_object(wanted)
                 else:
-                    self._wanted += check.advance(self._with_digest)
+                    self._wanted += check.advance(hash_too=self._with_digest, objects_too=self._with_objects)
                 yield
 
     def all_problems(self, *, settled: bool) -> list[Problem]:
@@ -123,13 +130,15 @@ class Integrity(Tracker):
             return BROKEN
         if not self.chained_segments:
             return UNCHAINED
+        if self._generation:  # we saw it rewritten, however well it is linked now
+            return BROKEN
         return INTACT if len(self.chained_segments) == len(self._checks) else PARTLY_CHAINED
 
     @property
     def problems(self) -> list[Problem]:
         """Changed lines, then bad objects."""
         chains = [check.chain for check in self._checks.values() if check.chain]
-        return [problem for chain in chains for problem in chain.problems()] + self._bad_objects
+        return [problem for chain in chains for problem in chain.problems()] + list(self._bad_objects.values())
 
     @property
     def chained_segments(self) -> list[Segment]:
@@ -153,8 +162,8 @@ class Integrity(Tracker):
         self._generation = self._log.generation
         self._checks: dict[Segment, _SegmentCheck] = {}
         self._wanted: deque[_Wanted] = deque()
-        self._seen: set[str] = set()
-        self._bad_objects: list[Problem] = []
+        self._seen: dict[str, _Wanted] = {}
+        self._bad_objects: dict[str, Problem] = {}
         self._notes_read: set[Event] = set()
         self._losses: list[Problem] = []
 
@@ -188,9 +197,8 @@ class Integrity(Tracker):
         return list(self._checks.values())
 
     def _check_object(self, wanted: _Wanted) -> None:
-        if wanted.ref in self._seen or not self._with_objects:
-            return
-        self._seen.add(wanted.ref)
+        self._seen[wanted.ref] = wanted
+        self._bad_objects.pop(wanted.ref, None)
         try:
             if wanted.is_revision:
                 parts = revision_refs(wanted.ref, self._log.object)[1:]
@@ -199,4 +207,54 @@ class Integrity(Tracker):
                 self._log.object(wanted.ref)
         except ObjectError as error:
             at = parse_time(wanted.ts)
-            self._bad_objects.append(Problem("bad_object", str(error), wanted.file, wanted.line, at=at))
+            self._bad_objects[wanted.ref] = Problem("bad_object", str(error), wanted.file, wanted.line, at=at)
+
+
+class ChainIntegrity(Integrity):
+    """Of the lines alone. A session owns one, so that asking again costs nothing."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, with_objects=False)
+
+
+class LiveIntegrity(Integrity):
+    """Also checks an object again whenever its file changes, goes or comes back."""
+
+    def start_over(self) -> None:
+        super().start_over()
+        self._folders = self._log.object_folders
+        self._folder_stamps = list(map(_stamp, self._folders))
+        self._stamps: dict[str, object] = {}  # of each object's file, when it was checked
+        self._patrol = Patrol(self._check_changed_objects)
+
+    def steps(self) -> Iterator[None]:
+        yield from super().steps()
+        if self._seen:
+            folders_changed = self._folder_stamps != list(map(_stamp, self._folders))
+            yield from self._patrol.steps(BUSY_SHARE if folders_changed else _IDLE_SHARE)
+
+    def _check_object(self, wanted: _Wanted) -> None:
+        self._stamps[wanted.ref] = self._stamp_of(wanted.ref)
+        super()._check_object(wanted)
+
+    def _check_changed_objects(self) -> Iterator[None]:
+        self._folder_stamps = list(map(_stamp, self._folders))
+        any_changed = False
+        for ref in list(self._seen):
+            # One that was bad may be a delta on an earlier one that has just come back.
+            if self._stamps[ref] != self._stamp_of(ref) or (any_changed and ref in self._bad_objects):
+                any_changed = True
+                self._check_object(self._seen[ref])
+            yield
+
+    def _stamp_of(self, ref: str) -> object:
+        stamps = (_stamp(object_path(folder, ref)) for folder in self._folders)
+        return is_ref(ref) and next(filter(None, stamps), None)
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns

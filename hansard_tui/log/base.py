@@ -13,6 +13,7 @@ from hansard_tui.log.events import Event
 
 if TYPE_CHECKING:
     from hansard_tui.log.segment import Segment
+    from hansard_tui.log.tail import LineTail
 
 
 class Problem(Struct):
@@ -111,6 +112,14 @@ class Log(ABC):
     @property
     def empty_segments(self) -> "list[Segment]":
         """Those that hold none."""
+        return []
+
+    def tails(self) -> "list[LineTail]":
+        """Every file that it reads lines from."""
+        return []
+
+    @property
+    def object_folders(self) -> list[Path]:
         return []
 
     @property

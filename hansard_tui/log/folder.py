@@ -12,7 +12,7 @@ from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key, placed_at
 from hansard_tui.log.memory import MemoryOrigin, latest_credible_time
 from hansard_tui.log.segment import Segment, first_record, readable_records, segment_paths
 from hansard_tui.log.sequence import WriterSequence
-from hansard_tui.log.tail import CHUNK_BYTES, last_lines
+from hansard_tui.log.tail import CHUNK_BYTES, LineTail, last_lines
 
 if TYPE_CHECKING:
     from hansard_tui.log.objects import ObjectReader
@@ -48,6 +48,16 @@ class FolderLog(Log):
     @property
     def empty_segments(self) -> list[Segment]:
         return [segment for segment in self._files.values() if segment.w is None]
+
+    def tails(self) -> list[LineTail]:
+        return [segment.tail for segment in self._files.values()]
+
+    @property
+    def object_folders(self) -> list[Path]:
+        from hansard_tui.log.objects import OBJECTS, REVISIONS
+
+        folder = self.directory.resolve()
+        return [folder / OBJECTS, folder.parent / REVISIONS]
 
     @property
     def root(self) -> Path:

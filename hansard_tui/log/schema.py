@@ -126,6 +126,7 @@ class Row(Struct, gc=False, kw_only=True):
     thread: str | None = None
     reply_to: str | None = None
     caused_by_results: tuple[str, ...] | None = None
+    prev: Any = None
 
 
 decode_row = msgspec.json.Decoder(Row).decode

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 from hansard_tui.log.base import Problem
@@ -13,6 +14,7 @@ from hansard_tui.log.events import DAWN, Event, Record
 from hansard_tui.log.schema import Row, decode_row, mend, row_of
 from hansard_tui.log.tail import OVERSIZED, LineTail
 
+FORMAT_MARK = b'"hansard_tui_format"'  # in the first line of a segment that our recorder wrote
 _HEAD_LINES = 20
 _HEAD_LINE_BYTES = 8 * 1024 * 1024
 
@@ -62,6 +64,7 @@ class Segment:
         self.damage = Damage(path.name)
         self.w: str | None = None  # whose events it holds; None until one of this session's is read
         self.ended = False
+        self.may_be_chained = False  # while it is not, there is no chain to check
         self.reached = DAWN  # the place in time of the last event read from it
         self.lost_lines: set[int] = set()
         self.error: str | None = None
@@ -74,11 +77,16 @@ class Segment:
             lines, self.error = self.tail.read(limit), None
         except OSError as error:
             lines, self.error, self.tail.size = [], f"cannot be read: {error.strerror}", self.tail.offset
+        if self.w is None and any(FORMAT_MARK in line for line in lines[:_HEAD_LINES]):
+            self.may_be_chained = True
         plain = self.tail.read_ascii and max(map(len, lines), default=0) <= 2 * MAX_NESTING
         if plain or not any(map(_needs_care, lines)):
             with suppress(ValueError, RecursionError):
-                return first, list(map(decode_row, lines))
-        rows: list[Row | None] = []
+                rows: list[Row | None] = list(map(decode_row, lines))
+                self.may_be_chained = self.may_be_chained or any(map(attrgetter("prev"), rows))
+                return first, rows
+        self.may_be_chained = self.may_be_chained or any(b'"sha256:' in line for line in lines)
+        rows = []
         at = self.reached
         for number, line in enumerate(lines, first):
             rows.append(row := self._decode(line, number, at))

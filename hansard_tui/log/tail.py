@@ -35,6 +35,9 @@ class LineTail:
         self.offset = 0  # bytes taken from the file, `partial` included
         self.partial = b""  # the last line, until its end arrives
         self.read_ascii = True  # whether the lines last read are all ASCII; far quicker to tell here than by line
+        self.stamp: tuple[int, ...] = ()  # changes whenever the file does
+        self.is_fingerprinted = False  # an `EditWatch` compares what was read with the file, and sets `overwritten`
+        self.overwritten = False
         self._starts = array("q", [0])  # where each line starts, and where the next one will
         self._identity: tuple[int, int] | None = None
         self._anchor = b""  # the last bytes read: if they change, the file was rewritten
@@ -51,7 +54,7 @@ class LineTail:
         return self.offset < self.size
 
     def poll(self) -> str | None:
-        """Look at the file again. Says "deleted", "replaced" or "truncated" if what was read no longer stands."""
+        """Look at the file again. If what was read no longer stands, says what was done to it."""
         try:
             stat = self.path.stat()
         except FileNotFoundError:
@@ -59,18 +62,21 @@ class LineTail:
         identity, grown = (stat.st_dev, stat.st_ino), stat.st_size != self.size
         replaced = self._identity not in (None, identity)
         self._identity, self.size = identity, stat.st_size
+        self.stamp = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
         if not self.offset:
             return None
         if stat.st_size < self.offset:
             return "truncated"
-        if replaced or (grown and self._bytes(self.offset - len(self._anchor), len(self._anchor)) != self._anchor):
+        if replaced and not self.is_fingerprinted:  # fingerprints tell a change from a newer copy, as rsync makes
             return "replaced"
-        return None
+        if (replaced or grown) and self.bytes_at(self.offset - len(self._anchor), len(self._anchor)) != self._anchor:
+            return "replaced"
+        return "overwritten" if self.overwritten else None
 
     def read(self, limit: int = CHUNK_BYTES) -> list[bytes]:
         """The next whole lines, up to the size that `poll` saw. The first is number `lines_read + 1`."""
         # A long line is read in doubling steps, so that joining its pieces stays linear.
-        chunk = self._bytes(self.offset, min(max(limit, len(self.partial)), self.size - self.offset))
+        chunk = self.bytes_at(self.offset, min(max(limit, len(self.partial)), self.size - self.offset))
         if not chunk:
             self.size = self.offset
             return []
@@ -100,7 +106,7 @@ class LineTail:
             # Whoever reads on from the last window is going through the file, and gets a larger one.
             ahead = _WINDOW_BYTES * (8 if base <= start <= base + len(window) else 1)
             base = max(0, start - _WINDOW_BYTES // 4)
-            window = self._bytes(base, max(end - base, ahead))
+            window = self.bytes_at(base, max(end - base, ahead))
             if len(window) <= CHUNK_BYTES:
                 self._window = base, window
         return window[start - base : end - base].removesuffix(b"\n")
@@ -110,7 +116,7 @@ class LineTail:
         start = self._starts[first - 1]
         last = max(first, bisect_right(self._starts, start + limit) - 1)
         size = self._starts[last] - start
-        return OVERSIZED if size > MAX_LINE_BYTES + 2 else self._bytes(start, size), last - first + 1
+        return OVERSIZED if size > MAX_LINE_BYTES + 2 else self.bytes_at(start, size), last - first + 1
 
     def _split(self, data: bytes) -> list[bytes]:
         self.read_ascii = data.isascii()
@@ -135,7 +141,7 @@ class LineTail:
         self._skipping = not ended
         return self._split(rest)
 
-    def _bytes(self, start: int, count: int) -> bytes:
+    def bytes_at(self, start: int, count: int) -> bytes:
         # Opened each time: a session can have more segments than the process may keep open.
         try:
             with FileIO(self.path) as file:

@@ -43,6 +43,8 @@ def state_spans(integrity: Integrity) -> tuple[Span, Span]:
         what = problem.text.partition(":")[0] if problem.kind == "chain_break" else "bad object"
         fault = f"{what} at line {problem.line}"
         return (f"chain broken: {fault} of {problem.file}", role), (f"✗ {fault}", role)
+    if integrity.state == BROKEN:
+        return ("changed while being watched", role), ("✗ changed", role)
     return (label, role), (label.removeprefix("chain "), role)
 
 

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from hansard_tui.attribution.summary import summarise
-from hansard_tui.log.base import Listing
+from hansard_tui.integrity.doubts import first_tampering
+from hansard_tui.log.base import Listing, Problem
 from hansard_tui.log.events import MESSAGE, RESULT
-from hansard_tui.present.format import abridged, preview, size, span, table
+from hansard_tui.present.format import abridged, count, preview, size, span, table
 from hansard_tui.present.layout import cells
 from hansard_tui.present.lines import Line, Span, plain
 from hansard_tui.sessions.session import Session
@@ -40,9 +41,11 @@ class Overview(Struct):
     failures: int
     confidence: float | None
     opening: str
+    problems: int
+    is_tampered: bool
 
 
-def overview_of(session: Session) -> Overview:
+def overview_of(session: Session, problems: list[Problem]) -> Overview:
     view = session.view()
     summary = summarise(view)
     opening = next((view.record(message).get("text") for message in view.index.of_type(MESSAGE)), "")
@@ -56,6 +59,8 @@ def overview_of(session: Session) -> Overview:
         failures,
         confidence,
         preview(opening, 120),
+        len(problems),
+        first_tampering(problems) is not None,
     )
 
 
@@ -91,6 +96,8 @@ def _entry(listing: Listing, seen: Overview | None, now: datetime, longest: int)
 
 
 def _state(listing: Listing, seen: Overview | None, age: float | None) -> Span:
+    if seen and seen.problems:
+        return "✗ chain broken" if seen.is_tampered else f"✗ {count(seen.problems, 'problem')}", "error"
     if listing.is_archived:
         return listing.tier, "accent"
     if seen and seen.live:

@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Problem
+from hansard_tui.log.edits import EditWatch
 from hansard_tui.log.watch import wakeups
 from hansard_tui.sessions.session import Session, SessionPart
 from hansard_tui.sessions.view import Update
@@ -53,6 +54,7 @@ class Follower:
         self.session = session
         self.trackers: list[Tracker] = []  # the most urgent first
         self.failure: Problem | None = None  # why the log cannot be read just now
+        self._edits = EditWatch(session.log)
 
     def track(self, tracker: _Tracker, *, urgent: bool = False) -> _Tracker:
         self.trackers.insert(0 if urgent else len(self.trackers), tracker)
@@ -70,6 +72,7 @@ class Follower:
             self.failure = Problem("damaged_line", f"cannot be read just now: {error}", self.session.log.path.name)
             return Update([])
         self.failure = None
+        self._edits.note_what_was_read()
         for tracker in self.trackers:
             if update.restarted:
                 tracker.restart()
@@ -80,6 +83,7 @@ class Follower:
     def catch_up(self) -> Iterator[None]:
         """The steps of every tracker. There are none until the history has been read."""
         if self.session.history_read:
+            yield from self._edits.steps()
             for tracker in self.trackers:
                 yield from tracker.catch_up()
 

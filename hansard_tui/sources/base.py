@@ -127,6 +127,9 @@ class SourceLog(Log):
     def files(self) -> Sequence[FollowedFile]:
         """Those that the session is read from, parents first."""
 
+    def tails(self) -> list[LineTail]:
+        return [file.tail for file in self.files()]
+
     @property
     def live(self) -> bool:
         return any(file.recent for file in self.files())

@@ -7,6 +7,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Log, Problem
 from hansard_tui.log.decode import MAX_LINE_BYTES, is_whole
 from hansard_tui.log.events import Event
+from hansard_tui.log.tail import LineTail
 from hansard_tui.sources.base import FollowedFile, LogFile, SourceLog, first_records
 from hansard_tui.sources.claude.log import ClaudeLog
 from hansard_tui.sources.codex.log import CodexLog
@@ -99,6 +100,9 @@ class AwaitedLog(SourceLog):
             return self._log.problems(settled=settled)
         torn = settled and self._file.tail.size and not self.notices
         return self.notices + ([self._file.problem("torn: it holds no whole record", 1)] if torn else [])
+
+    def tails(self) -> list[LineTail]:
+        return self._log.tails() if self._log else []
 
     def object(self, ref: str) -> bytes:
         return self._log.object(ref) if self._log else super().object(ref)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger, LookBack
-from hansard_tui.integrity.checks import Integrity
+from hansard_tui.integrity.checks import LiveIntegrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import Event, order_key
 from hansard_tui.log.memory import MemoryLog
@@ -65,12 +65,14 @@ class Feed:
 
     def __init__(self, session: Session, pacer: Pacer) -> None:
         self.session = session
+        session.index.prepare()
+        session.advance()
         self.follower = Follower(session)
         self.changes = self.follower.track(Changes.of(session))
         self.ledger = self.follower.track(Ledger(session))
         self.look_back = self.follower.track(LookBack(self.ledger))
         self.look_back.paused = True
-        self.integrity = self.follower.track(Integrity(session))
+        self.integrity = self.follower.track(LiveIntegrity(session))
         self.follower.track(UsageCounter.of(session))
         self.problems: list[Problem] = []
         self.preview: Session | None = None
@@ -80,8 +82,6 @@ class Feed:
         self._grew_at = time.monotonic()
         self._frozen_at = 0
         self._busy = True
-        session.index.prepare()
-        session.advance()
         if not session.history_read:
             newest = MemoryLog(session.sid)
             for event in session.log.peek():

@@ -38,8 +38,8 @@ def test_an_empty_folder_is_waited_on_and_new_writers_are_found(tmp_path):
 def test_following_reads_only_new_bytes(tmp_path, monkeypatch):
     story = long_story(200)
     session = open_session(story.write(tmp_path)).read_all()
-    reads, original = [], LineTail._bytes
-    monkeypatch.setattr(LineTail, "_bytes", lambda *args: reads.append(args[2]) or original(*args))
+    reads, original = [], LineTail.bytes_at
+    monkeypatch.setattr(LineTail, "bytes_at", lambda *args: reads.append(args[2]) or original(*args))
     assert session.advance().new == [] and reads == []
     story.add("note", text="hello")
     story.write(tmp_path)

@@ -1,4 +1,6 @@
 import asyncio
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,8 @@ from hansard_tui import demo
 from hansard_tui.log.tail import LineTail
 from hansard_tui.tui.feed import Feed
 from tests.conftest import INCIDENT
+from tests.evidence.incident import copy_incident
+from tests.integrity.test_doubts import forge
 from tests.log.test_folder import long_story
 from tests.logs import Story, hostile_story, refund_story
 from tests.tui.driving import driving
@@ -210,3 +214,49 @@ async def test_a_folder_that_cannot_be_read_for_a_while_is_shown_and_then_follow
             story.write(tmp_path)
             await app.sees("1 log problem")
         await app.until(lambda: "while it was away" in app.text and "log problem" not in app.text)
+
+
+async def test_the_header_never_vouches_for_what_was_changed_under_it(tmp_path):
+    incident = copy_incident(tmp_path)
+    async with driving(incident) as app:
+        await app.sees("chain intact")
+        (incident / "objects").rename(tmp_path / "away")
+        await app.sees("bad object")
+        assert "intact" not in app.text
+        (tmp_path / "away").rename(incident / "objects")
+        await app.sees("chain intact")
+        forge(incident)
+        await app.sees("edited at line", "eve")
+        assert "intact" not in app.text
+
+
+async def test_the_list_shows_which_sessions_are_in_doubt(tmp_path):
+    incident = copy_incident(tmp_path)
+    story = refund_story()
+    folder = story.write(incident.parent)
+    async with driving(incident.parent, size=(80, 24)) as app:
+        await app.sees("ended", "Refund order 12")
+        assert "✗" not in app.text
+        forge(incident)
+        await app.sees("✗ chain broken")
+        story.result("a_1", "error")
+        story.write(incident.parent)
+        await app.until(lambda: re.search(r" 1 +Refund order 12", app.text))
+        with (folder / "w_agent.jsonl").open("ab") as file:
+            file.write(b"not JSON\n")
+        await app.sees("✗ 1 problem")
+
+
+def test_the_app_ends_with_its_terminal_where_sighup_is_ignored():
+    ours, theirs = os.openpty()
+    words = ["sh", "-c", 'trap "" HUP; exec "$@"', "sh", sys.executable, "-m", "hansard_tui", INCIDENT]
+    process = subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=theirs)
+    try:
+        os.close(theirs)
+        drawn = b""
+        while b"Transcript" not in drawn:
+            drawn += os.read(ours, 65536)
+        os.close(ours)
+        assert process.wait(15) != 0
+    finally:
+        process.kill()

@@ -12,7 +12,8 @@ from textual.binding import BindingType
 from textual.screen import Screen
 
 from hansard_tui.errors import HansardError
-from hansard_tui.log.base import Listing
+from hansard_tui.integrity.checks import LiveIntegrity
+from hansard_tui.log.base import Listing, Problem
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.find import doubts, match_line, summary
 from hansard_tui.present.format import count, preview
@@ -22,6 +23,7 @@ from hansard_tui.present.listing import Overview, listing_lines, overview_of
 from hansard_tui.search.find import Cancelled, Found, find
 from hansard_tui.search.terms import Query
 from hansard_tui.sessions.follower import Follower
+from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import list_sessions, open_listed, open_session
 from hansard_tui.text.moments import split_terms
 from hansard_tui.tui import keys
@@ -36,22 +38,48 @@ _MOST_MATCHES = 500
 _SEARCH_HINT = "customer_id=41822  person=bao  tool=refund  rev=v2  model=NAME  since=30d  or any words"
 
 
+class _Reading:
+    """One session of the list, with its checks."""
+
+    def __init__(self, session: Session) -> None:
+        self._follower = Follower(session)
+        self._integrity = self._follower.track(LiveIntegrity(session))
+        self._counted: tuple[int, list[Problem]] | None = None
+        self._overview: Overview | None = None
+
+    def overview(self) -> Overview:
+        session = self._follower.session
+        self._follower.read()
+        while self._follower.is_behind:
+            self._follower.read()
+        deque(self._follower.catch_up(), maxlen=0)
+        problems = self._integrity.all_problems(settled=not session.log.live)
+        if self._follower.failure:
+            problems.append(self._follower.failure)
+        if self._overview is None or self._counted != (len(session.events), problems):
+            self._counted = len(session.events), problems
+            self._overview = overview_of(session, problems)
+        return self._overview
+
+
 class _Overviews:
-    """Reads the sessions in view. One that is being written is followed, so that each line is read once."""
+    """Reads the sessions in view. One that is seen to grow is followed, so that each line is read once."""
 
     def __init__(self) -> None:
         self.by_name: dict[str, Overview] = {}
         self._stamps: dict[str, str] = {}  # the one that each session had when it was last read
-        self._followers: dict[str, Follower] = {}
+        self._followed: dict[str, _Reading] = {}
 
-    async def refresh(self, in_view: list[Listing]) -> bool:
+    async def refresh(self, in_view: list[Listing], *, followed_too: bool) -> bool:
         """True if any had to be read."""
         small = {each.name: each for each in in_view if each.is_local and each.size <= _READ_UP_TO_BYTES}
-        self._followers = {name: follower for name, follower in self._followers.items() if name in small}
-        stale = [listing for name, listing in small.items() if self._stamps.get(name) != listing.stamp]
-        if stale:
-            await asyncio.to_thread(self._read_some, stale)
-        return bool(stale)
+        self._followed = {name: reading for name, reading in self._followed.items() if name in small}
+        due = [listing for name, listing in small.items() if self._stamps.get(name) != listing.stamp]
+        if followed_too:  # their checks may find more, a moment after the last change
+            due += [small[name] for name in self._followed if small[name] not in due]
+        if due:
+            await asyncio.to_thread(self._read_some, due)
+        return bool(due)
 
     def _read_some(self, listings: list[Listing]) -> None:
         deadline = time.monotonic() + 2 * _TICK_S
@@ -63,17 +91,13 @@ class _Overviews:
                 return
 
     def _read(self, listing: Listing) -> None:
-        follower = self._followers.pop(listing.name, None)
+        reading = self._followed.pop(listing.name, None)
         is_growing = listing.name in self._stamps and not listing.is_archived
-        if follower is None or not is_growing:
-            follower = Follower(open_session(listing.path) if is_growing else open_listed(listing))
-        follower.read()
-        while follower.is_behind:
-            follower.read()
-        if follower.failure is None:
-            self.by_name[listing.name] = overview_of(follower.session)
-            if is_growing and follower.session.log.live:
-                self._followers[listing.name] = follower
+        if reading is None or not is_growing:
+            reading = _Reading(open_session(listing.path) if is_growing else open_listed(listing))
+        overview = self.by_name[listing.name] = reading.overview()
+        if is_growing and overview.live:
+            self._followed[listing.name] = reading
 
 
 class SessionListScreen(Screen[None]):
@@ -135,12 +159,13 @@ class SessionListScreen(Screen[None]):
         """A large root is listed less often, so that an idle list stays cheap."""
         due = 0.0
         while True:
-            if self.is_current and time.monotonic() >= due:
+            is_due = time.monotonic() >= due
+            if self.is_current and is_due:
                 began = time.monotonic()
                 listings = await asyncio.to_thread(self._list)
                 due = time.monotonic() + max(1.0, 50 * (time.monotonic() - began))
                 self._draw(listings)
-            if self.is_current and await self._overviews.refresh(self._in_view()):
+            if self.is_current and await self._overviews.refresh(self._in_view(), followed_too=is_due):
                 self._draw()
             await asyncio.sleep(_TICK_S)
 
