@@ -6,6 +6,7 @@ from pathlib import Path
 from hansard_tui.cli.opening import load, warn_of_damage
 from hansard_tui.cli.output import Progress, warn
 from hansard_tui.errors import HansardError
+from hansard_tui.integrity.doubts import doubts_about
 from hansard_tui.log.base import Listing
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import IsRoot, open_listed, unreadable_in, why_partly_read
@@ -45,7 +46,7 @@ def _each_listed(listings: list[Listing], unreadable: dict[str, str]) -> Iterato
                 continue
             if reason := why_partly_read(session):
                 unreadable[listing.name] = reason
-            elif session.log.problems(settled=not session.log.live):
+            elif doubts_about(session):
                 damaged.append(listing.name)
             yield session
     if damaged:
