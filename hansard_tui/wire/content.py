@@ -9,6 +9,10 @@ Json = dict[str, Any]
 
 _TOOL_USES = ("tool_use", "server_tool_use", "mcp_tool_use")
 _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
+_HOSTED_ARGUMENTS = ("code", "queries", "revised_prompt")  # each is one argument, where the keys above hold them all
+_CALL_ITEMS = ("mcp_approval_request", "program")  # besides those whose type ends in `_call`
+# Blocks that steer the provider, and put nothing before the model.
+_NOT_CONTENT = (*_TOOL_USES, "fallback", "tool_addition", "tool_removal", "mcp_tool_listing", "compaction")
 _KINDS = {
     "image_url": "image",
     "input_image": "image",
@@ -72,9 +76,11 @@ def block_tool_calls(content: object) -> list[ToolCall]:
 def item_tool_call(item: Json) -> ToolCall | None:
     """The call that an item of the Responses API makes, to the caller's tool or to a built-in one."""
     kind = string(item.get("type")) or ""
-    if not kind.endswith("_call"):
+    if not kind.endswith("_call") and kind not in _CALL_ITEMS:
         return None
-    arguments: Any = next((item[key] for key in _ARGUMENT_KEYS if item.get(key) is not None), {})
+    arguments: Any = {key: item[key] for key in _HOSTED_ARGUMENTS if item.get(key)}
+    if not arguments:
+        arguments = next((item[key] for key in _ARGUMENT_KEYS if item.get(key) is not None), {})
     return tool_call(item.get("name") or kind.removesuffix("_call"), arguments, item.get("call_id") or item.get("id"))
 
 
@@ -93,9 +99,16 @@ def read_content(content: object) -> tuple[str, list[str]]:
             texts.append(as_text(block))
         elif (text := _block_text(kind, block)) is not None:
             texts.append(text)
-        elif kind not in _TOOL_USES:
+        elif kind not in _NOT_CONTENT:
             attachments.append(_KINDS.get(kind, kind))
     return "\n".join(texts), attachments
+
+
+def summary_in(block: object) -> str:
+    """What a compaction block puts in place of all before it. One that failed has nothing, and hides nothing."""
+    if isinstance(block, dict) and block.get("type") == "compaction":
+        return read_content(block.get("content"))[0]
+    return ""
 
 
 def _block_text(kind: str, block: Json) -> str | None:
@@ -103,8 +116,10 @@ def _block_text(kind: str, block: Json) -> str | None:
         source = mapping(block.get("source"))
         if source.get("type") in ("text", "content"):
             return read_content(source.get("data", source.get("content")))[0]
-    if kind in ("search_result", "compaction"):
+    if kind == "search_result":
         return read_content(block.get("content"))[0]
+    if kind == "logs":
+        return string(block.get("logs"))
     return string(block.get("text", block.get("refusal")))
 
 

@@ -29,14 +29,15 @@ class Item(Struct):
     tool_calls: list[ToolCall] = field(default_factory=list)
     tool_call_id: str | None = None
     attachments: list[str] = field(default_factory=list)  # kinds of content that are not text, such as "image"
+    is_summary: bool = False  # the provider wrote it to stand for all that came before
 
 
 class Request(Struct):
     api: str
     model: str | None
     system: str | None
-    history: list[Item]
-    tools: list[Any]  # the schemas, as sent
+    history: list[Item]  # what the model saw: less whatever the body itself tells the provider to hide
+    tools: list[Any]  # the schemas in effect, wherever they were declared
     settings: dict[str, Any]  # what shapes decoding; not the model, history, tools, transport or ids of a caller
     held_by_provider: bool = False  # some of the history is on the provider's side, not in the body
     system_paths: list[JsonPath] = field(default_factory=list)  # where the pieces of `system` sit in the body
@@ -56,3 +57,4 @@ class Reply(Struct):
     error: str | None = None
     complete: bool = False  # it ran to its end, and was not an error
     reasoning: str = ""  # the model's thinking, or the provider's summary of it; empty if hidden or encrypted
+    summary: str = ""  # of the history, if the provider compacted it during this call

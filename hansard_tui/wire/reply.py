@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from msgspec import Struct
+
 from hansard_tui.log.decode import loads
 from hansard_tui.wire.content import (
     Json,
@@ -16,6 +18,7 @@ from hansard_tui.wire.content import (
     objects,
     read_content,
     string,
+    summary_in,
 )
 from hansard_tui.wire.model import Reply
 
@@ -26,15 +29,24 @@ _USAGE_PARTS = {
 }
 _DONE: Json = {"type": "[DONE]"}
 _LAST_OF_RESPONSE = ("response.completed", "response.incomplete", "response.failed")
+# In a streamed response: the type of item that a piece of text belongs to, and the field that it adds to.
+_RESPONSE_PIECES = {
+    "response.output_text.delta": ("message", "content"),
+    "response.refusal.delta": ("message", "content"),
+    "response.reasoning_text.delta": ("reasoning", "content"),
+    "response.reasoning_summary_text.delta": ("reasoning", "summary"),
+    "response.function_call_arguments.delta": ("function_call", "arguments"),
+    "response.custom_tool_call_input.delta": ("custom_tool_call", "input"),
+    "response.mcp_call_arguments.delta": ("mcp_call", "arguments"),
+    "response.code_interpreter_call_code.delta": ("code_interpreter_call", "code"),
+}
+# In a streamed message: the key of a delta that holds a piece of text, and the field of the block that it adds to.
+_BLOCK_PIECES = {"text": "text", "thinking": "thinking", "partial_json": "input", "content": "content"}
 
 
 def parse_reply(body: bytes | Json, api: str | None = None) -> Reply:
     """Never raises. A reply's own shape decides how it is read; `api` only words the error when it has none."""
-    ended = True
-    try:
-        fields = mapping(loads(body) if isinstance(body, bytes) else body)
-    except ValueError:
-        fields, ended = (assemble(body) if isinstance(body, bytes) else None) or ({}, False)
+    fields, ended = _whole(body)
     reply = Reply(model=string(fields.get("model")), usage=_usage(mapping(fields.get("usage"))))
     if choices := objects(fields.get("choices")):
         _read_chat(choices[0], reply)
@@ -42,18 +54,29 @@ def parse_reply(body: bytes | Json, api: str | None = None) -> Reply:
         _read_responses(fields, reply)
         ended = ended and fields.get("status") not in ("queued", "in_progress", "cancelled", "failed")
     elif "content" in fields:
-        reply.text = read_content(fields["content"])[0]
-        reply.tool_calls = block_tool_calls(fields["content"]) + chat_tool_calls(fields)
-        reply.reasoning = _thinking(fields["content"]) or _chat_reasoning(fields)
-        reply.finish_reason = string(fields.get("stop_reason"))
+        _read_message(fields, reply)
     elif fields:
         reply.error = string(fields.get("message") or fields.get("detail")) or f"not a reply of {api or 'a model API'}"
     else:
         ended = False
-    if error := fields.get("error"):
-        reply.error = string(mapping(error).get("message")) or as_text(error)
+    if fields.get("error"):
+        reply.error = _error_text(fields["error"])
     reply.complete = ended and reply.error is None
     return reply
+
+
+def _whole(body: bytes | Json) -> tuple[Json, bool]:
+    """The reply as its API would have sent it unstreamed, and whether it reached its end."""
+    if not isinstance(body, bytes):
+        return mapping(body), True
+    try:
+        return mapping(loads(body)), True
+    except ValueError:
+        return _assemble(list(_events(body)))
+
+
+def _error_text(error: object) -> str:
+    return string(mapping(error).get("message")) or as_text(error)
 
 
 def _read_chat(choice: Json, reply: Reply) -> None:
@@ -62,6 +85,23 @@ def _read_chat(choice: Json, reply: Reply) -> None:
     reply.tool_calls = chat_tool_calls(message)
     reply.reasoning = _chat_reasoning(message)
     reply.finish_reason = string(choice.get("finish_reason"))
+    if choice.get("error") or reply.finish_reason == "error":  # a gateway's provider failed after it had begun
+        reply.error = _error_text(choice.get("error") or "the reply ended in an error")
+
+
+def _read_message(fields: Json, reply: Reply) -> None:
+    reply.text = read_content(fields["content"])[0]
+    blocks: list[Json] = []
+    for block in objects(fields["content"]):
+        if block.get("type") == "fallback":
+            # Another model takes over. What the provider has run stands; the caller is not to run the rest.
+            blocks = [earlier for earlier in blocks if earlier.get("type") not in ("tool_use", "thinking")]
+            reply.model = string(mapping(block.get("to")).get("model")) or reply.model
+        blocks.append(block)
+        reply.summary = summary_in(block) or reply.summary
+    reply.tool_calls = block_tool_calls(blocks) + chat_tool_calls(fields)
+    reply.reasoning = _thinking(blocks) or _chat_reasoning(fields)
+    reply.finish_reason = string(fields.get("stop_reason"))
 
 
 def _read_responses(fields: Json, reply: Reply) -> None:
@@ -108,11 +148,9 @@ def _usage(given: Json) -> dict[str, int]:
     return usage
 
 
-def assemble(body: bytes) -> tuple[Json, bool] | None:
-    """The reply as its API would have sent it whole, and whether the stream reached its end."""
-    events = list(_events(body))
+def _assemble(events: list[Json]) -> tuple[Json, bool]:
     if not events:
-        return None
+        return {}, False
     kinds = {string(event.get("type")) or "" for event in events}
     if any(kind.startswith("response.") for kind in kinds):
         whole, ended = _responses(events)
@@ -138,39 +176,64 @@ def _events(body: bytes) -> Iterator[Json]:
                 yield _DONE if payload.strip() == b"[DONE]" else mapping(loads(payload))
 
 
-def _index(value: object, default: int = 0) -> int:
-    return value if isinstance(value, int) else default
+def _index(value: object) -> int:
+    return value if isinstance(value, int) else 0
+
+
+class _CallInPieces(Struct):
+    id: str | None
+    name: str | None = None
+    arguments: list[str] = []
+
+    def is_continued_by(self, call_id: str | None, name: str | None, arguments: str) -> bool:
+        """Some servers give parallel calls one index, or none. Others repeat the name, or vary the id, in one call."""
+        if not (name and self.name):
+            return True
+        if call_id and self.id:
+            return call_id == self.id
+        closed = bool(self.arguments) and self.arguments[-1].rstrip().endswith("}")
+        return name == self.name and not (closed and arguments.startswith("{"))
+
+
+def _chat_calls(pieces: list[Json]) -> list[Json]:
+    calls: list[_CallInPieces] = []
+    latest: dict[tuple[int, str | None], _CallInPieces] = {}  # by index and id, and by index alone
+    for piece in pieces:
+        index, call_id = _index(piece.get("index")), string(piece.get("id")) or None
+        function = mapping(piece.get("function") or piece.get("custom"))
+        name = string(function.get("name"))
+        arguments = as_text(function.get("arguments") or function.get("input") or "")
+        call = latest.get((index, call_id)) or latest.get((index, None))
+        if call is None or not call.is_continued_by(call_id, name, arguments):
+            call = _CallInPieces(call_id)
+            calls.append(call)
+        call.id, call.name = call.id or call_id, call.name or name
+        if arguments:
+            call.arguments.append(arguments)
+        latest[index, None] = latest[index, call_id] = call
+    return [{"id": call.id, "function": {"name": call.name, "arguments": "".join(call.arguments)}} for call in calls]
 
 
 def _chat(events: list[Json]) -> Json:
     whole: Json = {}
-    finish_reason = None
+    ending: Json = {"finish_reason": None}
     text: list[str] = []
     reasoning: list[str] = []
-    calls: dict[int, Json] = {}
-    arguments: dict[int, list[str]] = defaultdict(list)
+    call_pieces: list[Json] = []
     for event in events:
         whole |= {key: event[key] for key in ("model", "usage") if event.get(key)}
         for choice in objects(event.get("choices")):
             if choice.get("index"):
                 continue
-            finish_reason = choice.get("finish_reason") or finish_reason
+            ending |= {key: choice[key] for key in ("finish_reason", "error") if choice.get(key)}
             delta = mapping(choice.get("delta"))
-            text.append(string(chat_content(delta) or choice.get("text")) or "")
+            text.append(read_content(chat_content(delta) or choice.get("text"))[0])
             reasoning.append(_chat_reasoning(delta))
-            legacy = [{"index": 0, "function": delta["function_call"]}] if delta.get("function_call") else []
-            for piece in objects(delta.get("tool_calls")) + legacy:
-                # Some servers give no index: there, an id starts the next call.
-                index = _index(piece.get("index"), len(calls) - (not piece.get("id")))
-                function = mapping(piece.get("function") or piece.get("custom"))
-                call = calls.setdefault(index, {"id": None, "function": {"name": None}})
-                call["id"] = call["id"] or piece.get("id")
-                call["function"]["name"] = call["function"]["name"] or function.get("name")
-                arguments[index].append(string(function.get("arguments") or function.get("input")) or "")
-    for index, call in calls.items():
-        call["function"]["arguments"] = "".join(arguments[index])
-    message = {"content": "".join(text), "reasoning": "".join(reasoning), "tool_calls": list(calls.values())}
-    return whole | {"choices": [{"message": message, "finish_reason": finish_reason}]}
+            call_pieces += objects(delta.get("tool_calls"))
+            if delta.get("function_call"):
+                call_pieces.append({"function": delta["function_call"]})
+    message = {"content": "".join(text), "reasoning": "".join(reasoning), "tool_calls": _chat_calls(call_pieces)}
+    return whole | {"choices": [{"message": message, **ending}]}
 
 
 def _messages(events: list[Json]) -> Json:
@@ -185,7 +248,7 @@ def _messages(events: list[Json]) -> Json:
             case "content_block_start":
                 blocks[index] = mapping(event.get("content_block"))
             case "content_block_delta":
-                for key, field in (("text", "text"), ("thinking", "thinking"), ("partial_json", "input")):
+                for key, field in _BLOCK_PIECES.items():
                     if piece := string(delta.get(key)):
                         pieces[index, field].append(piece)
             case "message_delta":
@@ -194,7 +257,7 @@ def _messages(events: list[Json]) -> Json:
     for (index, field), parts in pieces.items():
         block = blocks.setdefault(index, {"type": "text"})
         block[field] = (string(block.get(field)) or "") + "".join(parts)
-    return whole | {"content": list(blocks.values())}
+    return whole | {"content": list(blocks.values()) or objects(whole.get("content"))}
 
 
 def _responses(events: list[Json]) -> tuple[Json, bool]:
@@ -204,7 +267,7 @@ def _responses(events: list[Json]) -> tuple[Json, bool]:
     finished: set[int] = set()
     ended = False
     for event in events:
-        kind, index = event.get("type"), _index(event.get("output_index"))
+        kind, index = string(event.get("type")), _index(event.get("output_index"))
         whole = mapping(event.get("response")) or whole
         ended = ended or kind in _LAST_OF_RESPONSE
         if kind in ("response.output_item.added", "response.output_item.done"):
@@ -213,19 +276,13 @@ def _responses(events: list[Json]) -> tuple[Json, bool]:
             items[index] = mapping(event.get("item"))
             if kind.endswith("done"):
                 finished.add(index)
-        elif kind in ("response.output_text.delta", "response.refusal.delta"):
-            pieces[index, "content"].append(string(event.get("delta")) or "")
-        elif kind == "response.reasoning_text.delta":
-            items.setdefault(index, {"type": "reasoning"})
-            pieces[index, "content"].append(string(event.get("delta")) or "")
-        elif kind == "response.reasoning_summary_text.delta":
-            items.setdefault(index, {"type": "reasoning"})
-            pieces[index, "summary"].append(string(event.get("delta")) or "")
+        elif kind in _RESPONSE_PIECES:
+            item_type, field = _RESPONSE_PIECES[kind]
+            items.setdefault(index, {"type": item_type})
+            pieces[index, field].append(string(event.get("delta")) or "")
         elif kind == "response.reasoning_summary_part.added" and (index, "summary") in pieces:
             pieces[index, "summary"].append("\n\n")
-        elif kind == "response.function_call_arguments.delta":
-            pieces[index, "arguments"].append(string(event.get("delta")) or "")
     for (index, field), parts in pieces.items():
         if index not in finished:
-            items.setdefault(index, {"type": "message"})[field] = "".join(parts)
+            items[index][field] = "".join(parts)
     return whole | {"output": whole.get("output") or list(items.values())}, ended

@@ -14,19 +14,36 @@ from hansard_tui.wire.content import (
     objects,
     read_content,
     string,
+    summary_in,
 )
 from hansard_tui.wire.model import CHAT, MESSAGES, PATHS, RESPONSES, Item, JsonPath, Request
+from hansard_tui.wire.tools import offered_tools
 
 # Named by what they are not, so that a server's own sampling settings count too. A revision is shared by
 # all sessions, so nothing that identifies a customer or varies with each call may count.
 _NOT_SETTINGS = frozenset(
     {"model", "messages", "input", "instructions", "system", "prompt", "prediction", "tools", "functions"}
-    | {"stream", "stream_options", "background", "store", "include", "service_tier", "anthropic_version"}
-    | {"user", "metadata", "client_metadata", "safety_identifier", "previous_response_id", "conversation", "container"}
-    | {"prompt_cache_key", "prompt_cache_retention", "cache_control"}
+    | {"stream", "stream_options", "background", "background_options", "resumption", "anthropic_version"}
+    | {"store", "storage_routing", "include", "service_tier", "diagnostics", "fallback_credit_token"}
+    | {"user", "metadata", "client_metadata", "litellm_metadata", "safety_identifier", "trace"}
+    | {"conversation", "thread", "container"}
+    | {"prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "cache_control"}
+    # Of the reply: some tracing libraries give its fields among the request's.
+    | {"id", "object", "created", "created_at", "completed_at", "status", "usage", "output"}
 )
+# Any other name that ends in `_id` is taken for the id of a call, a session or a person.
+_IDS_THAT_ARE_SETTINGS = ("token_id", "model_id", "adapter_id", "lora_id", "prompt_id", "agent_id", "deployment_id")
 _ROLES = {"developer": "system", "function": "tool", "model": "assistant", "human": "user"}
 _HELD_ITEMS = ("item_reference", "compaction")
+_DIRECTIVE_ITEMS = ("additional_tools", "configuration_update", "compaction_trigger")
+_RESULT_KEYS = ("output", "outputs", "results", "error")  # within the call, for a tool that the provider ran
+# Items that tell the model something and are nobody's message, with the key that holds it.
+_NOTICE_ITEMS = {
+    "mcp_list_tools": "tools",
+    "mcp_approval_response": "approve",
+    "current_time_reminder": "current_time",
+    "reasoning_deadline": "deadline",
+}
 
 
 def api_for_path(url_path: str) -> str | None:
@@ -45,32 +62,83 @@ def parse_request(body: bytes | Json, api: str | None = None) -> Request:
     has_messages = isinstance(fields.get("messages"), list)
     if not has_messages and not {"input", "instructions", "previous_response_id", "prompt"} & fields.keys():
         raise ValueError("it has no messages and no input")
-    if not has_messages:
-        api, key = RESPONSES, "instructions"
-        history, held = _read_input(fields)
+    if has_messages:
+        if api not in (CHAT, MESSAGES):
+            api = _messages_api(fields)
+        prompt_key, history = "system", _read_messages(fields["messages"])
     else:
-        api, key = api if api in (CHAT, MESSAGES) else _messages_api(fields), "system"
-        history, held = _read_messages(fields["messages"]), False
+        api = RESPONSES
+        prompt_key, history = "instructions", _read_input(fields)
     _name_results(history)
 
     opening = list(takewhile(lambda item: item.role == "system", history))
-    del history[: len(opening)]
-    if fields.get(key) is not None:
-        opening.insert(0, Item("system", read_content(fields[key])[0], (key,)))
-    settings = {name: value for name, value in fields.items() if name not in _NOT_SETTINGS}
-    if stored := mapping(fields.get("prompt")):
-        settings["prompt"] = {name: stored[name] for name in ("id", "version") if name in stored}
-    tools = fields.get("tools") or fields.get("functions")
+    summaries = [place for place, item in enumerate(history) if item.is_summary]
+    del history[: max([len(opening), *summaries])]
+    if fields.get(prompt_key) is not None:
+        opening.insert(0, Item("system", read_content(fields[prompt_key])[0], (prompt_key,)))
     return Request(
         api=api,
         model=string(fields.get("model")),
         system="\n\n".join([item.text for item in opening]) if opening else None,
         history=history,
-        tools=tools if isinstance(tools, list) else [],
-        settings=settings,
-        held_by_provider=held,
+        tools=offered_tools(fields),
+        settings=_settings(fields),
+        held_by_provider=held_by_provider(fields),
         system_paths=[item.path for item in opening],
     )
+
+
+def without_conversation(fields: Json) -> Json:
+    """The request, less most of its history. It has the same prompt, settings and tools, and is quicker to read."""
+    for key in ("messages", "input"):
+        entries = fields.get(key)
+        if not isinstance(entries, list):
+            continue
+        for place, entry in enumerate(entries, start=1):
+            if mapping(entry).get("role") == "user":
+                return fields | {key: [*entries[:place], *filter(_is_directive, objects(entries[place:]))]}
+    return fields
+
+
+def _is_directive(entry: Json) -> bool:
+    if entry.get("type") in _DIRECTIVE_ITEMS or entry.get("role") == "system":
+        return True
+    blocks = entry.get("content")
+    return isinstance(blocks, list) and any("tool_changes" in block for block in objects(blocks))
+
+
+def _settings(fields: Json) -> Json:
+    settings = {name: value for name, value in fields.items() if _is_setting(name)}
+    if stored := mapping(fields.get("prompt")):
+        settings["prompt"] = {name: stored[name] for name in ("id", "version") if name in stored}
+    for item in objects(fields.get("input")):
+        if item.get("type") == "configuration_update":
+            for name in ("reasoning", "text"):
+                if update := mapping(item.get(name)):
+                    settings[name] = mapping(settings.get(name)) | update
+    return settings
+
+
+def _is_setting(name: str) -> bool:
+    if name.endswith("_id"):
+        return name.endswith(_IDS_THAT_ARE_SETTINGS)
+    return name not in _NOT_SETTINGS
+
+
+def held_by_provider(fields: Json) -> bool:
+    """Whether some of what the model sees is on the provider's side, and not in this request."""
+    return bool(
+        fields.get("previous_response_id")
+        or fields.get("conversation")
+        or mapping(fields.get("prompt"))
+        or mapping(fields.get("thread")).get("type") == "continue"
+        or mapping(fields.get("resumption")).get("token")
+        or any(map(_is_held, objects(fields.get("input"))))
+    )
+
+
+def _is_held(item: Json) -> bool:
+    return item.get("type") in _HELD_ITEMS or item.keys() == {"id"}
 
 
 def _messages_api(fields: Json) -> str:
@@ -84,35 +152,53 @@ def _messages_api(fields: Json) -> str:
 
 
 def _read_messages(messages: list[Any]) -> list[Item]:
+    by_users = (index for index in reversed(range(len(messages))) if mapping(messages[index]).get("role") == "user")
+    last_by_user = next(by_users, 0)
     history: list[Item] = []
     for index, message in enumerate(messages):
-        _add_message(history, message, ("messages", index))
+        cleared = index < last_by_user and mapping(message).get("clear_at") == "next_user_message"
+        if not cleared:
+            history += _read_message(message, ("messages", index))
     return history
 
 
-def _add_message(history: list[Item], message: Any, path: JsonPath) -> None:
+def _read_message(message: Any, path: JsonPath) -> list[Item]:
     if not isinstance(message, dict):
-        history.append(Item("user", as_text(message), path))
-        return
+        return [Item("user", as_text(message), path)]
     role = string(message.get("role")) or "user"
     content = message.get("content")
     item = Item(_ROLES.get(role, role), "", (*path, "content"), string(message.get("name")))
-    if isinstance(content, list):
-        blocks, content = content, []
-        for index, block in enumerate(blocks):
-            if (string(mapping(block).get("type")) or "").endswith("tool_result"):
-                history.append(_result(block.get("content"), (*item.path, index, "content"), block.get("tool_use_id")))
-            else:
-                content.append(block)
-        if blocks and not content:
-            return
-        item.tool_calls = block_tool_calls(content)
-    item.text, item.attachments = read_content(content)
     if item.role == "tool":
         item.tool_call_id = string(message.get("tool_call_id"))
     elif "tool_calls" in message or "function_call" in message:
-        item.tool_calls += chat_tool_calls(message)
-    history.append(item)
+        item.tool_calls = chat_tool_calls(message)
+    if isinstance(content, list) and content:
+        return _read_blocks(content, item)
+    item.text, item.attachments = read_content(content)
+    return [item]
+
+
+def _read_blocks(blocks: list[Any], item: Item) -> list[Item]:
+    """Fills in `item`. A summary and each tool's result become items of their own."""
+    summary: list[Item] = []
+    results: list[Item] = []
+    content: list[Any] = []
+    for index, block in enumerate(blocks):
+        kind = string(mapping(block).get("type")) or ""
+        if kind.endswith("tool_result"):
+            results.append(_result(block.get("content"), (*item.path, index, "content"), block.get("tool_use_id")))
+        elif kind == "compaction" and summary_in(block):
+            summary = [Item(item.role, summary_in(block), (*item.path, index, "content"), is_summary=True)]
+            results, content = [], []
+        elif kind not in ("tool_addition", "tool_removal"):
+            content.append(block)
+    if not content and not item.tool_calls:
+        return summary + results
+    item.text, item.attachments = read_content(content)
+    item.tool_calls[:0] = block_tool_calls(content)
+    if item.role == "assistant":  # these are the results of its own calls, which the provider ran
+        return [*summary, item, *results]
+    return [*summary, *results, item]
 
 
 def _result(content: object, path: JsonPath, call_id: object) -> Item:
@@ -122,31 +208,33 @@ def _result(content: object, path: JsonPath, call_id: object) -> Item:
     return Item("tool", text, path, tool_call_id=string(call_id), attachments=attachments)
 
 
-def _read_input(fields: Json) -> tuple[list[Item], bool]:
-    prompt = fields.get("prompt")
-    held = bool(fields.get("previous_response_id") or fields.get("conversation") or mapping(prompt))
+def _read_input(fields: Json) -> list[Item]:
     given = fields.get("input")
-    if given is None and isinstance(prompt, str):
-        return [Item("user", prompt, ("prompt",))], held
-    if not isinstance(given, list):
-        return [] if given is None else [Item("user", as_text(given), ("input",))], held
-    history: list[Item] = []
-    for index, entry in enumerate(given):
-        path = ("input", index)
-        kind = string(mapping(entry).get("type")) or "message"
-        if kind in _HELD_ITEMS or mapping(entry).keys() == {"id"}:
-            held = True
-        elif kind == "message":
-            _add_message(history, entry, path)
-        elif kind.endswith("_output"):
-            history.append(_result(entry.get("output"), (*path, "output"), entry.get("call_id")))
-        elif call := item_tool_call(entry):
-            history.append(Item("assistant", "", path, tool_calls=[call]))
-            if outputs := [key for key in ("output", "results") if entry.get(key)]:
-                history.append(_result(entry[outputs[0]], (*path, outputs[0]), call.id))
-        else:
-            history.append(Item("assistant", "", path, attachments=[kind]))
-    return history, held
+    if isinstance(given, list):
+        return [item for index, entry in enumerate(given) for item in _read_entry(entry, ("input", index))]
+    if given is not None:
+        return [Item("user", as_text(given), ("input",))]
+    if isinstance(fields.get("prompt"), str):
+        return [Item("user", fields["prompt"], ("prompt",))]
+    return []
+
+
+def _read_entry(entry: Any, path: JsonPath) -> list[Item]:
+    kind = string(mapping(entry).get("type")) or "message"
+    if kind in _DIRECTIVE_ITEMS or _is_held(mapping(entry)):
+        return []
+    if kind == "message":
+        return _read_message(entry, path)
+    if kind.endswith("_output"):
+        key = next((key for key in ("output", "result", "tools") if key in entry), "output")
+        return [_result(entry.get(key), (*path, key), entry.get("call_id") or entry.get("id"))]
+    if kind in _NOTICE_ITEMS:
+        key = _NOTICE_ITEMS[kind]
+        return [Item("tool", as_text(entry.get(key)), (*path, key), name=kind)]
+    if call := item_tool_call(entry):
+        results = [_result(entry[key], (*path, key), call.id) for key in _RESULT_KEYS if entry.get(key)]
+        return [Item("assistant", "", path, tool_calls=[call]), *results]
+    return [Item("assistant", "", path, attachments=[kind])]
 
 
 def _name_results(history: list[Item]) -> None:
