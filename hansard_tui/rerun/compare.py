@@ -32,7 +32,7 @@ class Decision(Struct):
 
     @classmethod
     def of(cls, reply: Reply) -> "Decision":
-        return cls(reply.tool_calls, reply.text, reply.model, reply.finish_reason)
+        return cls(reply.tool_calls, reply.text or reply.summary, reply.model, reply.finish_reason)
 
     @property
     def cut_off(self) -> bool:

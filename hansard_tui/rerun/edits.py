@@ -23,7 +23,7 @@ class Prompt(Struct, frozen=True):
 
 class Edits(Struct, frozen=True):
     model: str | None = None
-    settings: dict[str, Any] = {}  # a dot in a name reaches into an object, as in `reasoning.effort`
+    settings: dict[str, Any] = {}  # a dot in a name reaches inside, as in `reasoning.effort` or `tools.0`
     unset: tuple[str, ...] = ()
     prompt: Prompt | None = None
     tool_results: dict[str, str] = {}  # by tool call id, or by tool name for its latest result
@@ -68,20 +68,31 @@ def value_at(body: Any, path: JsonPath) -> Any:
 def set_setting(body: Json, name: str, value: Any) -> Any:
     """Removes the setting if `value` is `UNSET`. Returns what it was."""
     *parents, last = name.split(".")
+    holder: Any = body
     for parent in parents:
-        if body.get(parent) is None:
+        key = _key_in(holder, parent, name)
+        if value_at(holder, (key,)) in (None, UNSET):
             if value is UNSET:
                 return UNSET
-            body[parent] = {}
-        if not isinstance(body[parent], dict):
+            holder[key] = {}
+        holder = holder[key]
+        if not isinstance(holder, dict | list):
             raise HansardError(f"cannot set {name}: {parent} is not an object")
-        body = body[parent]
-    old = body.get(last, UNSET)
-    if value is UNSET:
-        body.pop(last, None)
-    else:
-        body[last] = value
+    key = _key_in(holder, last, name)
+    old = value_at(holder, (key,))
+    if value is not UNSET:
+        holder[key] = value
+    elif old is not UNSET:
+        del holder[key]
     return old
+
+
+def _key_in(holder: Json | list[Any], step: str, name: str) -> str | int:
+    if isinstance(holder, dict):
+        return step
+    if step not in map(str, range(len(holder))):
+        raise HansardError(f"cannot set {name}: {step} is no place in a list of {len(holder)}")
+    return int(step)
 
 
 def _changed_run(pieces: list[str], joint: str, text: str) -> tuple[int, int, str]:

@@ -16,6 +16,8 @@ KEY_VARIABLE = "HANSARD_API_KEY"
 # A provider's variable is often set for other programs, so it goes to that provider's own host and no other.
 _PROVIDER_KEYS = {"api.openai.com": "OPENAI_API_KEY", "api.anthropic.com": "ANTHROPIC_API_KEY"}
 _PROVIDER_APIS = {"api.openai.com": (CHAT, RESPONSES), "api.anthropic.com": (MESSAGES, CHAT)}
+_AZURE_HOST = re.compile(r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$|\.azure-api\.net$")
+_AZURE_ROUTE = re.compile(r"/openai/deployments/|[?&]api-version=")  # behind a gateway of any name
 _REPEATED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 _ANTHROPIC_VERSION = "2023-06-01"
 _SHORTEST_SECRET = 8  # below this it is a placeholder such as "none", and masking it would garble replies
@@ -99,8 +101,17 @@ class Endpoint:
             headers["anthropic-version"] = _ANTHROPIC_VERSION
         headers |= {name: str(recorded[name]) for name in _REPEATED_HEADERS if _fits_header(recorded.get(name))}
         if self._key:
-            headers |= {"x-api-key": self._key} if api == MESSAGES else {"authorization": f"Bearer {self._key}"}
+            headers |= self._key_header(api)
         return headers
+
+    def _key_header(self, api: str) -> dict[str, str]:
+        bearer = {"authorization": f"Bearer {self._key}"}
+        on_azure = _AZURE_HOST.search(self._host) or _AZURE_ROUTE.search(self.identity)
+        if on_azure and self._key.startswith("eyJ"):  # a token from Entra ID, and not a key
+            return bearer
+        if api == MESSAGES:
+            return {"x-api-key": self._key}
+        return {"api-key": self._key} if on_azure else bearer
 
     def mask_key(self, data: bytes) -> bytes:
         """Servers quote a key that they reject, and what they say is shown and stored."""

@@ -11,6 +11,7 @@ from hansard_tui.log.events import Call
 from hansard_tui.rerun.compare import Decision
 from hansard_tui.rerun.edits import DoesNotApply, Edits, Prompt, set_prompt, set_setting, set_text, tool_result
 from hansard_tui.rerun.endpoint import Endpoint
+from hansard_tui.rerun.guard import refuse_side_effects
 from hansard_tui.rerun.restore import restore_messages
 from hansard_tui.rerun.results import Caveat, Change, Subject
 from hansard_tui.rerun.template import filling_of, placeholders
@@ -18,12 +19,8 @@ from hansard_tui.revisions.sides import stored_revision
 from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
 from hansard_tui.sessions.view import View
 from hansard_tui.wire import PATHS, parse_reply, parse_request
-from hansard_tui.wire.content import Json, mapping, objects, string, tool_name
+from hansard_tui.wire.content import Json, mapping, string
 from hansard_tui.wire.model import Request
-
-# Any other type of tool is run by the provider, in the course of the call.
-_CALLER_RUN_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch", "computer")
-_CALLER_RUN_FAMILIES = ("bash_", "text_editor_", "computer_", "memory_")
 
 _SCRUBBED_REQUEST = Caveat(
     "scrubbed", "Secrets were scrubbed from the request, so the model gets placeholders where it first saw them."
@@ -100,28 +97,6 @@ def recorded_tokens(view: View, call: Call) -> int | None:
     return sum(counts) if counts else None
 
 
-def refuse_side_effects(fields: Json) -> None:
-    """Raises if the provider would run a tool, or change something that it keeps."""
-    tools = objects(fields.get("tools"))
-    hosted = [tool_name(tool) for tool in tools if not _caller_runs(tool)]
-    hosted += [name for name in ("mcp_servers", "web_search_options") if fields.get(name) not in (None, [])]
-    if hosted:
-        raise HansardError(f"the provider would run these tools itself: {', '.join(hosted)}. Take them out to send it")
-    if fields.get("conversation"):
-        raise HansardError("its history is in a conversation on the provider's side, and the call would be added to it")
-    if fields.get("background") and not fields.get("stream"):
-        raise HansardError("it runs in the background, so each try would start a job and get no reply")
-    if isinstance(fields.get("prompt"), dict):
-        raise HansardError("its prompt is on the provider's side, and may name tools that the provider runs")
-
-
-def _caller_runs(tool: Json) -> bool:
-    kind = string(tool.get("type")) or "custom"
-    if kind == "shell":
-        return mapping(tool.get("environment")).get("type") == "local"
-    return kind in _CALLER_RUN_TOOLS or kind.startswith(_CALLER_RUN_FAMILIES)
-
-
 class Options(Struct, frozen=True):
     times: int = 1
     concurrency: int = 4
@@ -167,7 +142,7 @@ def prepare(view: View, call: Call, edits: Edits, endpoint: Endpoint | None) -> 
         body = captured.body
         fields = loads(body)
         subject.changes = _apply(view, call, captured.request, fields, edits)
-        refuse_side_effects(fields)
+        refuse_side_effects(view, call, fields)
     except HansardError as error:
         return Job(subject, obstacle=str(error), applies=not isinstance(error, DoesNotApply))
     return Job(subject, dumps(fields) if subject.changes else body, captured.headers)

@@ -121,7 +121,9 @@ def _place(view: View, request: Request, links: Links, message: Event) -> int:
         said = links.events(item) if item.role == "user" else []
         if said and order_key(said[-1]) > order_key(message):
             break
-        if said:
+        if item.is_summary or (item.role == "tool" and _entry(item.path) == place):
+            place = _entry(item.path) + 1  # anything before a summary is hidden from the model
+        elif said:
             place = _entry(item.path) + 1
             replies_due = count_through(outputs, message) - count_through(outputs, said[-1])
         elif replies_due and item.role == "assistant" and item.text and not item.tool_calls:

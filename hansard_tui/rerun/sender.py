@@ -113,7 +113,11 @@ class Sender:
         data = self._endpoint.mask_key(bytes(received))
         reply = parse_reply(data, api)
         if not response.is_success:
-            return self._refusal(response, api, reply.error or data[:_QUOTED_CHARACTERS].decode(errors="replace"))
+            failure = self._refusal(response, api, reply.error or data[:_QUOTED_CHARACTERS].decode(errors="replace"))
+            failure.retry_after_s = retry_after(response.headers)
+            if response.headers.get("x-should-retry") in ("true", "false"):  # the server knows best
+                failure.may_pass = response.headers["x-should-retry"] == "true"
+            return failure
         if reply.error:
             return Failure(f"the server reported an error: {reply.error[:_QUOTED_CHARACTERS]}")
         if not reply.complete:
@@ -136,8 +140,8 @@ class Sender:
         if status in (404, 405, 501):
             path = urlsplit(str(response.url)).path
             return Failure(f"{text} (check the model's name, and that the endpoint speaks {api} at {path})")
-        may_pass = status in (408, 429) or status >= 500
-        return Failure(text, may_pass, of_endpoint=status == 429, retry_after_s=retry_after(response.headers))
+        may_pass = status in (408, 409, 429) or status >= 500
+        return Failure(text, may_pass, of_endpoint=status == 429)
 
 
 class _Tally(Struct):

@@ -35,6 +35,30 @@ def test_a_failure_that_passes_is_retried(rerun, server, root):
     assert (len(server.seen), server.seen[1].at - server.seen[0].at >= 0.1) == (4, True)
 
 
+@pytest.mark.parametrize(
+    ("status", "advice", "attempts"), [(409, None, 2), (400, None, 1), (400, "true", 2), (503, "false", 1)]
+)
+def test_the_server_may_say_whether_to_retry(rerun, server, root, status, advice, attempts):
+    server.script = [Answer(b"{}", status, [("x-should-retry", advice)] if advice else [])]
+    rerun(record(root))
+    assert len(server.seen) == attempts
+
+
+@pytest.mark.parametrize(
+    ("url", "key", "header"),
+    [
+        ("https://shop.openai.azure.com/openai/v1", KEY, {"api-key": KEY}),
+        ("https://gateway.example/openai/deployments/m", KEY, {"api-key": KEY}),
+        ("https://gateway.example/v1?api-version=1", KEY, {"api-key": KEY}),
+        ("https://shop.openai.azure.com/openai/v1", "eyJ.dummy", {"authorization": "Bearer eyJ.dummy"}),
+        ("https://gateway.example/openai/v1", KEY, {"authorization": f"Bearer {KEY}"}),
+    ],
+)
+def test_azure_takes_its_key_in_a_header_of_its_own(monkeypatch, url, key, header):
+    monkeypatch.setenv("HANSARD_API_KEY", key)
+    assert {name: value for name, value in Endpoint(url).headers(CHAT, {}).items() if key in value} == header
+
+
 def test_retries_are_bounded(rerun, server, root):
     server.answer = Answer(b'{"error": {"message": "slow down"}}', 429)
     assert error_of(rerun(record(root), "--retries", 2)) == "HTTP 429: slow down (3 attempts)"

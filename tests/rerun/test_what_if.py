@@ -211,3 +211,12 @@ def test_only_a_message_that_was_missing_can_be_put_back(rerun, server, root):
     for id_, words in ((present.id, "already in"), (late.id, "arrived after"), (action, "not a person's message")):
         status, _, err = rerun(call, "--restore", id_)
         assert (status, words in err, server.seen) == (2, True, [])
+
+
+def test_a_message_that_a_compaction_hid_is_restored_after_it(sent, root):
+    body = request(MESSAGES, said=[f"chidi: {HOLD}"])
+    body["messages"][1]["content"].insert(0, {"type": "compaction", "content": "Refunds were discussed."})
+    with hansard.session(path=root, agent="bot") as session:
+        hold = session.message(user_id="chidi", text=HOLD)
+        call, _ = record_call(session, body, MESSAGES)
+    assert sent(call, "--restore", hold.id)["messages"] == [*body["messages"], {"role": "user", "content": HOLD}]
