@@ -6,6 +6,7 @@ from hansard_tui.cli.output import Progress, print_json, print_lines
 from hansard_tui.cli.storage import add_change_options, settings_from, status_of
 from hansard_tui.errors import HansardError
 from hansard_tui.present.storage import prune_json, report_lines
+from hansard_tui.rerun.store import forget_results
 from hansard_tui.search import index
 from hansard_tui.storage.bucket import Buckets
 from hansard_tui.storage.catalog import store_url
@@ -30,6 +31,7 @@ def run(args: argparse.Namespace) -> int:
     buckets = Buckets(settings)
 
     def forget(steps: list[Step]) -> None:
+        forget_results(args.root, {step.stored.sid for step in steps})
         index.forget(args.root, {step.stored.paths.name for step in steps})
         index.forget_copies({step.stored.copy.key for step in steps if step.stored.copy and not step.keeps_archive})
 

@@ -48,7 +48,7 @@ def history_changes(before: Request, after: Request, is_logged: Callable[[Item],
         merged, gone = _merged(gone, come, start)
         altered, gone, come = _paired(gone, come, start)
         unlogged = [item for item in come if item.role != "tool" and item.text and not is_logged(item)]
-        summary = next((item for item in unlogged if re.search(_SUMMARY_WORDS, item.text[:_OPENING])), announced)
+        summary = next(filter(_is_summary, unlogged), announced)
         one_for_many = len(unlogged) == len(come) == 1 and len(gone) > 1 and end < len(after.history)
         if summary is None and one_for_many and not merged:
             summary = come[0]
@@ -58,6 +58,10 @@ def history_changes(before: Request, after: Request, is_logged: Callable[[Item],
             changes += [HistoryChange(DROPPED, [item], None, start) for item in gone]
         changes += altered + merged
     return changes
+
+
+def _is_summary(item: Item) -> bool:
+    return item.is_summary or re.search(_SUMMARY_WORDS, item.text[:_OPENING]) is not None
 
 
 def _key(item: Item) -> str:

@@ -141,6 +141,9 @@ def _reply_lines(view: View, request: Record, response: Call | None) -> list[Lin
     except ObjectError as error:
         return [*lines, line(str(error), "error")]
     reply = parse_reply(body or b"", string(request.get("api")))
+    if reply.summary:
+        lines.append(line("! The provider compacted the history during this call. Its summary:", "warning"))
+        lines += item_lines(view, Item("assistant", reply.summary, ()), None)
     if reply.text or reply.tool_calls:
         lines += item_lines(view, Item("assistant", reply.text, (), tool_calls=reply.tool_calls), None)
     if reply.finish_reason in ("length", "max_tokens", "max_output_tokens", "content_filter", "refusal"):

@@ -13,6 +13,7 @@ from hansard_tui.secrets.names import looks_random, secret_kind
 from hansard_tui.secrets.redaction import mark
 from hansard_tui.wire import PATHS, parse_reply, parse_request
 from hansard_tui.wire.model import Reply, Request
+from hansard_tui.wire.request import without_conversation
 
 if TYPE_CHECKING:
     from hansard_tui.record.recorder import SessionRecorder
@@ -42,20 +43,11 @@ def _credentials(headers: Mapping[str, str] | None) -> list[str]:
     return [value for value in values if value.isascii() and looks_random(value)]
 
 
-def _up_to_first_user(request: dict[str, Any]) -> dict[str, Any]:
-    """A revision needs no more, and a history can be long."""
-    for key in ("messages", "input"):
-        for place, item in enumerate(request[key] if isinstance(request.get(key), list) else ()):
-            if isinstance(item, dict) and item.get("role") == "user":
-                return request | {key: request[key][: place + 1]}
-    return request
-
-
 def _parsed(body: Body, api: str | None) -> Request | None:
     if not isinstance(body.value, dict):
         return None
     try:
-        return parse_request(_up_to_first_user(body.value) if api in PATHS else body.value, api)
+        return parse_request(without_conversation(body.value) if api in PATHS else body.value, api)
     except ValueError:
         return None
 

@@ -19,6 +19,7 @@ class Prompt(Struct, frozen=True):
     # True for a revision whose placeholders must all be filled; False for text that goes out as it is.
     # None for a file, which may be either.
     is_template: bool | None = None
+    sid: str | None = None  # the session that it was taken from, with which it is to be deleted
 
 
 class Edits(Struct, frozen=True):

@@ -110,4 +110,4 @@ def revision_prompt(view: View, rev: str) -> Prompt:
     use = revision_use(view, rev, seconds=0)
     request = request_of(view, use.first) if use else None
     sent_as_is = request is not None and (request.system or "").replace("\r\n", "\n") == text
-    return Prompt(text, is_template=not sent_as_is)
+    return Prompt(text, is_template=not sent_as_is, sid=view.session.sid)

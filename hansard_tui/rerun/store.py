@@ -1,10 +1,10 @@
 """Results on disk, away from the logs: a journal while a run lasts, and one file in call order when it ends."""
 
-import fcntl
 import json
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,11 +18,13 @@ from hansard_tui.log.decode import dumps, loads
 from hansard_tui.log.objects import REVISIONS
 from hansard_tui.rerun.results import ERROR, Result
 from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
-from hansard_tui.wire.content import Json
+from hansard_tui.wire.content import Json, mapping, objects
 
 FORMAT = 1
 # The model behind a name can change, so an old answer says little about today's.
 RESUMABLE_S = 24 * 3600
+_RESULT_FILES = "????????T??????.??????Z-????????.ndjson"
+_RUN_NAME = "[0-9a-f]" * 32
 _QUOTING = ("edits", "changes", "recorded", "variants", "errors")
 
 
@@ -33,9 +35,34 @@ def root_around(path: Path) -> Path | None:
     return next((parent for parent in parents if (parent / REVISIONS).is_dir()), None)
 
 
+def _default_folder() -> Path:
+    return platformdirs.user_data_path("hansard-tui") / "reruns"
+
+
+def _folder_list() -> Path:
+    """Lists the other folders that results were put in, so that `prune` can reach them."""
+    return _default_folder().with_name("rerun-folders.ndjson")
+
+
+def _known_folders() -> list[Path]:
+    try:
+        lines = _folder_list().read_bytes().splitlines()
+    except FileNotFoundError:
+        lines = []
+    return [_default_folder().resolve(), *(Path(loads(line)) for line in lines if line.endswith(b'"'))]
+
+
+def _remember(folder: Path) -> None:
+    with suppress(OSError):  # a data folder that cannot be written to is one reason to name another
+        if folder not in _known_folders():
+            _folder_list().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with _open_private(_folder_list(), "ab") as file:
+                file.write(_encode(str(folder)))
+
+
 def results_folder(evidence: Path, named: Path | None = None) -> Path:
     """Refuses a folder inside the session or root that `evidence` names."""
-    folder = (named or platformdirs.user_data_path("hansard-tui") / "reruns").resolve()
+    folder = (named or _default_folder()).resolve()
     # A root may be the home folder itself, which is no reason to refuse the data folder.
     protected = (named and root_around(evidence)) or evidence.resolve()
     if folder.is_relative_to(protected):
@@ -44,7 +71,21 @@ def results_folder(evidence: Path, named: Path | None = None) -> Path:
 
 
 def _open_private(path: Path, mode: str) -> IO[bytes]:
-    return open(path, mode, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))
+    no_links = getattr(os, "O_NOFOLLOW", 0)
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags | no_links, 0o600))
+
+
+def _lock(file: IO[bytes]) -> bool:
+    """False if another process has it."""
+    try:
+        import fcntl  # not on every platform
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except ImportError:
+        pass
+    return True
 
 
 def _encode(value: Any) -> bytes:
@@ -76,6 +117,7 @@ class Journal:
 
     def __init__(self, folder: Path, run: str, *, fresh: bool = False) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _remember(folder)
         self._path, self._run = folder / f"{run}.unfinished", run
         self._file = self._locked()
         self._earlier: dict[str, int] = {}
@@ -86,11 +128,9 @@ class Journal:
     def _locked(self) -> IO[bytes]:
         while True:
             file = _open_private(self._path, "a+b")
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not _lock(file):
                 file.close()
-                raise HansardError("the same rerun is already under way") from None
+                raise HansardError("the same rerun is already under way")
             if os.fstat(file.fileno()).st_nlink:  # else another run finished with it just now
                 return file
             file.close()
@@ -126,7 +166,8 @@ class Journal:
         path = self._path.with_name(f"{now:%Y%m%dT%H%M%S.%f}Z-{self._run[:8]}.ndjson")
         draft = self._path.with_suffix(".draft")
         with _open_private(draft, "wb") as out:
-            out.write(_encode({"hansard_tui_rerun": FORMAT, "finished": now, **_without_secrets(header)}))
+            about = {"hansard_tui_rerun": FORMAT, "finished": now, "working_folder": str(Path.cwd())}
+            out.write(_encode(about | _without_secrets(header)))
             for position in sorted(self._offsets):
                 self._file.seek(self._offsets[position])
                 out.write(_encode(_decode(self._file.readline())[3]))
@@ -139,3 +180,71 @@ class Journal:
         if status.st_nlink and not status.st_size:
             self._path.unlink()
         self._file.close()
+
+
+def forget_results(root: Path, sids: Set[str]) -> None:
+    """Erases what this account's results quote of these sessions, which are being deleted from a root or a store."""
+    if not sids:
+        return
+    for folder in _known_folders():
+        for path in [*folder.glob(f"{_RUN_NAME}.unfinished"), *folder.glob(f"{_RUN_NAME}.draft")]:
+            _forget_unfinished(path, sids)
+        for path in folder.glob(_RESULT_FILES):
+            _forget_finished(path, root, sids)
+
+
+def _mentions(path: Path, sids: Set[str]) -> bool:
+    """A quick test, which also works on a damaged file."""
+    named = {dumps(sid) for sid in sids}
+    with path.open("rb") as file:
+        return any(not named.isdisjoint(re.findall(rb'"sid":("(?:[^"\\]|\\.)*+")', line)) for line in file)
+
+
+def _forget_unfinished(path: Path, sids: Set[str]) -> None:
+    if not _mentions(path, sids):
+        return
+    with path.open("rb") as file:
+        if not _lock(file):
+            raise HansardError(f"nothing was deleted: a rerun of one of these sessions is writing to {path}")
+        path.unlink()
+
+
+def _forget_finished(path: Path, root: Path, sids: Set[str]) -> None:
+    if not _mentions(path, sids):
+        return
+    draft = path.with_suffix(".pruning")
+    kept = 0
+    with path.open("rb") as file, _open_private(draft, "wb") as out:
+        header = _fields_of(file.readline())
+        prompt = mapping(mapping(header.get("edits")).get("prompt"))
+        loses_prompt = prompt.get("sid") in sids
+        if loses_prompt:
+            prompt["text"] = ""
+        out.write(_encode(header))
+        for result in filter(None, map(_fields_of, file)):
+            session = Path(header.get("working_folder", ""), result.get("session", ""))
+            if result.get("sid") in sids and not _is_in_another_root(session, root):
+                continue
+            if loses_prompt:
+                result["changes"] = [{"part": change.get("part")} for change in objects(result.get("changes"))]
+            out.write(_encode(result))
+            kept += 1
+    if kept:
+        draft.replace(path)
+    else:
+        path.unlink()
+        draft.unlink()
+
+
+def _fields_of(line: bytes) -> Json:
+    """Empty for a damaged line, which nothing can read but which may still quote a session."""
+    try:
+        return mapping(_decode(line))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _is_in_another_root(session: Path, root: Path) -> bool:
+    """As when it is only a copy of the root that is pruned."""
+    other = root_around(session) if session.is_absolute() else None
+    return other is not None and root.is_dir() and not other.samefile(root)
