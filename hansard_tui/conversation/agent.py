@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from hansard_tui.conversation.payload import Build, Exchange, Payload, Place, exchanged, given
+from hansard_tui.conversation.speech import Utterance
+from hansard_tui.conversation.values import present
 from hansard_tui.log import events as types
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import DAWN, Call, Event, Record
@@ -48,6 +50,7 @@ class Unanswered(Struct, frozen=True):
     starts_turn: bool = False  # it holds a prompt, whoever wrote that
     delegation: ToolUse | None = None  # the call that gave a subagent its prompt
     command: Any = None  # the source's own: input that counts as a message only if the model answers it
+    timer: bool = False  # a timer prompted the model, so the turn is known to answer nobody
 
     def plus(self, message: Event, *, mid_turn: bool) -> "Unanswered":
         messages = (*self.messages, message.id)[-MAX_CONTEXT:]
@@ -69,6 +72,33 @@ class Revisions:
         return self._known[spelling]
 
 
+class People:
+    """Gives each sender in a chat one user id: the name under which they first spoke."""
+
+    def __init__(self) -> None:
+        self._by_sender: dict[str, str] = {}
+        self._by_name: dict[str, list[str]] = {}  # the users who have gone by each name
+        self._identified: set[str] = set()  # the users whose sender id is known
+
+    def user(self, name: str | None, sender_id: str | None) -> str:
+        name = name or sender_id
+        if name is None:
+            return UNNAMED
+        namesakes = self._by_name.setdefault(name, [])
+        if sender_id is None:
+            if not namesakes:
+                namesakes.append(name)
+            return namesakes[0] if len(namesakes) == 1 else f"{name} (one of {len(namesakes)})"
+        if sender_id not in self._by_sender:
+            taken = name in self._identified or any(user in self._identified for user in namesakes)
+            self._by_sender[sender_id] = f"{name} ({sender_id})" if taken else name
+            self._identified.add(self._by_sender[sender_id])
+        user = self._by_sender[sender_id]
+        if user not in namesakes:
+            namesakes.append(user)
+        return user
+
+
 class Conversation:
     """What the agents of one session share. Whoever feeds them keeps `place` and `line` at the record being read."""
 
@@ -78,6 +108,9 @@ class Conversation:
         self.line = 0
         self.events: list[Event] = []
         self.ids: set[str] = set()
+        self.people = People()
+        self.display_names: dict[str, str] = {}
+        self.chat_messages: dict[str, str] = {}  # the event of each message that has an id in its chat
 
     def drain(self) -> list[Event]:
         """The events that have not been handed out yet."""
@@ -123,6 +156,30 @@ class Agent:
         event: Event = self.emit(types.MESSAGE, "m_" + key, ts, build, detail)
         event.user_id = user
         return event
+
+    def hear(self, key: str, ts: Time, said: Utterance, *, mid_turn: bool) -> Event | None:
+        """The message of an utterance, whose text stays in memory; or, for a machine's, a note and None."""
+        if said.machine:
+            self.note(key, ts, given, {"text": said.machine + said.text})
+            return None
+        conversation = self.conversation
+        user = conversation.people.user(said.name, said.sender_id)
+        if said.name and said.sender_id and said.name != conversation.display_names.get(user, user):
+            conversation.display_names[user] = said.name
+            self.emit(types.JOIN, "j_" + key, ts, given, {"display_name": said.name}).user_id = user
+        fields = present(
+            text=said.text,
+            user_id_from="text" if said.from_text and user != UNNAMED else None,
+            sender_id=said.sender_id,
+            thread=said.thread,
+            reply_to=conversation.chat_messages.get(said.reply_to_id or ""),
+            quoted=said.quoted or None,
+            mid_turn=mid_turn or None,
+        )
+        message = self.message(key, ts, given, fields, user)
+        if said.message_id:
+            conversation.chat_messages[said.message_id] = message.id
+        return message
 
     def note(self, key: str, ts: Time, build: Build, detail: Any = None) -> None:
         self.emit(types.NOTE, "n_" + key, ts, build, detail)
@@ -170,6 +227,8 @@ class Agent:
         turn = Turn("t_" + key, (*inherited, *new.messages) or None, asked and asked + TICK)
         if delegation:
             turn.parent_action = delegation.action.id
+        elif new.timer and not new.messages:
+            turn.context = ()
         elif before and not new.starts_turn and not new.messages:
             # The model went on after the turn had ended, as a stop hook makes it do.
             turn.context, turn.parent_action = before.context, before.parent_action

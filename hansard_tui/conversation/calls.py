@@ -1,15 +1,21 @@
 """Finds people, turns and actions where only model calls and tool runs are known, as in a trace or on the wire."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 
 from msgspec import Struct
 
 from hansard_tui.conversation.agent import RETURNED, TICK, UNNAMED, Agent, Context, Conversation, Time, ToolUse, Turn
 from hansard_tui.conversation.history import EARLIER, ECHO, LATEST, Asked, Outline, Seen, SeenMessages, item_text
 from hansard_tui.conversation.payload import Exchange, Place
+from hansard_tui.conversation.speech import FOLLOW_UPS, TIMER, Speech, Utterance
+from hansard_tui.conversation.values import present
 from hansard_tui.log.events import Event, Record
 from hansard_tui.wire.model import Reply, Request, ToolCall
 
+_PARENT_PROMPT = "Prompt from the parent agent: "
+_OWN_WORDS = "A model's own words, sent on as a user message: "
+_NEVER_NEW = "In the history as a user message, but no recorded call received it as new: "
 _MAX_UNMATCHED = 200  # tool calls that a run without an id is compared with
 
 
@@ -24,6 +30,17 @@ class Content(Struct, eq=False, gc=False):
     def text(self, index: int) -> str:
         request = self.load()[0]
         return item_text(request.history[index]) if request else ""
+
+
+class Passage(Struct, gc=False):
+    """A piece of one item of a history, as the record of a message or a note."""
+
+    content: Content
+    index: int
+    start: int = 0
+    end: int | None = None
+    title: str = ""
+    fields: Record | None = None
 
 
 class Step(Struct, kw_only=True):
@@ -74,6 +91,7 @@ class CallingAgent(Agent):
         self.inherited: tuple[Context, str | None] = None, None  # a subagent's context, and the call that started it
         self.seen = SeenMessages()
         self.by_task: dict[tuple[str, Hashable], Turn] = {}  # the latest turn of each trace and task
+        self._speech = Speech()
         self._called = False
         self._by_id: dict[str, Use] = {}
         self._by_trace: dict[tuple[str, str], Use] = {}  # the same, for ids that overlapping traces both use
@@ -93,15 +111,19 @@ class CallingAgent(Agent):
         self._called = True
         for seen in trailing:
             seen.answered |= not call.failed
-            if seen.id:
-                self._by_message[seen.id] = turn
+            self._by_message |= dict.fromkeys(seen.ids, turn)
         if made.reply_hash is not None:
             self.seen.replies.add((call.trace, made.reply_hash))
             self.output(call.key, call.end, request, _reply_text, content)
         for index, asked in enumerate(made.calls or ()):
             key = self._key_of(asked, f"{call.key}.{index}")
-            self._keep(asked, call, self.action(key, call.end, asked.tool, turn, request, _requested, (content, index)))
-        if made.calls == [] and made.history is not None and not call.failed:
+            action = self.action(key, call.end, asked.tool, turn, request, _requested, (content, index))
+            use = self._keep(asked, call, action)
+            if asked.id and asked.id in made.hosted:
+                status = "error" if made.hosted[asked.id] else "ok"
+                self._finish(use, Outcome(partial(_hosted_result, content, asked.id)), call.end, status)
+        nothing_to_run = made.calls is not None and all(asked.id in made.hosted for asked in made.calls)
+        if nothing_to_run and made.history is not None and not call.failed:
             self.end(turn, call.end, "ok")
 
     def tool_run(self, run: ToolRun) -> ToolUse:
@@ -180,42 +202,58 @@ class CallingAgent(Agent):
                 self._echo(self._keep(asked, call, action), call, results[asked.id])
 
     def _take_messages(self, step: Step, content: Content, *, mid_turn: bool) -> tuple[list[Seen], Seen | None]:
-        history, ts = content.outline.history or [], _just_before(step)
-
-        def introduce(index: int, standing: str) -> str | None:
-            key, name = f"{content.key}.{index}", history[index].name
-            if self.subagent:
-                title = "Prompt from the parent agent: "
-                if standing == EARLIER or (self.parent and history[index] in self.parent.seen):
-                    return None
-            elif standing == ECHO:
-                title = "A model's own words, sent on as a user message: "
-            elif standing == EARLIER and self._called and not name:
-                title = "In the history as a user message, but no recorded call received it as new: "
-            else:
-                # The step's user is whoever set off this call, and need not have written the other messages.
-                user = name or (step.user if standing == LATEST else None) or UNNAMED
-                more = {"mid_turn": True} if mid_turn and standing != EARLIER else {}
-                return self.message(key, ts, _history_text, (content, index, "", more), user).id
-            self.note(key, ts, _history_text, (content, index, title, {}))
-            return None
-
+        introduce = partial(self._introduce, step, content, mid_turn)
         line, self.conversation.line = self.conversation.line, content.line
-        found = self.seen.match(history, step.trace, step.user, introduce)
+        found = self.seen.match(content.outline.history or [], step.trace, step.user, introduce)
         self.conversation.line = line
         return found
 
+    def _introduce(self, step: Step, content: Content, mid_turn: bool, index: int, standing: str) -> Seen:
+        """Make the messages and notes of a user item that no call has held before."""
+        item, text = (content.outline.history or [])[index], content.text(index)
+        # The step's user is whoever set off this call, and need not have written the other messages.
+        caller = step.user if standing == LATEST else None
+        if self.subagent:
+            if standing == EARLIER or (self.parent and item in self.parent.seen):
+                return Seen()
+            spoken = [Utterance(text, machine=_PARENT_PROMPT)]
+        elif standing == ECHO:
+            spoken = [Utterance(text, machine=_OWN_WORDS)]
+        else:
+            spoken = self._speech.utterances(text, item.name, caller)
+        if standing == EARLIER and self._called and not item.name:
+            for said in spoken:
+                said.machine = said.machine or (None if said.name else _NEVER_NEW)
+        seen = Seen(follows=spoken[-1].machine in FOLLOW_UPS, timer=spoken[-1].machine == TIMER)
+        ts, start = _just_before(step), 0
+        for said in spoken:
+            found = text.find(said.text, start)
+            start = found if found >= 0 else text.find(said.text)
+            passage = Passage(content, index, start, start + len(said.text), said.machine or "")
+            key = f"{content.key}.{index}"
+            if said.machine:
+                self.note(key, ts, _passage, passage)
+                continue
+            passage.fields = present(
+                mid_turn=(mid_turn and standing != EARLIER) or None, user_id_from="text" if said.from_text else None
+            )
+            key += f".{len(seen.ids)}" if seen.ids else ""
+            seen.ids += (self.message(key, ts, _passage, passage, item.name or said.name or caller or UNNAMED).id,)
+        return seen
+
     def _turn_of(self, call: ModelCall, answered: Turn | None, trailing: list[Seen], anchor: Seen | None) -> Turn:
-        fresh = tuple(seen.id for seen in trailing if seen.id and not seen.answered)
-        known = self._by_message.get(anchor.id or "") if anchor else None
+        fresh = tuple(id for seen in trailing if not seen.answered for id in seen.ids)
+        known = self._by_message.get(anchor.ids[-1]) if anchor and anchor.ids else None
         if answered and answered.open:
             turn = self.widen(answered, call.key, [id for id in fresh if id not in (answered.context or ())])
         elif known and known.open and set(fresh) <= set(known.context or ()):
             turn = known
-        elif anchor and anchor.id:
-            turn = self._by_message[anchor.id] = self._begin(call, fresh or (known.context if known else (anchor.id,)))
+        elif anchor and anchor.ids:
+            turn = self._begin(call, fresh or (known.context if known else anchor.ids))
+            self._by_message[anchor.ids[-1]] = turn
         else:
-            return self._task_turn(call, () if call.content.outline.history == [] else None)
+            unprompted = call.content.outline.history == [] or (anchor and anchor.timer)
+            return self._task_turn(call, fresh or (() if unprompted else None))
         self.by_task[call.trace, call.task] = turn
         return turn
 
@@ -226,7 +264,7 @@ class CallingAgent(Agent):
             return turn
         if step.task_input and turn is None:
             trailing, _ = self._take_messages(step, step.task_input(), mid_turn=False)
-            context = tuple(seen.id for seen in trailing if seen.id) or context
+            context = tuple(id for seen in trailing for id in seen.ids) or context
             for seen in trailing:
                 seen.answered = True
         turn = self.by_task[step.trace, step.task] = self._begin(step, context)
@@ -243,9 +281,13 @@ def _just_before(step: Step) -> Time:
     return step.start and step.start - TICK
 
 
-def _history_text(_place: Place, _event: Event, at: tuple[Content, int, str, Record]) -> Record:
-    content, index, title, more = at
-    return {"text": title + content.text(index)} | more
+def _passage(_place: Place, _event: Event, at: Passage) -> Record:
+    return {"text": at.title + at.content.text(at.index)[at.start : at.end]} | (at.fields or {})
+
+
+def _hosted_result(content: Content, call_id: str) -> Record:
+    result = (content.load()[1] or Reply()).hosted[call_id]
+    return {"error" if result.failed else "output": result.output}
 
 
 def _reply_text(_place: Place, _event: Event, content: Content) -> Record:

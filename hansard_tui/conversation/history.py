@@ -43,6 +43,7 @@ class Outline(Struct):
     results: list[tuple[int, str | None, str | None]] = []  # those after that reply: index, call id and tool
     reply_hash: int | None = None  # of the reply's text
     calls: list[Asked] | None = None  # None if the reply was not recorded
+    hosted: dict[str, bool] = {}  # the calls that the provider has run, and whether each failed
 
 
 def item_text(item: Item) -> str:
@@ -55,6 +56,7 @@ def outline(request: Request | None, reply: Reply | None, shared: dict[Said, Sai
     if reply:
         made.reply_hash = hash(reply.text) if reply.text else None
         made.calls = list(map(Asked.of, reply.tool_calls))
+        made.hosted = {call_id: result.failed for call_id, result in reply.hosted.items()}
     if request:
         items = request.history
         said = (Said(item.role, item.name, hash(item_text(item))) for item in items)
@@ -71,10 +73,12 @@ def outline(request: Request | None, reply: Reply | None, shared: dict[Said, Sai
 class Seen(Struct):
     """A user message that some call has held."""
 
-    id: str | None  # of its event; None if it is not a person's
+    ids: tuple[str, ...] = ()  # of the people's messages in it
+    follows: bool = False  # it is the application's, and carries on with what was asked before
     answered: bool = False
     trace: str = ""
     user: str | None = None  # of the call that first held it
+    timer: bool = False  # nobody asked for what follows
 
 
 class SeenMessages:
@@ -91,23 +95,27 @@ class SeenMessages:
         return said in self._by_text
 
     def match(
-        self, history: list[Said], trace: str, user: str | None, introduce: Callable[[int, str], str | None]
+        self, history: list[Said], trace: str, user: str | None, introduce: Callable[[int, str], Seen]
     ) -> tuple[list[Seen], Seen | None]:
-        """The user messages since the model's last reply, and the last user message of all.
+        """The user messages since the model's last reply, and the last one of all that is no follow-up.
 
-        `introduce` is given the index and standing of each one that is new, and returns its message's id.
+        `introduce` is given the index and standing of each one that is new.
         """
         cut = len(history)
         while cut and history[cut - 1].role not in ("assistant", "tool"):
             cut -= 1
         users = [index for index, said in enumerate(history) if said.role == "user"]
-        trailing, seen = [], None
+        trailing, anchor = [], None
         repeats: Counter[Said] = Counter()
         for index in users:
             said = history[index]
             if index < cut:
                 seen = self._by_trace.get((trace, said), (None,))[0] or self._by_text.get(said)
-                seen = self._by_text[said] = seen or Seen(introduce(index, EARLIER), answered=True)
+                if seen is None:
+                    seen = introduce(index, EARLIER)
+                    seen.answered = True
+                self._by_text[said] = seen
+                anchor = anchor if seen.follows else seen
                 continue
             repeats[said] += 1
             spot = said, history[index - 1] if index else None, repeats[said]
@@ -121,12 +129,14 @@ class SeenMessages:
                 seen = self._by_neighbour.get(spot) or (self._by_text.get(said) if index == 0 else None)
             if seen is None:
                 echo = said.name is None and (trace, said.text_hash) in self.replies
-                seen = Seen(introduce(index, ECHO if echo else LATEST if last else WAITING), False, trace, user)
+                seen = introduce(index, ECHO if echo else LATEST if last else WAITING)
+                seen.trace, seen.user = trace, user
             self._by_text[said] = self._by_neighbour[spot] = seen
             if last:
                 self._by_history[whole], self._by_trace[trace, said] = seen, (seen, alone)
             trailing.append(seen)
-        return trailing, seen
+            anchor = anchor if seen.follows else seen
+        return trailing, anchor
 
     def _asked_again(self, whole: int, said: Said, trace: str, alone: bool) -> Seen | None:
         """A retry repeats the history, and a guardrail or router sees the same words alone in the same trace."""

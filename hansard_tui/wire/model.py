@@ -19,6 +19,13 @@ class ToolCall(Struct):
     id: str | None = None
 
 
+class HostedResult(Struct):
+    """What came of a tool that the provider ran."""
+
+    output: str
+    failed: bool
+
+
 class Item(Struct):
     """One piece of a request's history."""
 
@@ -55,6 +62,7 @@ class Reply(Struct):
     finish_reason: str | None = None
     usage: dict[str, int] = field(default_factory=dict)  # input_tokens, output_tokens
     error: str | None = None
+    hosted: dict[str, HostedResult] = field(default_factory=dict)  # by the id of their calls
     complete: bool = False  # it ran to its end, and was not an error
     reasoning: str = ""  # the model's thinking, or the provider's summary of it; empty if hidden or encrypted
     summary: str = ""  # of the history, if the provider compacted it during this call

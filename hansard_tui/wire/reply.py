@@ -20,6 +20,7 @@ from hansard_tui.wire.content import (
     string,
     summary_in,
 )
+from hansard_tui.wire.hosted import hosted_results
 from hansard_tui.wire.model import Reply
 
 # Anthropic counts cached input apart from the rest; OpenAI includes it.
@@ -61,6 +62,7 @@ def parse_reply(body: bytes | Json, api: str | None = None) -> Reply:
         ended = False
     if fields.get("error"):
         reply.error = _error_text(fields["error"])
+    reply.hosted = hosted_results(fields)
     reply.complete = ended and reply.error is None
     return reply
 
