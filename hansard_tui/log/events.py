@@ -24,8 +24,9 @@ RESPONSE: Final = "model.response"
 
 ATTRIBUTED: Final = frozenset({ACTION, OUTPUT})
 TURN_TYPES: Final = frozenset({TURN_START, ACTION, RESULT, OUTPUT, TURN_END})
-# A status that is missing says nothing.
-_NOT_FAILURES: Final = frozenset({"ok", "success", "succeeded", "completed", ""})
+_SUCCESSES: Final = frozenset({"ok", "success", "succeeded"})
+# `completed` says only that something returned, and a status that is missing says nothing.
+_NOT_FAILURES: Final = _SUCCESSES | {"completed", ""}
 
 # The place of an event that has no readable time and nothing before it.
 DAWN: Final = datetime(1, 1, 3, tzinfo=UTC)
@@ -73,6 +74,11 @@ class Event(Struct, gc=False, eq=False):
     @property
     def failed(self) -> bool:
         return is_failure(self.status)
+
+    @property
+    def succeeded(self) -> bool:
+        """The log says so. An event may have neither failed nor succeeded."""
+        return (self.status or "").strip().lower() in _SUCCESSES
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.id}>"

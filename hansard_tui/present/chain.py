@@ -111,13 +111,11 @@ class _Chain:
 
     def _status(self, result: Event) -> Span:
         fixed = self._view.corrected(result)
-        return (
-            (f"  ✗ {safe_line(str(fixed.status))}", "error")
-            if fixed.failed
-            else ("  ✓", "ok")
-            if fixed.status
-            else ("  ? no status", "dim")
-        )
+        if fixed.failed:
+            return f"  ✗ {safe_line(str(fixed.status))}", "error"
+        if fixed.succeeded:
+            return "  ✓", "ok"
+        return f"  ? {safe_line(fixed.status or 'no status')}", "dim"
 
     def _people(self, event: Event, cause: Cause, found: list[Flag]) -> list[list[Line]]:
         start = self._view.start_of(event)

@@ -26,7 +26,7 @@ _BAR = ("│ ", "dim")
 _BROKEN_BAR = ("┆ ", "dim")
 _IN_TURN = [_NO_TIME, _BAR]
 _UNDER = [*_IN_TURN, ("  ", "")]
-_SUCCEEDED, _FAILED, _NO_STATUS = ("✓ ", "ok"), ("✗ ", "error"), ("? ", "dim")
+_SUCCEEDED, _FAILED, _UNCONFIRMED = ("✓ ", "ok"), ("✗ ", "error"), ("? ", "dim")
 # Anywhere else a line break is shown, not obeyed. Later rows always hang deeper than a cause line, to be told apart.
 _MULTILINE = (types.MESSAGE, types.OUTPUT, types.NOTE)
 _DEEP = [_NO_TIME, ("    ", "")]
@@ -190,7 +190,7 @@ class Transcript:
             limit = _COMPACT_RESULT_CHARS if self._compact else _PREVIEW_CHARS
             cut = isinstance(output, str) and len(output) > _WORTH_SIZING and "output_ref" not in record
             parts.append((f"{preview(output, limit)} ({size(len(output))})" if cut else preview(output, limit), "dim"))
-        mark = _FAILED if failed else _SUCCEEDED if fixed.status else _NO_STATUS
+        mark = _FAILED if failed else _SUCCEEDED if fixed.succeeded else _UNCONFIRMED
         return [Line(dotted(parts) or [(fixed.status or "no status", "dim")], [time, _BAR, mark], _UNDER)]
 
     def _request(self, event: Event, record: Record, time: Span) -> list[Line]:

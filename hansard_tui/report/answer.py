@@ -64,8 +64,11 @@ def _outcome(case: Case) -> str:
     if not case.results:
         return "No result is recorded."
     result = case.results[-1]
-    if not case.view.corrected(result).failed:
+    fixed = case.view.corrected(result)
+    if fixed.succeeded:
         return "The tool reported success."
+    if not fixed.failed:
+        return "The log does not say whether it succeeded."
     record = case.view.record(result)
     return f"It did not succeed: {_quoted(record.get('error') or record.get('status'))}."
 

@@ -89,8 +89,9 @@ def _what_happened(case: Case) -> Iterator[Block]:
     else:
         rows.append(("What", what(view, event)))
     for result in case.results[-_MOST_LISTED:]:
-        outcome = view.record(result)
-        rows.append(("Result", [(preview(outcome.get("status")), "error" if view.corrected(result).failed else "ok")]))
+        outcome, fixed = view.record(result), view.corrected(result)
+        role = "error" if fixed.failed else "ok" if fixed.succeeded else ""
+        rows.append(("Result", [(preview(outcome.get("status")), role)]))
         rows += _named("Error", outcome.get("error")) + _named("Returned", outcome.get("output"))
     rows += _named("Concerns", record.get("entities"))
     rows += [("Corrected", [who(view, fix), (": ", ""), *what(view, fix)]) for fix in view.corrections(event)[-5:]]

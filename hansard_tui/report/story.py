@@ -67,6 +67,9 @@ def what(view: View, event: Event) -> Spans:
         return [(" ".join(flag.text for flag in changes), "accent")]
     spans = [(headline(view, event), "tool" if event.type == ACTION else "")]
     for result in view.results(event)[-1:]:
-        error = view.record(result).get("error") or view.corrected(result).status
-        spans.append((f" ✗ {preview(error)}", "error") if view.corrected(result).failed else (" ✓", "ok"))
+        fixed = view.corrected(result)
+        if fixed.failed:
+            spans.append((f" ✗ {preview(view.record(result).get('error') or fixed.status)}", "error"))
+        elif fixed.succeeded:
+            spans.append((" ✓", "ok"))
     return spans
