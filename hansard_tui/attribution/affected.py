@@ -1,6 +1,6 @@
 """Which verdicts new events can change. It may name too many, but never too few."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from operator import attrgetter
@@ -18,6 +18,7 @@ from hansard_tui.log.events import (
     order_key,
     placed_at,
 )
+from hansard_tui.log.sequence import CLOCK_STEP_LINES
 from hansard_tui.sessions.ordering import count_through, place_of
 from hansard_tui.sessions.session import Cache, Session
 from hansard_tui.sessions.view import Update
@@ -30,6 +31,25 @@ def affected_by(session: Session, update: Update) -> "Affected":
 
 class _LatestAffected(Cache["Affected"]):
     size = 1
+
+
+def _near_clock_steps(session: Session, news: Collection[Event], last: Event | None) -> Iterator[Event]:
+    """Older events that a new one puts near a jump of their writer's clock, or no longer near one."""
+    by_writer: dict[str, list[Event]] = {}
+    for event in news:
+        by_writer.setdefault(event.w, []).append(event)
+    for w, own in by_writer.items():
+        written = session.index.writers[w]
+        lowest = min(event.seq for event in own)
+        latest_old = next((event for event in reversed(written) if event not in news), None)
+        if last is None and latest_old and latest_old.seq > lowest:  # a gap was filled, which can move a later jump
+            yield from (event for event in written if event.seq >= lowest - CLOCK_STEP_LINES)
+        elif steps := session.log.clock_steps(w):
+            for event in own:
+                number = bisect_left(steps, event.seq, key=lambda step: step[0].seq)
+                if number < len(steps) and steps[number][0] is event:
+                    place = place_of(written, event)
+                    yield from written[max(0, place - CLOCK_STEP_LINES) : place]
 
 
 class Affected:
@@ -50,7 +70,7 @@ class Affected:
         self._arrived: list[datetime] = []
         # Messages that appeared, changed hands or changed author, with the turn that is not affected by that.
         self._moved: dict[Event, str | None] = {}
-        for event in (*news, *also):
+        for event in (*news, *also, *_near_clock_steps(session, news, last)):
             for changed in index.with_id(event.target or "") if event.type == CORRECTION else (event,):
                 self._note(changed)
         if index.message_times.untimed:

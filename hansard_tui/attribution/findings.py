@@ -13,11 +13,11 @@ from hansard_tui.attribution.waiting import Waiting
 from hansard_tui.evidence.requests import on_wire
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, DAWN, REQUEST, Call, Event
+from hansard_tui.log.sequence import CLOCK_STEP_LINES
 from hansard_tui.sessions.ordering import Groups
 from hansard_tui.sessions.view import Stage, Update, View
 
 STALE_AFTER = timedelta(minutes=5)
-_CLOCK_STEP_LINES = 3  # how many lines of a segment still count as near
 
 
 class Finding(Struct):
@@ -145,8 +145,8 @@ def _clock_steps(view: View, evidence: list[Event]) -> list[Finding]:
         stepped: seconds
         for event in evidence
         if (steps := view.log.clock_steps(event.w))
-        for stepped, seconds in steps[bisect_left(steps, event.seq - _CLOCK_STEP_LINES, key=_step_seq) :][:8]
-        if stepped.seq <= event.seq + _CLOCK_STEP_LINES and view.known(stepped)
+        for stepped, seconds in steps[bisect_left(steps, event.seq - CLOCK_STEP_LINES, key=_step_seq) :][:8]
+        if stepped.seq <= event.seq + CLOCK_STEP_LINES and view.known(stepped)
     }
     return [Finding("clock_step", stepped, seconds) for stepped, seconds in near.items()]
 

@@ -18,6 +18,7 @@ from hansard_tui.log.segment import Segment
 from hansard_tui.log.slim import slim
 
 CLOCK_STEP_S = 1.0
+CLOCK_STEP_LINES = 3  # how many lines of a segment still count as near one
 _seq = attrgetter("seq")
 
 
@@ -116,14 +117,18 @@ class WriterSequence:
             cause = "is over a day ahead of this machine's clock" if row.ts and row.ts > limit else "cannot be read"
             segment.damage.flag(line, f"ts {cause}; placed after the event before it", self.latest)
             row.ts = None
-        self.latest = max(self.latest, row.ts or DAWN)
-        event = slim(row, self.latest, self.w, segment, line)
+        # A line that comes late is placed by its seq, not after all that was read before it.
+        place = bisect_left(self.events, row.seq, key=_seq)
+        at = max(self.events[place - 1].at if place else DAWN, row.ts or DAWN)
+        if place == len(self.events):
+            at = max(at, self.latest)
+        self.latest = max(self.latest, at)
+        event = slim(row, at, self.w, segment, line)
         if event is None:  # the file changed under us; the next poll starts over
-            event = Event("unreadable", row.id, row.ts, self.latest, self.w, row.seq, segment, line)
+            event = Event("unreadable", row.id, row.ts, at, self.w, row.seq, segment, line)
         if self._last and row.seq < self._last.seq and self._last.origin is segment:
             segment.damage.flag(line, "out of order: the line before has a higher seq", self.latest, "seq_gap")
         self._last = event
-        place = bisect_left(self.events, row.seq, key=_seq)
         self.events.insert(place, event)
         self._monos.insert(place, nan if row.mono is None else row.mono)
         if place < self._clocks_compared:
