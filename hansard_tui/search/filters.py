@@ -1,7 +1,7 @@
 """Filters: which events to show, by who, what and when."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, tzinfo
 
 from hansard_tui.attribution.affected import affected_by
@@ -69,7 +69,7 @@ class Filtered(Tracker):
     """The events that a filter keeps in one view."""
 
     def __init__(self, view: View, wanted: Filter) -> None:
-        self._raw, self._filter = view.raw, wanted
+        self.raw, self.filter = view.raw, wanted
         super().__init__(view.session)
 
     def start_over(self) -> None:
@@ -79,27 +79,31 @@ class Filtered(Tracker):
 
     @property
     def _view(self) -> View:
-        return self.session.view(self._raw)
+        return self.session.view(self.raw)
 
     def note(self, update: Update) -> None:
-        corrected = [self._view.get(event.target) for event in update.new if event.type == CORRECTION]
-        changed = [*update.new, *affected_by(self.session, update).earlier, *filter(None, corrected)]
-        self._stale += dict.fromkeys(relative for event in changed for relative in self._relatives(event))
+        self._stale += self.concerned(update.new, affected_by(self.session, update).earlier)
+
+    def concerned(self, news: list[Event], affected: Iterable[Event]) -> list[Event]:
+        """The events that may be kept or dropped because of new ones, given the verdicts that those affect."""
+        view = self._view
+        corrected = [view.get(event.target) for event in news if event.type == CORRECTION]
+        changed = [*news, *affected, *filter(None, corrected)]
+        return list(dict.fromkeys(relative for event in changed for relative in self.relatives(view, event)))
 
     def steps(self) -> Iterator[None]:
         view = self._view
         for event in self._walk:
-            if self._filter.keeps(view, event):
+            if self.filter.keeps(view, event):
                 self.events.append(event)
             yield
         while self._stale:
             event = self._stale.popleft()
-            set_listed(self.events, event, self._filter.keeps(view, event))
+            set_listed(self.events, event, self.filter.keeps(view, event))
             yield
 
-    def _relatives(self, event: Event) -> list[Event]:
+    def relatives(self, view: View, event: Event) -> list[Event]:
         """Those that are kept or dropped along with an event."""
-        view = self._view
         action = (view.action_of(event) if event.type == RESULT else None) or event
         turn_id, call = view.corrected(action).turn_id, view.call_of(action)
         brackets = [*view.members(view.index.starts, turn_id), *view.members(view.index.ends, turn_id)]

@@ -10,6 +10,7 @@ from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.revisions.compare import Comparison
 from hansard_tui.search.filters import Filter, Filtered
+from hansard_tui.search.stepped import SteppedFilter
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import Update, View
@@ -31,6 +32,7 @@ class Selection:
         self.filter_text = ""
         self.filtered: Filtered | None = None
         self._filter: Filter | None = None
+        self._stepped: SteppedFilter | None = None  # kept from the first time that the filter meets a cut
         self._pinned: Comparison | None = None
         self._pinned_at: object = None
         self._arrived_since_pause = 0
@@ -52,9 +54,29 @@ class Selection:
     def transcript(self) -> Transcript:
         return Transcript(self.view, zone=self.zone, compact=True, pending=self.pending)
 
+    @cached_property
+    def _kept_at_cut(self) -> list[Event]:
+        return self._stepped.events(self.view) if self._stepped else []
+
+    @property
+    def is_filtering(self) -> bool:
+        """The filter has not been through the whole log yet."""
+        tracker = self._stepped if self.cut else self.filtered
+        return tracker is not None and not tracker.ready
+
     def rows(self, *, past_cut: bool = False) -> Rows:
-        events = self.filtered.events if self.filtered else self.session.events
+        events = self.session.events
+        if self.filtered and self.cut:
+            events = [] if self.is_filtering else self._kept_at_cut
+        elif self.filtered:
+            events = self.filtered.events
         return Rows(events, None if past_cut else self.cut, self.transcript.is_quiet, self.cursor)
+
+    def passes_filter(self, event: Event) -> bool:
+        """At the cut, or in the whole log: one may jump to the start of a turn whose actions are still to come."""
+        if self.filtered is None:
+            return True
+        return Rows(self.filtered.events).holds(event) or self.rows(past_cut=True).holds(event)
 
     @property
     def problems(self) -> list[Problem]:
@@ -95,7 +117,7 @@ class Selection:
 
     def look_again(self) -> None:
         """After any change to the session, the cut, `raw` or `zone`."""
-        for name in ("view", "transcript"):
+        for name in ("view", "transcript", "_kept_at_cut"):
             self.__dict__.pop(name, None)
 
     def go(self, event: Event, *, with_cut: bool = False) -> None:
@@ -116,6 +138,7 @@ class Selection:
         if self.feed.look_back.paused != (event is None):
             self.feed.look_back.paused = event is None
             self.feed.wake()
+        self._follow_filter_through_cuts()
         self.look_again()
 
     def set_raw(self, raw: bool) -> None:
@@ -125,13 +148,23 @@ class Selection:
 
     def set_filter(self, text: str, wanted: Filter | None) -> None:
         self.filter_text, self._filter = text, wanted
-        if self.filtered:
-            self.feed.follower.trackers.remove(self.filtered)
-        self.filtered = None
+        for tracker in filter(None, (self.filtered, self._stepped)):
+            self.feed.follower.trackers.remove(tracker)
+        self.filtered = self._stepped = None
         if wanted:
             self.filtered = self.feed.follower.track(Filtered(self.feed.session.view(self.raw), wanted), urgent=True)
+        self._follow_filter_through_cuts()
         self.feed.wake()
         self.look_again()
+
+    def _follow_filter_through_cuts(self) -> None:
+        if self.filtered and self.cut and self._stepped is None:
+            self._stepped = self.feed.follower.track(SteppedFilter(self.filtered))
+            self.feed.wake()
+
+    def note_progress(self) -> None:
+        """The trackers have done more work."""
+        self.__dict__.pop("_kept_at_cut", None)
 
     def note(self, update: Update) -> None:
         self.look_again()
@@ -150,7 +183,7 @@ class Selection:
             self.cursor = next(iter(verdicts or newest), None)
         elif self.cursor is None:
             self.cursor = self.rows().next(None, -1)
-        elif self.filtered is None or self.filtered.ready:
+        elif not self.is_filtering:
             self.cursor = self.rows().nearest(self.cursor) or self.cursor
 
     def _counterpart(self, event: Event | None) -> Event | None:

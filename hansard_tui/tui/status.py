@@ -45,9 +45,10 @@ def transcript_status(selection: Selection, speed: float | None) -> list[Span]:
     spans: list[Span] = []
     if selection.cursor and selection.cursor.ts:
         spans.append((f"{selection.cursor.ts.astimezone(selection.zone):%a %Y-%m-%d}", "dim"))
-    if filtered := selection.filtered:
-        found = f"{len(filtered.events):,}{'' if filtered.ready else '…'}"
-        spans.append((f"{preview(selection.filter_text, 30)} · {found} of {len(selection.session.events):,}", "accent"))
+    if selection.filtered:
+        found = f"{len(selection.rows()):,}{'…' if selection.is_filtering else ''}"
+        total = count_through(selection.session.events, selection.cut)
+        spans.append((f"{preview(selection.filter_text, 30)} · {found} of {total:,}", "accent"))
     if selection.cut:
         ahead = len(selection.session.events) - count_through(selection.session.events, selection.cut)
         spans.append((f"▶ {speed:g}× · {ahead:,} ahead" if speed else f"{ahead:,} ahead →", "primary"))

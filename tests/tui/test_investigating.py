@@ -161,3 +161,18 @@ async def test_step_mode_holds_back_later_damage(tmp_path):
         await app.press("s")
         await app.until(lambda: "● caused by amara" in app.text and "problem" not in app.text)
         assert "duplicate" not in app.text
+
+
+async def test_a_filter_in_step_mode_knows_nothing_of_a_later_correction(tmp_path):
+    story = refund_story()
+    story.correct("m_1", "user_id", "bao")
+    async with driving(story.write(tmp_path), at="m_1") as app:
+        await app.press("s")
+        await app.answer("F", "person:bao")
+        await app.sees("No event has passed this filter by this point")
+        await app.answer("F", "person:amara")
+        await app.sees("1 of 1")
+        await app.press("right")
+        await app.sees("refund(order_id=12)", "3 of 3")
+        await app.press("s")
+        await app.sees("No event passes this filter")

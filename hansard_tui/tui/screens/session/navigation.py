@@ -28,7 +28,7 @@ class Navigation:
         if event is None or not selection.session.events:
             return
         selection.go(event, with_cut=with_cut)
-        if selection.filtered and selection.cursor and not selection.rows().holds(selection.cursor):
+        if selection.cursor and not selection.passes_filter(selection.cursor):
             selection.set_filter("", None)
             self._screen.key_bar.flash("The filter hid that event, so it was cleared")
         self._screen.draw()
@@ -59,8 +59,8 @@ class Navigation:
         selection = self._selection
         if not self._screen.history_is_read():
             return
-        shown, start = selection.rows(past_cut=True), selection.search_start
-        firsts = [next(filter(shown.holds, Rows(found).beyond(start, step)), None) for found in lists]
+        start = selection.search_start
+        firsts = [next(filter(selection.passes_filter, Rows(found).beyond(start, step)), None) for found in lists]
         if found := sorted(filter(None, firsts), key=order_key, reverse=step < 0):
             self.go(found[0], with_cut=True)
             return

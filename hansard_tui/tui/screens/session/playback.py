@@ -28,7 +28,7 @@ class Playback:
 
     def step(self, step: int) -> None:
         self.pause()
-        if self._enter_step_mode():
+        if self._is_ready():
             event = self._selection.rows(past_cut=True).next(self._selection.cut, step)
             if event is None:
                 self._screen.key_bar.flash("This is the last event" if step > 0 else "This is the first event")
@@ -37,9 +37,11 @@ class Playback:
     def play_or_pause(self) -> None:
         selection = self._selection
         at_end = selection.following or not selection.rows(past_cut=True).next(selection.cut or selection.cursor, 1)
-        if not self.pause() and self._enter_step_mode():
+        if not self.pause() and self._is_ready():
             self._playing = True
-            self._screen.navigation.go(selection.rows().next(None, 1) if at_end else selection.cut, with_cut=True)
+            self._screen.navigation.go(
+                selection.rows(past_cut=True).next(None, 1) if at_end else selection.cut, with_cut=True
+            )
             self._screen.run_worker(self._play(), group="play", exclusive=True)
 
     def change_speed(self, step: int) -> None:
@@ -71,6 +73,14 @@ class Playback:
             selection.following = False
             selection.set_cut(selection.cursor)
         return selection.cut is not None
+
+    def _is_ready(self) -> bool:
+        if not self._enter_step_mode():
+            return False
+        if self._selection.is_filtering:
+            self._screen.key_bar.flash("Still filtering")
+            self._screen.draw()
+        return not self._selection.is_filtering
 
     async def _play(self) -> None:
         selection = self._selection

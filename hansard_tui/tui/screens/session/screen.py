@@ -154,6 +154,7 @@ class SessionScreen(Screen[None]):
         self._tell_of_revised_verdicts()
 
     def _show_progress(self) -> None:
+        self.selection.note_progress()
         self._at_most_every(_OVERVIEW_INTERVAL_S, self.draw_overview)
 
     def _tell_of_revised_verdicts(self) -> None:
@@ -344,8 +345,12 @@ class SessionScreen(Screen[None]):
         return lines + self.search.excerpt(event, lines)
 
     def _no_rows(self) -> list[Line]:
-        if filtered := self.selection.filtered:
-            return [line("No event passes this filter. Esc clears it." if filtered.ready else "Filtering…", "dim")]
+        if self.selection.is_filtering:
+            return [line("Filtering…", "dim")]
+        if self.selection.filtered and self.selection.cut:
+            return [line("No event has passed this filter by this point.", "dim")]
+        if self.selection.filtered:
+            return [line("No event passes this filter. Esc clears it.", "dim")]
         if self.feed.problems:
             problems = [line(safe_line(str(problem))) for problem in self.feed.problems[:20]]
             return [line("No event could be read here.", "error"), *problems]
