@@ -10,7 +10,7 @@ from hansard_tui.conversation.history import EARLIER, ECHO, LATEST, Asked, Outli
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.speech import FOLLOW_UPS, TIMER, Speech, Utterance
 from hansard_tui.conversation.values import present
-from hansard_tui.log.events import Event, Record
+from hansard_tui.log.events import Call, Event, Record
 from hansard_tui.wire.model import Reply, Request, ToolCall
 
 _PARENT_PROMPT = "Prompt from the parent agent: "
@@ -81,6 +81,14 @@ class Use(Struct, eq=False):
     outcome: Outcome | None = None
 
 
+class Asking(Struct):
+    """A model call whose reply is still to come."""
+
+    turn: Turn
+    request: Call
+    trailing: list[Seen]  # the user messages since the model's last reply
+
+
 class CallingAgent(Agent):
     """Takes the steps of one agent in order of their start. Its turns may overlap."""
 
@@ -99,17 +107,25 @@ class CallingAgent(Agent):
         self._by_message: dict[str, Turn] = {}
 
     def model_call(self, call: ModelCall) -> None:
+        self.take_reply(call, self.take_request(call))
+
+    def take_request(self, call: ModelCall) -> Asking:
+        """The first half of `model_call`, for a caller who does not know the reply yet."""
         self._enter(call)
-        content, made = call.content, call.content.outline
         answered = self._take_results(call)
-        trailing, anchor = self._take_messages(call, content, mid_turn=bool(answered and answered.open))
+        trailing, anchor = self._take_messages(call, call.content, mid_turn=bool(answered and answered.open))
         turn = self._turn_of(call, answered, trailing, anchor)
         self._take_remembered_calls(call, turn)
         request = self.request(call.key, call.start, turn, call.exchange, call.model, call.rev)
         request.user_id = call.user
-        self.response(request, call.end, call.answered_by, "error" if call.failed else "ok")
         self._called = True
-        for seen in trailing:
+        return Asking(turn, request, trailing)
+
+    def take_reply(self, call: ModelCall, asking: Asking) -> None:
+        content, made = call.content, call.content.outline
+        turn, request = asking.turn, asking.request
+        self.response(request, call.end, call.answered_by, "error" if call.failed else "ok")
+        for seen in asking.trailing:
             seen.answered |= not call.failed
             self._by_message |= dict.fromkeys(seen.ids, turn)
         if made.reply_hash is not None:
@@ -185,7 +201,8 @@ class CallingAgent(Agent):
 
     def _echo(self, use: Use, call: ModelCall, index: int) -> None:
         if use.outcome is None:
-            self._finish(use, Outcome(), _just_before(call), RETURNED)
+            status = "error" if index in call.content.outline.failures else RETURNED
+            self._finish(use, Outcome(), _just_before(call), status)
         if use.outcome and use.outcome.echo is None:
             use.outcome.echo = call.content, index
             self._recent.pop(use, None)

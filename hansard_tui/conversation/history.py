@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from hansard_tui.conversation.speech import tells_of_failure
 from hansard_tui.wire.model import Item, Reply, Request, ToolCall
 
 # Where a user message stands when it is first seen.
@@ -41,6 +42,7 @@ class Outline(Struct):
     history: list[Said] | None = None  # None if it was not recorded
     last_calls: list[Asked] = []  # those of the last reply in the history
     results: list[tuple[int, str | None, str | None]] = []  # those after that reply: index, call id and tool
+    failures: tuple[int, ...] = ()  # the indexes of those results that say so
     reply_hash: int | None = None  # of the reply's text
     calls: list[Asked] | None = None  # None if the reply was not recorded
     hosted: dict[str, bool] = {}  # the calls that the provider has run, and whether each failed
@@ -66,6 +68,8 @@ def outline(request: Request | None, reply: Reply | None, shared: dict[Said, Sai
             after -= 1
         since = enumerate(items[after:], after)
         made.results = [(index, item.tool_call_id, item.name) for index, item in since if item.role == "tool"]
+        returned = (index for index, _, _ in made.results)
+        made.failures = tuple(i for i in returned if items[i].is_error or tells_of_failure(items[i].text))
         made.last_calls = list(map(Asked.of, items[after - 1].tool_calls)) if after else []
     return made
 

@@ -29,6 +29,13 @@ _MACHINE_OPENINGS = {
     SUMMARY: (r"Here is a summary of the conversation to date:",),  # LangChain
 }
 _MACHINES = {title: re.compile("|".join(openings)) for title, openings in _MACHINE_OPENINGS.items()}
+# What libraries give the model in place of the result of a tool that failed.
+_FAILURE_OPENINGS = ("An error occurred while running the tool.",)  # OpenAI's Agents SDK
+_FAILURE_ENDINGS = (
+    "\n Please fix your mistakes.",  # LangGraph
+    "\n Please fix the error and try again.",
+    "\n\nFix the errors and try again.",  # Pydantic AI
+)
 _TASK_HEADING = "New task:\n"  # smolagents
 
 _DOCUMENT_TAG = re.compile(r"<(context|documents?|sources?|search_results|retrieved_\w+)(?: [^<>]{0,200})?>")
@@ -80,6 +87,11 @@ class Utterance(Struct):
 def machine_text(text: str) -> str | None:
     """Why this is a library's text and not a person's, if it is."""
     return next((title for title, opening in _MACHINES.items() if opening.match(text)), None)
+
+
+def tells_of_failure(result: str) -> bool:
+    """Whether a tool's result is a library's fixed words for an exception."""
+    return result.startswith(_FAILURE_OPENINGS) or result.endswith(_FAILURE_ENDINGS)
 
 
 class Speech:

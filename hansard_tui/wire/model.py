@@ -37,6 +37,7 @@ class Item(Struct):
     tool_call_id: str | None = None
     attachments: list[str] = field(default_factory=list)  # kinds of content that are not text, such as "image"
     is_summary: bool = False  # the provider wrote it to stand for all that came before
+    is_error: bool = False  # a tool's result that is flagged as a failure
 
 
 class Request(Struct):

@@ -187,6 +187,7 @@ def _read_blocks(blocks: list[Any], item: Item) -> list[Item]:
         kind = string(mapping(block).get("type")) or ""
         if kind.endswith("tool_result"):
             results.append(_result(block.get("content"), (*item.path, index, "content"), block.get("tool_use_id")))
+            results[-1].is_error = block.get("is_error") is True
         elif kind == "compaction" and summary_in(block):
             summary = [Item(item.role, summary_in(block), (*item.path, index, "content"), is_summary=True)]
             results, content = [], []

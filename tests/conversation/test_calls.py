@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from hansard_tui.conversation.agent import Conversation
 from hansard_tui.conversation.calls import CallingAgent, Content, ModelCall
 from hansard_tui.conversation.history import outline
@@ -71,3 +73,19 @@ def test_hosted_tools_are_actions_with_their_outcomes():
     results = of(found, "agent.action_result", "action_id", "status", "output")
     assert results == [("a_s1", "error", None), ("a_m1", "ok", "paid")]
     assert of(found, "turn.end", "turn_id") == [("t_c0",)]
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [
+        ({"content": "No such host", "is_error": True}, "error"),
+        ({"content": "An error occurred while running the tool."}, "error"),
+        ({"content": "Error: KeyError('web')\n Please fix your mistakes."}, "error"),
+        ({"content": "No such host\n\nFix the errors and try again."}, "error"),
+        ({"content": "Error rate: 0.1%", "is_error": False}, "completed"),
+    ],
+)
+def test_a_result_in_a_history_is_a_failure_only_if_it_says_so(result, status):
+    returned = [{"type": "tool_result", "tool_use_id": "k1", **result}]
+    found = records((["Restart it"], RESTART, "bao"), (["Restart it", RESTART["content"], returned], DONE, "bao"))
+    assert of(found, "agent.action_result", "status", "output") == [(status, result["content"])]
