@@ -122,7 +122,7 @@ class Integrity(Tracker):
     def all_problems(self, *, settled: bool) -> list[Problem]:
         """Ours and the reader's: all that puts the log in doubt."""
         self._current()
-        return [*self.problems, *self.session.problems(settled=settled), *self._lost_events(), *self._after_footers()]
+        return [*self.problems, *self._reader_problems(settled), *self._lost_events(), *self._after_footers()]
 
     @property
     def state(self) -> str:
@@ -166,6 +166,9 @@ class Integrity(Tracker):
         self._bad_objects: dict[str, Problem] = {}
         self._notes_read: set[Event] = set()
         self._losses: list[Problem] = []
+
+    def _reader_problems(self, settled: bool) -> list[Problem]:
+        return self.session.problems(settled=settled)
 
     def _lost_events(self) -> list[Problem]:
         """The recorder notes what it could not write, as on a full disk. The chain and numbering show no gap there."""
@@ -215,6 +218,10 @@ class ChainIntegrity(Integrity):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, with_objects=False)
+
+    def _reader_problems(self, settled: bool) -> list[Problem]:
+        """Without repeated ids, which take an index of every event to find."""
+        return self._log.problems(settled=settled)
 
 
 class LiveIntegrity(Integrity):

@@ -1,5 +1,6 @@
 """Checks one segment's hash chain as it grows, and works out what was done to it."""
 
+from binascii import hexlify
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from hashlib import sha256
@@ -10,6 +11,7 @@ from hansard_tui.log.events import Record
 
 MAX_EXPLAINED = 20  # changes in one segment; each costs a search through its hashes
 _KEPT = 8  # bytes of each line's hash: enough to find a line again, while links are checked in full
+_LAST_VALUE = slice(-66, -2)  # 64 hex digits, before the closing quote and brace
 _START = sha256().digest()
 
 
@@ -55,19 +57,15 @@ class HashChain:
         return bool(self._breaks)
 
     def extend(self, lines: list[bytes]) -> None:
-        hashes, last = self._hashes, self._last
-        for line in lines:
-            if b'"prev":"sha256:%s"' % last.hex().encode() not in line:
-                if not line.strip():
-                    hashes += bytes(_KEPT)
-                    continue
-                link = record_of(line).get("prev")
-                if link != _link_to(last):
-                    self._breaks.append(len(hashes) // _KEPT)
-                    self._links.append(_kept(link))
-            last = sha256(line.removesuffix(b"\r")).digest()
-            hashes += last[:_KEPT]
-        self._last = last
+        digests = [sha256(line).digest() for line in lines]
+        # Our recorder ends each line with its link, so a sound block of its lines can be checked in one comparison.
+        links = b"".join([line[_LAST_VALUE] for line in lines])
+        if lines and links == hexlify(b"".join([self._last, *digests[:-1]])):
+            self._hashes += b"".join([digest[:_KEPT] for digest in digests])
+            self._last = digests[-1]
+        else:
+            for line in lines:
+                self._add(line)
         if self._breaks:
             self._explained = None  # a line that seemed removed may turn up further on
 
@@ -75,6 +73,18 @@ class HashChain:
         if self._explained is None:
             self._explained = list(self._explain_all())
         return self._explained
+
+    def _add(self, line: bytes) -> None:
+        if not line.strip():
+            self._hashes += bytes(_KEPT)
+            return
+        if b'"prev":"sha256:%s"' % hexlify(self._last) not in line:
+            link = record_of(line).get("prev")
+            if link != _link_to(self._last):
+                self._breaks.append(self.lines + 1)
+                self._links.append(_kept(link))
+        self._last = sha256(line.removesuffix(b"\r")).digest()
+        self._hashes += self._last[:_KEPT]
 
     def _explain_all(self) -> Iterator[Problem]:
         index = 0

@@ -74,9 +74,9 @@ class Selection:
 
     def passes_filter(self, event: Event) -> bool:
         """At the cut, or in the whole log: one may jump to the start of a turn whose actions are still to come."""
-        if self.filtered is None:
+        if self.filtered is None or Rows(self.filtered.events).holds(event):
             return True
-        return Rows(self.filtered.events).holds(event) or self.rows(past_cut=True).holds(event)
+        return self.cut is not None and self.rows(past_cut=True).holds(event)
 
     @property
     def problems(self) -> list[Problem]:

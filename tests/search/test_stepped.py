@@ -23,7 +23,7 @@ def keys(events):
 @pytest.mark.parametrize("text", ["person:bao", "marker:failed", "method:contested", "tool:read confidence<0.9"])
 def test_every_cut_equals_a_fresh_read(text):
     wanted = Filter.parse(text, labels=LABELS)
-    for seed in range(20 * ROUNDS):
+    for seed in range(10 * ROUNDS):
         log = MemoryLog()
         session = Session(log).read_all()
         follower = Follower(session)

@@ -39,9 +39,8 @@ class Playback:
         at_end = selection.following or not selection.rows(past_cut=True).next(selection.cut or selection.cursor, 1)
         if not self.pause() and self._is_ready():
             self._playing = True
-            self._screen.navigation.go(
-                selection.rows(past_cut=True).next(None, 1) if at_end else selection.cut, with_cut=True
-            )
+            first = selection.rows(past_cut=True).next(None, 1)
+            self._screen.navigation.go(first if at_end else selection.cut, with_cut=True)
             self._screen.run_worker(self._play(), group="play", exclusive=True)
 
     def change_speed(self, step: int) -> None:
