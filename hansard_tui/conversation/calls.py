@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 
 from hansard_tui.conversation.agent import RETURNED, TICK, UNNAMED, Agent, Context, Conversation, Time, ToolUse, Turn
-from hansard_tui.conversation.history import EARLIER, ECHO, LATEST, Asked, Outline, Seen, SeenMessages, item_text
+from hansard_tui.conversation.history import EARLIER, ECHO, LATEST, Asked, Echo, Outline, Seen, SeenMessages, item_text
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.speech import FOLLOW_UPS, TIMER, Speech, Utterance
 from hansard_tui.conversation.values import present
@@ -63,6 +63,8 @@ class ModelCall(Step):
 
 
 class ToolRun(Step):
+    asked: Asked
+    status: str | None  # None if it has not returned
     call: Callable[[], ToolCall]
     result: Callable[[], Record]  # `output`, `error` and `duration_ms`, as far as they are known
 
@@ -144,13 +146,18 @@ class CallingAgent(Agent):
 
     def tool_run(self, run: ToolRun) -> ToolUse:
         self._enter(run)
-        asked = Asked.of(run.call())
+        asked = run.asked
         use = self._carried_out(asked, run.trace)
         if use is None:
-            turn, key = self._task_turn(run, None), self._key_of(asked, run.key)
+            turn, key = self._turn_of_run(run), self._key_of(asked, run.key)
             use = self._keep(asked, run, self.action(key, run.start, asked.tool, turn, None, _observed, run.call))
-        self._finish(use, Outcome(run.result), run.end, "error" if run.failed else "ok")
+        if run.status:
+            self._finish(use, Outcome(run.result), run.end, run.status)
         return use.made
+
+    def unanswered(self, trace: str) -> list[Use]:
+        """The recent tool calls of a trace that have no result yet."""
+        return [use for use in self._recent if use.trace == trace and use.outcome is None]
 
     def _enter(self, step: Step) -> None:
         """Steps overlap, so each is placed by its own start and not after the one before."""
@@ -192,19 +199,28 @@ class CallingAgent(Agent):
     def _take_results(self, call: ModelCall) -> Turn | None:
         """Take the tools' results from a call's history, and give the turn that asked for them."""
         turn = None
-        for index, call_id, tool in call.content.outline.results:
-            unseen = (use for use in self._recent if use.asked.tool == tool and not (use.asked.id and call_id))
-            if use := self._named(call_id, call.trace) or next(unseen, None):
-                self._echo(use, call, index)
+        for echo in call.content.outline.results:
+            use = self._named(echo.call_id, call.trace) or self._known_by_tool(echo, call)
+            if use:
+                self._echo(use, call, echo)
                 turn = use.made.turn
         return turn
 
-    def _echo(self, use: Use, call: ModelCall, index: int) -> None:
+    def _known_by_tool(self, echo: Echo, call: ModelCall) -> Use | None:
+        """The tool call that a result answers, where one of the two was recorded without its id."""
+        named = (asked.tool for asked in call.content.outline.last_calls if asked.id == echo.call_id)
+        tool = echo.tool or next(named, None)
+        alike = [use for use in self._recent if use.asked.tool == tool and not (use.asked.id and echo.call_id)]
+        alike = [use for use in alike if use.trace == call.trace] or alike
+        if alike and echo.call_id:
+            self._by_id[echo.call_id] = alike[0]
+        return alike[0] if alike else None
+
+    def _echo(self, use: Use, call: ModelCall, echo: Echo) -> None:
         if use.outcome is None:
-            status = "error" if index in call.content.outline.failures else RETURNED
-            self._finish(use, Outcome(), _just_before(call), status)
+            self._finish(use, Outcome(), _just_before(call), echo.status or RETURNED)
         if use.outcome and use.outcome.echo is None:
-            use.outcome.echo = call.content, index
+            use.outcome.echo = call.content, echo.index
             self._recent.pop(use, None)
 
     def _take_remembered_calls(self, call: ModelCall, turn: Turn) -> None:
@@ -212,7 +228,7 @@ class CallingAgent(Agent):
         made = call.content.outline
         if not made.history or made.history[-1].role != "tool":
             return
-        results = {call_id: index for index, call_id, _ in made.results}
+        results = {echo.call_id: echo for echo in made.results}
         for index, asked in enumerate(made.last_calls):
             if asked.id and asked.id in results and asked.id not in self._by_id:
                 action = self.action(asked.id, call.start, asked.tool, turn, None, _remembered, (call.content, index))
@@ -272,6 +288,16 @@ class CallingAgent(Agent):
             unprompted = call.content.outline.history == [] or (anchor and anchor.timer)
             return self._task_turn(call, fresh or (() if unprompted else None))
         self.by_task[call.trace, call.task] = turn
+        return turn
+
+    def _turn_of_run(self, run: ToolRun) -> Turn:
+        """A tool may run after a reply that seemed the last, as when the model writes code that calls it."""
+        before = self.by_task.get((run.trace, run.task))
+        if before is None or before.open:
+            return self._task_turn(run, None)
+        turn = self.begin(Turn("t_" + run.key, before.context, run.start, before.parent_action), before)
+        self.by_task[run.trace, run.task] = turn
+        self._by_message |= dict.fromkeys(turn.context or (), turn)
         return turn
 
     def _task_turn(self, step: Step, context: Context) -> Turn:

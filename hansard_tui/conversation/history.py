@@ -1,12 +1,10 @@
 """Each call repeats the history. This outlines a call, and tells which of its user messages are new."""
 
-from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from hansard_tui.conversation.speech import tells_of_failure
+from hansard_tui.conversation.outcomes import AWAITING_APPROVAL, told_status
 from hansard_tui.wire.model import Item, Reply, Request, ToolCall
 
 # Where a user message stands when it is first seen.
@@ -16,7 +14,7 @@ EARLIER = "earlier"  # the history already goes on past it
 ECHO = "echo"  # what a model said earlier in the trace, handed on as a user message
 
 
-class Said(NamedTuple):
+class Said(Struct, frozen=True, gc=False, cache_hash=True):
     """One item of a history."""
 
     role: str
@@ -24,7 +22,7 @@ class Said(NamedTuple):
     text_hash: int
 
 
-class Asked(NamedTuple):
+class Asked(Struct, frozen=True, gc=False):
     """A tool call."""
 
     id: str | None
@@ -36,42 +34,65 @@ class Asked(NamedTuple):
         return cls(call.id, call.name, hash(repr(call.arguments)))
 
 
-class Outline(Struct):
+class Echo(Struct, gc=False):
+    """A tool's result, as a later call's history holds it."""
+
+    index: int
+    call_id: str | None
+    tool: str | None
+    status: str | None  # if it says that it is no success
+
+
+class Outline(Struct, gc=False):
     """Enough of a model call to place it, without its text."""
 
     history: list[Said] | None = None  # None if it was not recorded
-    last_calls: list[Asked] = []  # those of the last reply in the history
-    results: list[tuple[int, str | None, str | None]] = []  # those after that reply: index, call id and tool
-    failures: tuple[int, ...] = ()  # the indexes of those results that say so
+    last_calls: Sequence[Asked] = ()  # those of the last reply in the history
+    results: Sequence[Echo] = ()  # those after that reply
     reply_hash: int | None = None  # of the reply's text
-    calls: list[Asked] | None = None  # None if the reply was not recorded
+    calls: Sequence[Asked] | None = None  # None if the reply was not recorded
     hosted: dict[str, bool] = {}  # the calls that the provider has run, and whether each failed
 
 
 def item_text(item: Item) -> str:
+    if not item.attachments:
+        return item.text
     return "\n".join(filter(None, [item.text, *(f"[{kind}]" for kind in item.attachments)]))
 
 
-def outline(request: Request | None, reply: Reply | None, shared: dict[Said, Said]) -> Outline:
+def said_in(item: Item, shared: dict[Said, Said]) -> Said:
     """`shared` lets the calls of a conversation hold one copy of each item."""
+    said = Said(item.role, item.name, hash(item_text(item)))
+    return shared.setdefault(said, said)
+
+
+def outline(request: Request | None, reply: Reply | None, shared: dict[Said, Said]) -> Outline:
     made = Outline()
+    if request:
+        outline_history(made, request.history, [said_in(item, shared) for item in request.history])
     if reply:
         made.reply_hash = hash(reply.text) if reply.text else None
         made.calls = list(map(Asked.of, reply.tool_calls))
         made.hosted = {call_id: result.failed for call_id, result in reply.hosted.items()}
-    if request:
-        items = request.history
-        said = (Said(item.role, item.name, hash(item_text(item))) for item in items)
-        made.history = [shared.setdefault(entry, entry) for entry in said]
-        after = len(items)
-        while after and items[after - 1].role != "assistant":
-            after -= 1
-        since = enumerate(items[after:], after)
-        made.results = [(index, item.tool_call_id, item.name) for index, item in since if item.role == "tool"]
-        returned = (index for index, _, _ in made.results)
-        made.failures = tuple(i for i in returned if items[i].is_error or tells_of_failure(items[i].text))
-        made.last_calls = list(map(Asked.of, items[after - 1].tool_calls)) if after else []
     return made
+
+
+def outline_history(made: Outline, items: list[Item], said: list[Said]) -> None:
+    made.history = said
+    after = len(items)
+    while after and items[after - 1].role != "assistant":
+        after -= 1
+    if after and items[after - 1].tool_calls:
+        made.last_calls = list(map(Asked.of, items[after - 1].tool_calls))
+    results = []
+    for index in range(after, len(items)):
+        item = items[index]
+        if item.role != "tool":
+            continue
+        status = told_status(item.text) or ("error" if item.is_error else None)
+        if status != AWAITING_APPROVAL:
+            results.append(Echo(index, item.tool_call_id, item.name, status))
+    made.results = results or ()
 
 
 class Seen(Struct):
@@ -110,7 +131,7 @@ class SeenMessages:
             cut -= 1
         users = [index for index, said in enumerate(history) if said.role == "user"]
         trailing, anchor = [], None
-        repeats: Counter[Said] = Counter()
+        repeats: dict[Said, int] = {}
         for index in users:
             said = history[index]
             if index < cut:
@@ -121,7 +142,7 @@ class SeenMessages:
                 self._by_text[said] = seen
                 anchor = anchor if seen.follows else seen
                 continue
-            repeats[said] += 1
+            repeats[said] = repeats.get(said, 0) + 1
             spot = said, history[index - 1] if index else None, repeats[said]
             last, alone = index == users[-1], len(history) == 1
             whole = hash(tuple(history[: index + 1])) if last else 0

@@ -10,11 +10,12 @@ AUTOMATIC = "Sent to the agent, not by a person: "
 TIMER = "Sent by a timer, not by a person: "
 FEEDBACK = "The application's own feedback to the model: "
 OBSERVATION = "A tool's output, sent as a user message: "
+OTHER_AGENT = "What another agent did, sent as a user message: "
 SUMMARY = "Summary that replaced the earlier history: "
 PASTED = "Put beside the message, and not known to be the person's words: "
 MIXED = "A prompt in which a person's words cannot be told from the documents: "
 # After these the model is still working for whoever asked before.
-FOLLOW_UPS = (FEEDBACK, OBSERVATION, SUMMARY)
+FOLLOW_UPS = (FEEDBACK, OBSERVATION, OTHER_AGENT, SUMMARY)
 
 # How libraries begin what they write themselves.
 _MACHINE_OPENINGS = {
@@ -26,16 +27,10 @@ _MACHINE_OPENINGS = {
         r"(?s:(?:Call id: \S+\n)?Error:\n.*\nNow let's retry: )",  # smolagents
     ),
     OBSERVATION: (r"(?:Call id: \S+\n)?Observation:\s", r"<(?:tool_response|tool_result|function_results)[ >]"),
+    OTHER_AGENT: (r"For context:(?: below is a transcript of what another agent did|\s*\[[^\]\n]+\] )",),  # ADK
     SUMMARY: (r"Here is a summary of the conversation to date:",),  # LangChain
 }
 _MACHINES = {title: re.compile("|".join(openings)) for title, openings in _MACHINE_OPENINGS.items()}
-# What libraries give the model in place of the result of a tool that failed.
-_FAILURE_OPENINGS = ("An error occurred while running the tool.",)  # OpenAI's Agents SDK
-_FAILURE_ENDINGS = (
-    "\n Please fix your mistakes.",  # LangGraph
-    "\n Please fix the error and try again.",
-    "\n\nFix the errors and try again.",  # Pydantic AI
-)
 _TASK_HEADING = "New task:\n"  # smolagents
 
 _DOCUMENT_TAG = re.compile(r"<(context|documents?|sources?|search_results|retrieved_\w+)(?: [^<>]{0,200})?>")
@@ -87,11 +82,6 @@ class Utterance(Struct):
 def machine_text(text: str) -> str | None:
     """Why this is a library's text and not a person's, if it is."""
     return next((title for title, opening in _MACHINES.items() if opening.match(text)), None)
-
-
-def tells_of_failure(result: str) -> bool:
-    """Whether a tool's result is a library's fixed words for an exception."""
-    return result.startswith(_FAILURE_OPENINGS) or result.endswith(_FAILURE_ENDINGS)
 
 
 class Speech:

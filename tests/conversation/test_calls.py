@@ -54,6 +54,12 @@ def test_work_after_a_librarys_feedback_is_still_for_the_person():
     assert of(found, "note", "text")[0][0].endswith(feedback)
 
 
+def test_another_agents_words_are_no_person():
+    relayed = "For context:\n[triage] said: it is a restart"
+    found = records((["Restart it"], DONE, "bao"), (["Restart it", "Done.", relayed], RESTART, "bao"))
+    assert of(found, "turn.start", "context_message_ids") == [(["m_c0.0"],)] * 2
+
+
 def test_work_after_a_timer_is_for_nobody():
     found = records((["Hello"], DONE, "bao"), (["Hello", "Done.", "<heartbeat>tidy</heartbeat>"], RESTART, "bao"))
     assert of(found, "turn.start", "context_message_ids") == [(["m_c0.0"],), ([],)]
@@ -82,6 +88,11 @@ def test_hosted_tools_are_actions_with_their_outcomes():
         ({"content": "An error occurred while running the tool."}, "error"),
         ({"content": "Error: KeyError('web')\n Please fix your mistakes."}, "error"),
         ({"content": "No such host\n\nFix the errors and try again."}, "error"),
+        ({"content": '{"error": "locked"}'}, "error"),
+        ({"content": "Tool execution was not approved."}, "refused"),
+        ({"content": "The tool call was denied."}, "refused"),
+        ({"content": '{"error": "This tool call is rejected."}'}, "refused"),
+        ({"content": '{"error": null, "paid": true}'}, "completed"),
         ({"content": "Error rate: 0.1%", "is_error": False}, "completed"),
     ],
 )

@@ -4,7 +4,7 @@ from functools import partial
 
 from hansard_tui.conversation.agent import MAIN, Conversation, Revisions, ToolUse
 from hansard_tui.conversation.calls import CallingAgent, Content, ModelCall, ToolRun
-from hansard_tui.conversation.history import Said, outline
+from hansard_tui.conversation.history import Asked, Said, outline
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.values import present
 from hansard_tui.log.events import Record
@@ -86,7 +86,8 @@ class TracedAgents:
             )
             self._by_agent_span[task] = agent
         else:
-            run = ToolRun(partial(_tool_call, span), partial(_tool_result, span), **common)
+            asked, status = Asked.of(_tool_call(span)), "error" if span.failed else "ok"
+            run = ToolRun(asked, status, partial(_tool_call, span), partial(_tool_result, span), **common)
             self._runs[span] = agent, agent.tool_run(run)
         self.last = step
 
