@@ -129,6 +129,10 @@ class Agent:
         self.turn: Turn | None = None  # the one that `turn_for` last gave
         self.active: Time = None  # when that turn last did something
 
+    @property
+    def in_turn(self) -> bool:
+        return self.turn is not None and self.turn.open
+
     def emit(
         self,
         kind: str,

@@ -39,7 +39,7 @@ class LineTail:
         self.is_fingerprinted = False  # an `EditWatch` compares what was read with the file, and sets `overwritten`
         self.overwritten = False
         self._starts = array("q", [0])  # where each line starts, and where the next one will
-        self._identity: tuple[int, int] | None = None
+        self._identity: object = None
         self._anchor = b""  # the last bytes read: if they change, the file was rewritten
         self._end_owed = False  # the last line was handed out before its LF came
         self._skipping = False
@@ -56,16 +56,14 @@ class LineTail:
     def poll(self) -> str | None:
         """Look at the file again. If what was read no longer stands, says what was done to it."""
         try:
-            stat = self.path.stat()
+            identity, size = self._measure()
         except FileNotFoundError:
             return "deleted"
-        identity, grown = (stat.st_dev, stat.st_ino), stat.st_size != self.size
-        replaced = self._identity not in (None, identity)
-        self._identity, self.size = identity, stat.st_size
-        self.stamp = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        grown, replaced = size != self.size, self._identity not in (None, identity)
+        self._identity, self.size = identity, size
         if not self.offset:
             return None
-        if stat.st_size < self.offset:
+        if size < self.offset:
             return "truncated"
         if replaced and not self.is_fingerprinted:  # fingerprints tell a change from a newer copy, as rsync makes
             return "replaced"
@@ -117,6 +115,12 @@ class LineTail:
         last = max(first, bisect_right(self._starts, start + limit) - 1)
         size = self._starts[last] - start
         return OVERSIZED if size > MAX_LINE_BYTES + 2 else self.bytes_at(start, size), last - first + 1
+
+    def _measure(self) -> tuple[object, int]:
+        """What tells this file from one that replaces it, and its size. It also sets `stamp`."""
+        stat = self.path.stat()
+        self.stamp = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        return (stat.st_dev, stat.st_ino), stat.st_size
 
     def _split(self, data: bytes) -> list[bytes]:
         self.read_ascii = data.isascii()

@@ -1,5 +1,6 @@
 """The contract for a source, and the follower of files that all sources share."""
 
+import re
 import time
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ from hansard_tui.log.damage import Damage
 from hansard_tui.log.decode import MAX_LINE_BYTES, dumps, loads
 from hansard_tui.log.events import REQUEST, Event, Record
 from hansard_tui.log.tail import LineTail
+from hansard_tui.sources.unpack import DAMAGED, CopiedTail, open_unpacked
 from hansard_tui.wire.content import mapping
 
 # These logs never say that they have ended, so one counts as live for this long after it last changed.
@@ -38,10 +40,10 @@ class LogFile(Struct):
 class FollowedFile:
     """A growing file, and what is wrong with it."""
 
-    def __init__(self, path: Path) -> None:
-        self.tail = LineTail(path)
+    def __init__(self, tail: LineTail) -> None:
+        self.tail = tail
         self.fault: str | None = None  # why it cannot be read now
-        self.damage = Damage(path.name)
+        self.damage = Damage(tail.path.name)
 
     def poll(self) -> Problem | None:
         """Look at the file again. A problem means that what was read from it no longer stands."""
@@ -72,6 +74,8 @@ class FollowedFile:
         tail, found = self.tail, self.damage.problems()
         if self.fault:
             found.append(self.problem(self.fault))
+        if settled and isinstance(tail, CopiedTail) and tail.fault:
+            found.append(self.problem(tail.fault))
         if settled and not tail.behind and tail.partial.strip():
             found.append(self.problem("torn: the last line stops part way", tail.lines_read + 1))
         return found
@@ -81,10 +85,8 @@ class FollowedFile:
 
     @property
     def recent(self) -> bool:
-        try:
-            return time.time() - self.tail.path.stat().st_mtime < LIVE_SECONDS
-        except OSError:
-            return False
+        parts = self.tail.parts if isinstance(self.tail, CopiedTail) else [self.tail.path]
+        return time.time() - measured(parts)[1].timestamp() < LIVE_SECONDS
 
 
 class SourceLog(Log):
@@ -102,6 +104,11 @@ class SourceLog(Log):
         self.sid = sid
         self.revisions = Revisions()
         self.notices: list[Problem] = []
+
+    @classmethod
+    def opens(cls, path: Path, start: bytes) -> bool:
+        """Whether a file's first bytes show that it is of this kind."""
+        return cls.opening is not None and re.match(cls.opening, start) is not None
 
     @classmethod
     def recognise(cls, record: Record, path: Path) -> LogFile | None:
@@ -169,10 +176,12 @@ class SourceLog(Log):
 
 
 def first_records(path: Path) -> Iterator[Record]:
-    with path.open("rb") as file:
+    with open_unpacked(path) as file, suppress(*DAMAGED):
+        size = 0
         for _ in range(HEAD_LINES):
             line = file.readline(MAX_LINE_BYTES)
-            if not line or file.tell() > 2 * MAX_LINE_BYTES:
+            size += len(line)
+            if not line or size > 2 * MAX_LINE_BYTES:
                 return
             with suppress(ValueError):
                 yield mapping(loads(line))

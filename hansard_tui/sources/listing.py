@@ -1,6 +1,7 @@
 """Finds the sessions of other tools that a path names, or that lie below it."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
@@ -10,11 +11,14 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing, Log
 from hansard_tui.sources.base import LogFile
 from hansard_tui.sources.registry import SOURCES, identify, open_file
+from hansard_tui.sources.unpack import ENDINGS
 
 MAX_DEPTH = 4  # enough for `.codex`, which holds sessions/YYYY/MM/DD
 MAX_FOLDERS = 50_000
-_ENDINGS = (".jsonl", ".json", ".ndjson")
-_NEVER_LOG_FILES = (".hansard-cold.json", ".meta.json")
+# OpenClaw adds the reason and the time to the name of a session that it puts away.
+_LOG_NAME = re.compile(r"\.(?:jsonl(?:\.(?:reset|deleted)\.[\w.-]+)?|json|ndjson|sqlite)(?:\.gz|\.zstd?)?\Z")
+# Not sessions: notes about one, or copies of it.
+_NEVER_LOG_NAME = re.compile(r"\.(?:hansard-cold\.json|meta\.json|(?:trajectory|checkpoint\.[\w-]+)\.jsonl)")
 _NEVER_LOG_FOLDERS = {"lost+found", "node_modules", "objects", "revisions", "site-packages"}
 
 
@@ -71,7 +75,7 @@ def unreadable_below(root: Path, skipping: Container[str] = (), depth: int = 0) 
 
 
 def _may_be_log(entry: os.DirEntry[str]) -> bool:
-    return entry.name.endswith(_ENDINGS) and not entry.name.endswith(_NEVER_LOG_FILES) and _is_file(entry)
+    return bool(_LOG_NAME.search(entry.name)) and not _NEVER_LOG_NAME.search(entry.name) and _is_file(entry)
 
 
 def _identified(paths: Iterable[Path]) -> list[LogFile]:
@@ -96,13 +100,13 @@ def _walk(root: Path, skipping: Container[str] = ()) -> Iterator[list[Path]]:
         elif any(entry.name.startswith("w_") and entry.name.endswith(".jsonl") for entry in entries):
             continue  # a Hansard session
         names = {entry.name for entry in entries if _may_be_log(entry)}
+        names -= {name + ending for name in names for ending in ENDINGS}  # compressed, and the original kept
         yield [Path(folder, name) for name in sorted(names)]
         if depth < MAX_DEPTH:
             below = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
             # A folder named after a transcript holds its subagents.
-            wanted = (
-                entry for entry in below if entry.name not in _NEVER_LOG_FOLDERS and f"{entry.name}.jsonl" not in names
-            )
+            taken = _NEVER_LOG_FOLDERS | {name.partition(".jsonl")[0] for name in names if ".jsonl" in name}
+            wanted = (entry for entry in below if entry.name not in taken)
             folders += [(entry.path, depth + 1) for entry in wanted]
         if len(folders) > MAX_FOLDERS and depth:
             raise HansardError(f"{root} has over {MAX_FOLDERS:,} folders to search; name one nearer to the logs")

@@ -1,6 +1,5 @@
 """The sources, and which of them wrote a file."""
 
-import re
 from pathlib import Path
 
 from hansard_tui.errors import HansardError
@@ -12,9 +11,11 @@ from hansard_tui.sources.base import FollowedFile, LogFile, SourceLog, first_rec
 from hansard_tui.sources.claude.log import ClaudeLog
 from hansard_tui.sources.codex.log import CodexLog
 from hansard_tui.sources.otlp.log import TraceLog
+from hansard_tui.sources.pi.log import OpenClawLog, PiLog
 from hansard_tui.sources.unknown import by_content, by_signature
+from hansard_tui.sources.unpack import DAMAGED, open_unpacked, plain_path
 
-SOURCES: tuple[type[SourceLog], ...] = (TraceLog, ClaudeLog, CodexLog)
+SOURCES: tuple[type[SourceLog], ...] = (TraceLog, ClaudeLog, CodexLog, PiLog, OpenClawLog)
 
 _HEAD_BYTES = 4096
 
@@ -22,22 +23,25 @@ _HEAD_BYTES = 4096
 def identify(path: Path) -> LogFile:
     """Raises `HansardError`, naming the format, for a file that we do not read."""
     try:
-        with path.open("rb") as file:
-            start = file.read(_HEAD_BYTES).removeprefix(b"\xef\xbb\xbf")
-        name = None if start.startswith(b'{"') else by_signature(start)
-        found = None if name else _recognise(path, start)
+        with open_unpacked(path) as file:
+            start = file.read1(_HEAD_BYTES).removeprefix(b"\xef\xbb\xbf")
+        found = _recognise(path, start)
+    except DAMAGED as error:
+        raise HansardError(f"cannot read {path}: its compressed data is damaged or cut short ({error})") from None
     except OSError as error:
         raise HansardError(f"cannot read {path}: {error.strerror}") from None
     if found is None:
         *titles, last = ["Hansard sessions", *(source.title for source in SOURCES)]
         known = f"{', '.join(titles)} and {last}"
-        raise HansardError(f"{path} looks like {name or by_content(start)}. {known} can be opened.")
+        raise HansardError(f"{path} looks like {by_signature(start) or by_content(start)}. {known} can be opened.")
     return found
 
 
 def open_file(path: Path) -> Log | None:
     """None for a Hansard segment."""
     file = identify(path)
+    if file.source is None and path != plain_path(path):
+        raise HansardError(f"{path} is a compressed Hansard segment; unpack it first")
     if file.source is None or (file.source is AwaitedLog and path.name.startswith("w_")):
         return None
     return file.source(path, file.sid)
@@ -45,8 +49,10 @@ def open_file(path: Path) -> Log | None:
 
 def _recognise(path: Path, start: bytes) -> LogFile | None:
     for source in SOURCES:
-        if source.opening and re.match(source.opening, start):
-            return LogFile(path, source, path.stem)
+        if source.opens(path, start):
+            return LogFile(path, source, plain_path(path).stem)
+    if by_signature(start):
+        return None
     likely = None
     for record in first_records(path):
         if "v" in record and ("seq" in record or "sid" in record):
@@ -64,9 +70,9 @@ def _unfinished(path: Path, start: bytes) -> bool:
     """Whether all that the file holds is blank, or the beginning of its first record."""
     if not start.lstrip().startswith(b"{"):
         return not start.strip()
-    with path.open("rb") as file:
+    with open_unpacked(path) as file:
         line = file.readline(MAX_LINE_BYTES)
-    return not (line.endswith(b"\n") or len(line) == MAX_LINE_BYTES or b"}\r{" in line or is_whole(line))
+    return not (line.endswith(b"\n") or len(line) == MAX_LINE_BYTES or b"\r" in line.rstrip() or is_whole(line))
 
 
 class AwaitedLog(SourceLog):
@@ -76,7 +82,7 @@ class AwaitedLog(SourceLog):
 
     def __init__(self, path: Path, sid: str) -> None:
         super().__init__(path, sid)
-        self._file = FollowedFile(path)
+        self._file = FollowedFile(LineTail(path))
         self._log: Log | None = None
 
     def files(self) -> list[FollowedFile]:

@@ -1,21 +1,26 @@
 """For sources that write one record a line and one session a file, with more files for its subagents."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
 
-from hansard_tui.conversation.agent import Conversation
-from hansard_tui.conversation.payload import Place
+from hansard_tui.conversation.agent import Agent, Conversation, Time
+from hansard_tui.conversation.payload import Place, given
 from hansard_tui.log.base import Abilities, Listing
 from hansard_tui.log.decode import loads, parse_time
 from hansard_tui.log.events import Event, Record, order_key
+from hansard_tui.log.memory import latest_credible_time
+from hansard_tui.log.tail import LineTail
 from hansard_tui.sources.base import FollowedFile, LogFile, SourceLog, measured
 from hansard_tui.sources.slim import salvage
+from hansard_tui.sources.unpack import DAMAGED, open_unpacked, plain_path
 from hansard_tui.wire.content import mapping
 
 
@@ -29,11 +34,12 @@ Line = TypeVar("Line", bound=Stamped)
 class Reader(ABC, Generic[Line]):
     """Turns the lines of one file into events. `shape` is a struct of the fields that are needed while reading."""
 
-    def __init__(self, path: Path, log: "TranscriptLog", shape: Any) -> None:
-        self.file = FollowedFile(path)
-        self.place = Place(log.sid, path.name, self.file.tail.line)
+    def __init__(self, tail: LineTail, log: "TranscriptLog", shape: Any) -> None:
+        self.file = FollowedFile(tail)
+        self.place = Place(log.sid, tail.path.name, tail.line)
         self.conversation, self.revisions, self.skipped = log.conversation, log.revisions, log.skipped
         self.last_damaged = 0
+        self.outdated = False  # a record has changed what was handed out, so the session is read again
         self._latest: datetime | None = None
         self._taking = b""
         self._shape = shape
@@ -47,6 +53,13 @@ class Reader(ABC, Generic[Line]):
     @abstractmethod
     def take(self, record: Line, line: int) -> None: ...
 
+    def caught_up(self) -> None:
+        """All that the file holds so far has been taken."""
+
+    def note_fork(self, agent: Agent, parent: str, ts: Time) -> None:
+        text = f"Forked from {parent}. The model sees that session's history, whose events are shown there."
+        agent.note("fork", ts, given, {"text": text})
+
     def whole(self) -> Record:
         """All of the record being taken, for the few kinds that need more than their slim fields."""
         try:
@@ -57,7 +70,7 @@ class Reader(ABC, Generic[Line]):
 
     def advance(self) -> None:
         decode, take, conversation = self._decode, self.take, self.conversation
-        conversation.place = self.place
+        conversation.place, limit = self.place, latest_credible_time()
         for number, line in self.file.read():
             self._taking, conversation.line = line, number
             try:
@@ -76,14 +89,21 @@ class Reader(ABC, Generic[Line]):
             ts = record.timestamp
             if ts is not None and (ts.tzinfo is not UTC or not 1 < ts.year < 9999):
                 record.timestamp = ts = parse_time(ts.isoformat())
+            if ts is not None and ts > limit:
+                text = "its time is over a day ahead of this machine's clock; placed after the line before"
+                self.file.damage.flag(number, text, self._latest)
+                record.timestamp = ts = None
             self._latest = ts or self._latest
             take(record, number)
+        if not self.file.tail.behind:
+            self.caught_up()
 
 
 class TranscriptLog(SourceLog):
     """Parents are read before their subagents, so that each subagent finds the call that started it."""
 
     abilities = Abilities(whole_requests=False, subagent_writers=True, mixes_conversations=False)
+    delegation: ClassVar[bytes] = b""  # a pattern for the records that make a session look for its subagents
 
     def __init__(self, path: Path, sid: str) -> None:
         super().__init__(path, sid)
@@ -104,11 +124,24 @@ class TranscriptLog(SourceLog):
         return []
 
     @classmethod
-    def listings(cls, files: list[LogFile]) -> Iterator[Listing]:
+    def within_reach(cls, parent: Path, subagent: Path) -> bool:
+        """Whether `new_subagents` looks where this file is."""
+        return parent.parent == subagent.parent
+
+    @classmethod
+    def listings(cls, files: list[LogFile]) -> Iterable[Listing]:
+        """A subagent is listed on its own, unless its parent's session would show it."""
         by_sid = {file.sid: file for file in files}
+        parents = {file.path: by_sid[file.parent] for file in files if file.parent in by_sid}
+        delegating = {path for path in {parent.path for parent in parents.values()} if _holds(path, cls.delegation)}
+        parents = {
+            path: parent
+            for path, parent in parents.items()
+            if parent.path in delegating and cls.within_reach(parent.path, path)
+        }
         members: dict[Path, list[Path]] = {}
         for file in files:
-            members.setdefault(_owner(file, by_sid), []).append(file.path)
+            members.setdefault(_owner(file, parents), []).append(file.path)
         for file in files:
             if file.path in members:
                 paths = members[file.path] + cls.hidden_files(file.path)
@@ -130,6 +163,9 @@ class TranscriptLog(SourceLog):
             if reader is None or generation != self.generation:
                 return []
         reader.advance()
+        if reader.outdated:
+            self._read_again()
+            return []
         if self._next() is None:
             self._discover()
         return sorted(self.conversation.drain(), key=order_key)
@@ -145,11 +181,14 @@ class TranscriptLog(SourceLog):
     def _poll(self) -> None:
         self._polled = True
         if self.poll_files():
-            self.generation += 1
-            self._restart()
-            self.poll_files()
+            self._read_again()
         else:
             self._discover()
+
+    def _read_again(self) -> None:
+        self.generation += 1
+        self._restart()
+        self.poll_files()
 
     def _discover(self) -> None:
         found = {reader.file.tail.path: reader for reader in self.new_subagents()}
@@ -158,12 +197,22 @@ class TranscriptLog(SourceLog):
             self._poll()
 
 
-def _owner(file: LogFile, by_sid: dict[str, LogFile]) -> Path:
+def _owner(file: LogFile, parents: dict[Path, LogFile]) -> Path:
     """The file whose session this one is read as part of: itself, unless it is a subagent's."""
     seen, own = {file.path}, file.path
-    while file.parent in by_sid and file.path.stem.endswith(file.sid):
-        file = by_sid[file.parent]
+    while file.path in parents and plain_path(file.path).stem.endswith(file.sid):
+        file = parents[file.path]
         if file.path in seen:
             return own
         seen.add(file.path)
     return file.path
+
+
+def _holds(path: Path, pattern: bytes) -> bool:
+    carried = b""
+    with suppress(OSError, *DAMAGED), open_unpacked(path) as file:
+        while block := file.read(256 * 1024):
+            if re.search(pattern, carried + block):
+                return True
+            carried = block[-100:]
+    return False

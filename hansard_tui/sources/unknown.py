@@ -5,8 +5,8 @@ import re
 _UNPACK = "; unpack it first"
 _EXPORT = "; export the traces as OTLP/JSON (`format: json` in the Collector's file exporter)"
 _SIGNATURES = (
-    (rb"\x1f\x8b", "gzip data" + _UNPACK),
-    (rb"\x28\xb5\x2f\xfd", "Zstandard data" + _UNPACK),
+    (rb"\x1f\x8b|\x28\xb5\x2f\xfd", "data that was compressed twice" + _UNPACK),
+    (rb"(?s).{257}ustar", "a tar archive" + _UNPACK),
     (rb"PK\x03\x04", "a ZIP archive" + _UNPACK),
     (rb"BZh\d|\xfd7zXZ", "bzip2 or xz data" + _UNPACK),
     (rb"SQLite format 3", "an SQLite database"),
@@ -40,11 +40,15 @@ _OTHER_JSON = (
         {"payload", "timestamp", "type"},
         "a Codex rollout that is damaged or reformatted; it needs one record on each line",
     ),
+    ({"parentId", "timestamp", "type"}, "a pi session that is damaged or reformatted; it needs one entry on each line"),
+    ({"sessionId", "updatedAt"}, "OpenClaw's index of sessions; open its folder"),
     ({"sid", "seq", "w"}, "a Hansard segment that is damaged or reformatted; it needs one event on each line"),
 )
 
 
 def by_signature(start: bytes) -> str | None:
+    if start.startswith(b'{"'):
+        return None
     return next((name for signature, name in _SIGNATURES if re.match(signature, start)), None)
 
 

@@ -7,7 +7,7 @@ import uuid
 
 from hansard_tui.sources import list_sources
 from tests.benchmarks.harness import OURS, Result, best_of, run_process
-from tests.sources.logs import Claude, Codex, answers, batch, calls, chat, said, tool, write
+from tests.sources.logs import Claude, Codex, Pi, answers, batch, calls, chat, in_group, said, tool, write
 
 DECODE = "import sys, {0}\nfor line in open(sys.argv[1], 'rb'): {1}(line)"
 DECODERS = {"json": "json.loads", "msgspec": "msgspec.json.decode"}
@@ -52,6 +52,18 @@ def codex_turns(chance):
         log.records = []
 
 
+def pi_turns(chance):
+    log = Pi()
+    while True:
+        log.user(in_group(chance.choice(["amara", "bao"]), "Find out why the basket total is wrong, and fix it"))
+        for _ in range(10):
+            log.use(f"call_{log.second}")
+            log.records[-1]["message"]["content"][0]["text"] = tool_output(chance)
+        log.say("Fixed.")
+        yield log.records
+        log.records = []
+
+
 def trace_turns(chance):
     for turn in range(sys.maxsize):
         history, spans = [said("system", "Be careful. " * 200), said("user", f"Check basket {turn}")], []
@@ -75,7 +87,11 @@ def made(path, turns, megabytes):
 
 
 def run(scratch):
-    kinds = [("Claude Code transcript", claude_turns, 3), ("Codex rollout", codex_turns, 3)]
+    kinds = [
+        ("Claude Code transcript", claude_turns, 3),
+        ("Codex rollout", codex_turns, 3),
+        ("OpenClaw session", pi_turns, 3),
+    ]
     for name, turns, limit in [*kinds, ("file of traces", trace_turns, None)]:
         small, large = (made(scratch / f"{turns.__name__}-{size}.jsonl", turns, size) for size in (10, 100))
         ours = run_process(OURS, "inspect", large, "--json")

@@ -115,6 +115,47 @@ class Codex:
         self.event("task_complete")
 
 
+class Pi:
+    def __init__(self, sid="p1", second=0, **header):
+        self.second, self.last = second, None
+        self.records = [{"type": "session", "version": 3, "id": sid, "timestamp": stamp(second), "cwd": "/"} | header]
+
+    def add(self, kind, **fields):
+        self.second += 1
+        entry = {"type": kind, "id": f"e{self.second}", "parentId": self.last, "timestamp": stamp(self.second)}
+        self.records.append(entry | fields)
+        self.last = entry["id"]
+        return self.last
+
+    def message(self, role, **fields):
+        return self.add("message", message={"role": role} | fields)
+
+    def user(self, text, **fields):
+        return self.message("user", content=[{"type": "text", "text": text}], **fields)
+
+    def reply(self, *blocks, stop="stop", model="small"):
+        usage = {"input": 3, "cacheRead": 7, "output": 2}
+        return self.message("assistant", content=list(blocks), model=model, stopReason=stop, usage=usage)
+
+    def say(self, text="Done.", **fields):
+        return self.reply({"type": "text", "text": text}, **fields)
+
+    def use(self, call, **result):
+        self.reply({"type": "toolCall", "id": call, "name": "exec", "arguments": {"command": call}}, stop="toolUse")
+        self.message("toolResult", toolCallId=call, content=[{"type": "text", "text": "done"}], **result)
+
+
+def block(label, value, mark=" (untrusted metadata):"):
+    return f"{label}{mark}\n```json\n{json.dumps(value, indent=2)}\n```\n\n"
+
+
+def in_group(name, text, history=None, **info):
+    """A group chat's message, as OpenClaw words it."""
+    info = {"sender_id": f"id-{name}", "sender": name, "is_group_chat": True} | info
+    quoted = block("Chat history since last reply", history, " (untrusted, for context):") if history else ""
+    return block("Conversation info", info) + quoted + text
+
+
 def typed(value):
     if isinstance(value, dict):
         return {"kvlistValue": {"values": pairs(value)}}
@@ -207,6 +248,19 @@ def busy_codex():
     return log.records
 
 
+def busy_pi():
+    log = Pi()
+    log.user("Tidy the café folder")
+    log.use("ls")
+    kept = log.user(in_group("bao", "Keep the logs", [{"sender": "emre", "timestamp_ms": 1, "body": "Careful"}]))
+    log.use("rm", details={"status": "completed", "exitCode": 1})
+    log.add("compaction", summary="The story so far", firstKeptEntryId=kept)
+    log.reply({"type": "thinking", "thinking": "It failed."}, {"type": "text", "text": "Done."})
+    log.message("bashExecution", command="ls", output="logs")
+    log.user("[Telegram Shop id:-1 2026-03-02 09:00 UTC] Amara (7): Thanks\n[message_id: 4]")
+    return log.records
+
+
 def busy_traces():
     history = [said("system", "Be careful."), said("user", "Refund order 8472, café")]
     flat = {"llm.request.type": "chat", "gen_ai.prompt.0.role": "user", "gen_ai.prompt.0.content": "Check it"}
@@ -224,7 +278,7 @@ def busy_traces():
     return list(map(batch, spans))
 
 
-BUSY = {"claude": busy_claude, "codex": busy_codex, "otlp": busy_traces}
+BUSY = {"claude": busy_claude, "codex": busy_codex, "otlp": busy_traces, "pi": busy_pi}
 
 
 class Opened:
@@ -239,6 +293,12 @@ class Opened:
 
     def texts(self, kind=MESSAGE):
         return [event.record()["text"] for event in self.of(kind)]
+
+    def spoken(self):
+        return [(event.user_id, event.record()["text"]) for event in self.of(MESSAGE)]
+
+    def statuses(self):
+        return [result.status for result in self.of(RESULT)]
 
     def notes(self):
         return self.texts(NOTE)

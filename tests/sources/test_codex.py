@@ -5,6 +5,7 @@ import pytest
 from hansard_tui.log.events import REQUEST, RESPONSE, RESULT, TURN_END
 from hansard_tui.log.revision import load_revision
 from hansard_tui.sources import list_sources
+from hansard_tui.wire import parse_reply
 from tests.sources.logs import Codex, Opened, write
 
 
@@ -141,3 +142,141 @@ def test_a_subagents_turns_trace_back_to_the_calls_that_prompted_them(tmp_path, 
     assert (session.started_by("a_patch"), session.blamed("a_patch")[1]) == ("a_send", ["Now fix it"])
     assert [listing.name for listing in list_sources(tmp_path)] == ["t1"]
     assert Opened(path).blamed("a_patch") == ("unattributed", [])
+
+
+def command(log, call, code, **fields):
+    log.event("item_completed", item={"type": "CommandExecution", "id": call, "exit_code": code} | fields)
+
+
+@pytest.mark.parametrize(
+    ("codes", "header", "status"),
+    [
+        ([0, 2, 0], "Script completed", "error"),
+        ([0], "Script failed", "error"),
+        ([0], "Script completed", "ok"),
+        ([0], "Script running with cell ID 1", "completed"),
+        ([], "Script completed", "completed"),
+    ],
+)
+def test_a_script_fails_if_any_of_its_commands_does(log, opened, codes, header, status):
+    log.item("custom_tool_call", name="exec", call_id="script", input="run()")
+    command(log, "typed", 1, source="user_shell")
+    for number, code in enumerate(codes):
+        command(log, f"inner-{number}", code)
+    log.item("custom_tool_call_output", call_id="script", output=[{"type": "input_text", "text": header}])
+    assert opened().statuses() == [status]
+
+
+def test_failures_that_only_a_report_shows(log, opened):
+    log.item("function_call", name="send", call_id="mcp")
+    log.event("mcp_tool_call_end", call_id="mcp", result={"Ok": {"isError": True}})
+    log.item("function_call_output", call_id="mcp", output="no such inbox")
+    log.use("slow", "Process running with session ID 4\nOutput:\n")
+    command(log, "slow", 1, stderr="out of disk")
+    log.item("web_search_call", status="failed")
+    log.item("web_search_call", status="completed")
+    session = opened()
+    assert session.statuses() == ["error", "completed", "error", "error", "ok"]
+    assert session.of(RESULT)[2].record()["error"] == "out of disk"
+
+
+def test_a_heartbeat_is_nobodys_request(log, opened):
+    log.task("Hello")
+    log.finish()
+    log.task("<heartbeat>tidy up</heartbeat>")
+    log.use("rm")
+    log.finish()
+    log.task("Tidy up")
+    log.records[-2]["payload"]["internal_chat_message_metadata_passthrough"] = {
+        "content_item_kinds": ["user.heartbeat"]
+    }
+    log.use("mv")
+    session = opened()
+    assert session.texts() == ["Hello"]
+    assert session.blamed("a_rm")[1] == session.blamed("a_mv")[1] == []
+
+
+def test_shell_commands_and_goals_are_the_persons(log, opened):
+    log.inject("<user_shell_command>\n<command>\ngit push\n</command>\n<result>\nExit code: 0\n</result>")
+    log.event("thread_goal_updated", goal={"objective": "Ship it"})
+    log.event("thread_goal_updated", goal={"objective": "Ship it", "status": "paused"})
+    log.event("thread_goal_updated", goal={"objective": "The model's own"}, turnId="t")
+    log.item("agent_message", content="A subagent is done")
+    log.use("ship")
+    assert opened().blamed("a_ship")[1] == ["!git push", "Ship it"]
+
+
+def test_reasoning_is_part_of_the_call(log, opened):
+    log.item("reasoning", summary=[{"type": "summary_text", "text": "They want it gone."}])
+    log.use("rm")
+    session = opened()
+    assert parse_reply(session.log.body(session.of(RESPONSE)[0])).reasoning == "They want it gone."
+
+
+def forked(thread, second, **meta):
+    fork = Codex(thread, second)
+    fork.records[0]["payload"] |= meta
+    return fork
+
+
+@pytest.mark.parametrize("with_turn_ids", [True, False])
+def test_a_forks_copies_count_only_where_there_is_no_original(tmp_path, log, opened, with_turn_ids):
+    log.task("Refund it")
+    log.use("refund")
+    log.finish()
+    if not with_turn_ids:
+        del log.records[1]
+    fork = forked("t2", 50, forked_from_id="t1")
+    fork.records += log.records
+    fork.task("Refund it" if with_turn_ids else "Apologise")
+    fork.finish()
+    path = write(tmp_path / "2026/04/09/rollout-t2.jsonl", fork.records)
+    assert Opened(path).counts() == (2, 1, 0, 3)
+    assert opened().counts() == (1, 1, 0, 2)
+    assert Opened(path).counts() == (1, 0, 0, 1)
+    assert Opened(path).history(0)[:2] == ["Refund it", "refund"]
+
+
+def test_a_fork_that_points_at_its_history_sees_it_up_to_the_fork(tmp_path, log, opened):
+    log.task("Never touch the orchard")
+    child = forked("t2", 20, history_base={"thread_id": "t1", "end_ordinal_exclusive": len(log.records)})
+    child.task("Go on")
+    end = len(log.records) + len(child.records)
+    grandchild = forked("t3", 40, history_base={"thread_id": "t2", "end_ordinal_exclusive": end})
+    grandchild.task("Tidy")
+    grandchild.use("rm")
+    log.task("Said after the fork")
+    child.task("So was this")
+    path = write(tmp_path / "2026/03/04/rollout-t3.jsonl", grandchild.records)
+    assert "not here" in Opened(path).log.problems()[0].text
+    write(tmp_path / "2026/03/03/rollout-t2.jsonl", child.records)
+    opened()
+    assert Opened(path).history(0) == ["Never touch the orchard", "Go on", "Tidy"]
+    assert (Opened(path).texts(), Opened(path).log.problems()) == (["Tidy"], [])
+
+
+@pytest.mark.parametrize("link", ["event", "item", "path"])
+def test_newer_subagents_are_part_of_their_parents_session(tmp_path, log, opened, link):
+    log.task("Tidy it")
+    log.use("spawn", '{"task_name": "/root/tidy"}' if link == "path" else "{}", "spawn_agent")
+    if link == "event":
+        log.event("sub_agent_activity", event_id="spawn", kind="started", agent_thread_id="t2")
+    elif link == "item":
+        activity = {"type": "SubAgentActivity", "id": "spawn", "kind": "started", "agent_thread_id": "t2"}
+        log.event("item_completed", item=activity)
+    child = Codex("t2", log.second, parent="t1")
+    meta = child.records[0]["payload"]
+    meta["source"]["subagent"]["thread_spawn"]["agent_path"], meta["subagent_history_start_ordinal"] = "/root/tidy", 2
+    child.item("function_call", name="shell", call_id="copied")
+    child.item("agent_message", content="Tidy")
+    child.use("rm")
+    write(tmp_path / "2026/03/02/rollout-t2.jsonl", child.records)
+    session = opened()
+    assert (session.started_by("a_rm"), session.blamed("a_rm")[1], session.counts()[1]) == ("a_spawn", ["Tidy it"], 2)
+    assert [listing.name for listing in list_sources(tmp_path)] == ["t1"]
+
+
+def test_a_subagent_that_its_parent_would_not_show_is_listed(tmp_path, log, opened):
+    write(tmp_path / "2026/03/02/rollout-t2.jsonl", Codex("t2", parent="t1").records)
+    opened()
+    assert [listing.name for listing in list_sources(tmp_path)] == ["t1", "t2"]

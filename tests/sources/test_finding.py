@@ -13,7 +13,9 @@ SEGMENT = {"v": 3, "sid": "s_x", "w": "w_1", "seq": 1, "id": "w_1", "type": "wri
 PROTOBUF = b"\n\xa1\x02\n\x1c\n\x1a\n\x0cservice.name\x12\n\n\x08refunder"
 
 
-@pytest.mark.parametrize(("source", "name"), [("claude", "claude-code"), ("codex", "codex"), ("otlp", "otlp")])
+@pytest.mark.parametrize(
+    ("source", "name"), [("claude", "claude-code"), ("codex", "codex"), ("otlp", "otlp"), ("pi", "pi")]
+)
 def test_the_content_decides(tmp_path, source, name):
     (path := tmp_path / "notes.txt").write_bytes(b"\ncut off}\n" + as_lines(BUSY[source]()))
     assert open_source(path).format == name
@@ -29,7 +31,9 @@ def test_what_is_left_to_others(tmp_path, data):
 @pytest.mark.parametrize(
     ("data", "name"),
     [
-        (gzip.compress(b"{}", mtime=0), "gzip"),
+        (gzip.compress(PROTOBUF, mtime=0), "protobuf"),
+        (b"\x28\xb5\x2f\xfd" + b"\xff" * 20, "compressed data is damaged"),
+        (as_lines(busy_codex()).replace(b"\n", b"\r"), "one record on each line"),
         (PROTOBUF, "protobuf"),
         (b"\0\0\1\x24" + PROTOBUF, "protobuf"),
         (as_lines(busy_claude()).decode().encode("utf-16"), "UTF-16"),

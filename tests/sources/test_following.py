@@ -1,12 +1,15 @@
 """What holds for every source: growing files, damage, and the ways in which editors save text."""
 
+import gzip
 import os
 
 import pytest
+import zstandard
 
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.events import order_key
-from tests.sources.logs import BUSY, Opened, append, as_lines
+from hansard_tui.sources import list_sources, unpack
+from tests.sources.logs import BUSY, Opened, append, as_lines, write
 
 
 @pytest.fixture(params=BUSY)
@@ -99,3 +102,36 @@ def test_a_log_is_live_while_it_is_recent(path):
 def test_an_unknown_object_is_refused(path):
     with pytest.raises(ObjectError):
         Opened(path).log.object("../log.jsonl")
+
+
+@pytest.mark.parametrize(("ending", "pack"), [(".gz", gzip.compress), (".zst", zstandard.compress)])
+def test_a_compressed_log_is_listed_and_followed(path, data, ending, pack):
+    expected, packed = Opened(path), path.with_name(path.name + ending)
+    counts, texts = expected.counts(), expected.texts()
+    packed.write_bytes(pack(data[: len(data) // 2]))
+    assert len(list_sources(path.parent)) == 1 or expected.log.format == "otlp"
+    path.unlink()
+    session = Opened(packed)
+    append(packed, pack(data[len(data) // 2 :]))
+    session.session.read_all()
+    assert (session.counts(), session.texts(), session.session.problems()) == (counts, texts, [])
+    assert [listing.path for listing in list_sources(path.parent)] == [packed]
+
+
+def test_a_compressed_log_that_stops_early_says_so(path, data, monkeypatch):
+    path.write_bytes(gzip.compress(data)[:-30])
+    assert any("cut short" in problem.text for problem in Opened(path).log.problems())
+    monkeypatch.setattr(unpack, "MAX_UNPACKED_BYTES", 100)
+    path.write_bytes(gzip.compress(data))
+    assert "unpack it" in Opened(path).log.problems()[0].text
+
+
+@pytest.mark.parametrize("source", ["claude", "codex", "pi"])
+def test_one_time_far_ahead_does_not_disturb_the_rest(tmp_path, source):
+    records = BUSY[source]()
+    expected = [event.id for event in Opened(write(tmp_path / "log.jsonl", records)).session.events]
+    records[5]["timestamp"] = "2999-01-01T00:00:00Z"
+    session = Opened(write(tmp_path / "log.jsonl", records))
+    assert sorted(event.id for event in session.session.events) == sorted(expected)
+    assert session.session.events[-1].at.year == 2026
+    assert [(problem.line, "ahead" in problem.text) for problem in session.log.problems()] == [(6, True)]

@@ -8,6 +8,7 @@ from hansard_tui.log.events import Record
 from hansard_tui.sources.base import LogFile, first_records
 from hansard_tui.sources.claude.reader import ClaudeReader, ToolCalls
 from hansard_tui.sources.transcript import TranscriptLog
+from hansard_tui.sources.unpack import plain_path
 from hansard_tui.wire.content import string
 
 # Bookkeeping that can open a transcript, each with a field that only Claude Code gives it.
@@ -17,6 +18,7 @@ _OPENERS = {"summary": "leafUuid", "file-history-snapshot": "snapshot", "queue-o
 class ClaudeLog(TranscriptLog):
     format = "claude-code"
     title = "Claude Code transcripts"
+    delegation = rb'"name": ?"(?:Task|Agent|SendMessage)", ?"input"'
 
     @classmethod
     def recognise(cls, record: Record, path: Path) -> LogFile | None:
@@ -24,15 +26,15 @@ class ClaudeLog(TranscriptLog):
         if kind and "uuid" in record and ("parentUuid" in record or "sessionId" in record):
             if agent and record.get("isSidechain") is True:
                 return LogFile(path, cls, f"agent-{agent}", sid)
-            return LogFile(path, cls, sid or path.stem)
-        if kind and (_OPENERS.get(kind) in record or "sessionId" in record):
-            return LogFile(path, cls, sid or path.stem, certain=False)
+            return LogFile(path, cls, sid or plain_path(path).stem)
+        if kind and (_OPENERS.get(kind) in record or "sessionId" in record) and "traceSchema" not in record:
+            return LogFile(path, cls, sid or plain_path(path).stem, certain=False)
         return None
 
     @classmethod
     def hidden_files(cls, path: Path) -> list[Path]:
         with suppress(OSError, ValueError):
-            return sorted(filter(Path.is_file, (path.with_suffix("") / "subagents").rglob("agent-*.jsonl")))
+            return _agent_files(plain_path(path).with_suffix("") / "subagents", "**/")
         return []
 
     def start(self) -> ClaudeReader:
@@ -44,12 +46,14 @@ class ClaudeLog(TranscriptLog):
         paths = self.hidden_files(self.path)
         if self._calls.delegating:
             # Some versions put subagents among the sessions, and name the parent only inside.
-            paths += filter(self._is_ours, sorted(self.path.parent.glob("agent-*.jsonl")))
+            paths += filter(self._is_ours, _agent_files(self.path.parent))
         new = (path for path in paths if path not in self.readers)
-        return [ClaudeReader(path, self, self._calls, "sub-" + path.stem.removeprefix("agent-")) for path in new]
+        return [
+            ClaudeReader(path, self, self._calls, "sub-" + plain_path(path).stem.removeprefix("agent-")) for path in new
+        ]
 
     def _is_ours(self, path: Path) -> bool:
-        if path in self._strangers or path in self.readers or not path.is_file():
+        if path in self._strangers or path in self.readers:
             return False
         with suppress(OSError):
             for record in first_records(path):
@@ -59,3 +63,9 @@ class ClaudeLog(TranscriptLog):
                         self._strangers.add(path)
                     return file.parent == self.sid
         return False
+
+
+def _agent_files(folder: Path, below: str = "") -> list[Path]:
+    """One of each: the plain file, if it is there beside the compressed one."""
+    paths = sorted(filter(Path.is_file, folder.glob(below + "agent-*.jsonl*")), reverse=True)
+    return sorted({plain_path(path): path for path in paths if plain_path(path).suffix == ".jsonl"}.values())

@@ -2,26 +2,31 @@
 
 from typing import Any
 
+from hansard_tui.conversation import speech
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.values import dig, present, text_of
 from hansard_tui.log.events import Event, Record
 from hansard_tui.sources.claude import records
 from hansard_tui.wire import parse_reply
 from hansard_tui.wire.content import as_text, mapping, objects, string
+from hansard_tui.wire.hosted import block_result
 from hansard_tui.wire.model import MESSAGES
 
 PARENT_PROMPT = "parent prompt"
+UNDELIVERED = "undelivered"
 _NOTE_TITLES = {
-    records.AUTOMATIC: "Sent to the agent, not by a person: ",
-    records.SUMMARY: "Summary that replaced the earlier history: ",
-    records.SHELL: "Shell command run by the person: ",
+    records.AUTOMATIC: speech.AUTOMATIC,
+    records.SUMMARY: speech.SUMMARY,
+    UNDELIVERED: "Typed while the agent worked, and never given to the model: ",
     records.COMMAND: "Slash command: ",
     PARENT_PROMPT: "Prompt from the parent agent: ",
 }
 
 
 def _content(record: Record) -> Any:
-    return dig(record, "attachment", "prompt") if "attachment" in record else dig(record, "message", "content")
+    if "attachment" in record:
+        return dig(record, "attachment", "prompt")
+    return mapping(record.get("message") or record).get("content")
 
 
 def _blocks(content: Any) -> list[Record]:
@@ -33,20 +38,20 @@ def _block(place: Place, event: Event, index: int) -> Record:
     return blocks[index] if index < len(blocks) else {}
 
 
-def _tag(text: str, name: str) -> str:
-    return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
-
-
 def _prompt(record: Record, kind: str) -> str:
     text = records.unwrapped(text_of(_content(record)))
     if kind == records.COMMAND:
-        return f"{_tag(text, 'command-name')} {_tag(text, 'command-args')}".strip()
-    return _tag(text, "bash-input") if kind == records.SHELL else text
+        return f"{records.tagged(text, 'command-name')} {records.tagged(text, 'command-args')}".strip()
+    return "!" + records.tagged(text, "bash-input") if kind == records.SHELL else text
 
 
 def message(place: Place, event: Event, kind: str) -> Record:
     record = place.load(event.line)
-    return present(text=_prompt(record, kind), mid_turn="attachment" in record or None)
+    return present(text=_prompt(record, kind), mid_turn="attachment" in record or "operation" in record or None)
+
+
+def refusal(place: Place, event: Event, index: int) -> Record:
+    return {"text": records.words_of_refusal(text_of(_block(place, event, index).get("content"))), "mid_turn": True}
 
 
 def prompt_note(place: Place, event: Event, kind: str) -> Record:
@@ -75,7 +80,9 @@ def action(place: Place, event: Event, index: int) -> Record:
 
 
 def result(place: Place, event: Event, index: int) -> Record:
-    return {"error" if event.failed else "output": text_of(_block(place, event, index).get("content"))}
+    block = _block(place, event, index)
+    hosted = block_result(block) if block.get("type") != "tool_result" else None
+    return {"error" if event.failed else "output": hosted.output if hosted else text_of(block.get("content"))}
 
 
 class Chain:
@@ -85,20 +92,22 @@ class Chain:
         self.parents: dict[int, int] = {}
         # The lines of one reply and of its tools' results. Parallel calls leave some of them off the chain.
         self.groups: dict[int, list[int]] = {}
-        # For a compaction, the first and last of the earlier lines that were kept after its summary.
-        self.preserved: dict[int, tuple[int, int]] = {}
+        # For a compaction, the earlier lines that were kept after its summary.
+        self.preserved: dict[int, list[int]] = {}
+        # For a reply or a prompt, the queued messages that the model was given just before it.
+        self.queued: dict[int, list[int]] = {}
 
     def history(self, first_of_reply: int) -> list[int]:
         """The lines that the model had seen when it began a reply."""
         path = []
-        for line in self._back_to(self.parents.get(first_of_reply, 0), 1):
+        for line in self.back_to(self.parents.get(first_of_reply, 0), 1):
             path.append(line)
-            if kept := self.preserved.get(self.parents.get(line, 0)):
-                path += self._back_to(kept[1], kept[0])
+            path += self.preserved.get(self.parents.get(line, 0), ())
         lines = dict.fromkeys(member for line in path for member in self.groups.get(line, (line,)))
-        return [line for line in lines if line < first_of_reply]
+        earlier = [line for line in lines if line < first_of_reply]
+        return [seen for line in [*earlier, first_of_reply] for seen in (*self.queued.get(line, ()), line)][:-1]
 
-    def _back_to(self, line: int, first: int) -> list[int]:
+    def back_to(self, line: int, first: int) -> list[int]:
         # A parent is always an earlier line, so this ends.
         path = []
         while line >= first:
@@ -152,4 +161,6 @@ def _as_sent(record: Record) -> tuple[str, list[Record]]:
         return "user", rendered or _blocks(_content(record))
     if kind in ("user", "assistant") and not record.get("isApiErrorMessage"):
         return kind, _blocks(_content(record))
+    if kind == "queue-operation" or record.get("subtype") == "local_command":
+        return "user", _blocks(_content(record))
     return "", []

@@ -7,19 +7,23 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hansard_tui.conversation.agent import MAIN, Agent, Conversation, Time, ToolUse, Turn, Unanswered
+from hansard_tui.conversation.agent import MAIN, RETURNED, Agent, Conversation, Time, ToolUse, Turn, Unanswered
 from hansard_tui.conversation.values import dig, present, text_of
 from hansard_tui.log.decode import loads, parse_time
 from hansard_tui.log.events import Call, Record
 from hansard_tui.sources.claude import payloads, records
 from hansard_tui.sources.claude.payloads import Chain, Reply
-from hansard_tui.sources.claude.records import Attachment, Block, Line, Message
+from hansard_tui.sources.claude.queue import Queue, Queued
+from hansard_tui.sources.claude.records import Attachment, Block, Launch, Line, Message
 from hansard_tui.sources.slim import unpack
 from hansard_tui.sources.transcript import Reader, TranscriptLog
+from hansard_tui.sources.unpack import ENDINGS, plain_path, tail_of
 from hansard_tui.wire.content import mapping, objects, string
+from hansard_tui.wire.hosted import block_result
 
 _DELEGATING_TOOLS = {"Task": "prompt", "Agent": "prompt", "SendMessage": "message"}
 _SHOWN_SUBTYPES = {"compact_boundary", "api_error", "api_refusal", "model_refusal_fallback", "local_command", "error"}
+_FROM_PEOPLE = (records.TYPED, records.COMMAND, records.SHELL, records.RELAYED)
 _MAX_META_BYTES = 1024 * 1024
 _NOTHING, _NEW_TURN = Unanswered(), Unanswered(starts_turn=True)
 
@@ -66,7 +70,7 @@ class Node(Struct, gc=False):
 
 class ClaudeReader(Reader[Line]):
     def __init__(self, path: Path, log: TranscriptLog, calls: ToolCalls, name: str) -> None:
-        super().__init__(path, log, Line)
+        super().__init__(tail_of(path), log, Line)
         self.calls = calls
         self.agent = ClaudeAgent(self.conversation, name)
         self.chain = Chain()
@@ -75,12 +79,15 @@ class ClaudeReader(Reader[Line]):
         self.latest: dict[bool, str] = {}  # the last record's uuid, off and on a sidechain
         self.started_by: str | None = None  # the id of the tool call that started this file's subagent
         self.shapes: dict[str, Setup] = {}
+        self.queue = Queue()
+        self.forked_from: dict[str, bool] = {}  # sessions that records were copied from, and whether each is at hand
 
     @property
     def ready(self) -> bool:
         if not self.agent.subagent or self.nodes:
             return True
-        with suppress(OSError, ValueError), self.file.tail.path.with_suffix(".meta.json").open("rb") as meta:
+        path = plain_path(self.file.tail.path).with_suffix(".meta.json")
+        with suppress(OSError, ValueError), path.open("rb") as meta:
             self.started_by = string(dig(loads(meta.read(_MAX_META_BYTES)), "toolUseId"))
         return self.started_by is None or self.started_by in self.calls.by_id
 
@@ -88,7 +95,7 @@ class ClaudeReader(Reader[Line]):
         kind, uuid = record.type, record.uuid
         if uuid is None:
             if kind not in ("attachment", "user", "assistant"):
-                self._bookkeeping(kind)
+                self._bookkeeping(kind, line, record.timestamp)
                 return
         elif uuid in self.nodes:
             self.skipped["repeated record"] += 1
@@ -97,7 +104,11 @@ class ClaudeReader(Reader[Line]):
         parent = self.nodes.get(record.parent_uuid or "") or self._adopt(record, line, side)
         self.chain.parents[line] = parent.line
         node = Node(uuid or f"{parent.agent.name}.{line}", line, record.timestamp, parent.agent, parent.unanswered)
-        if kind == "assistant" and record.message:
+        if record.subtype == "compact_boundary":
+            self._compacted(mapping(self.whole().get("compactMetadata")), node)
+        if record.forked_from and self._shown_elsewhere(record.forked_from.session_id, node):
+            self.skipped["record inherited from the parent"] += 1
+        elif kind == "assistant" and record.message:
             self._assistant(record, record.message, node, parent.ts)
         elif kind == "user" and record.message:
             self._user(record, record.message.content, node)
@@ -123,6 +134,16 @@ class ClaudeReader(Reader[Line]):
             return Node("", 0, None, ClaudeAgent(self.conversation, f"sub-{line}"), _NOTHING)
         return Node("", 0, None, self.agent, _NEW_TURN)
 
+    def _shown_elsewhere(self, sid: str, node: Node) -> bool:
+        if sid not in self.forked_from:
+            self.forked_from[sid], here = False, self.file.tail.path
+            with suppress(OSError, ValueError):
+                parents = [here.with_name(f"{sid}.jsonl{ending}") for ending in ("", *ENDINGS)]
+                self.forked_from[sid] = here not in parents and any(map(Path.is_file, parents))
+            if self.forked_from[sid]:
+                self.note_fork(node.agent, sid, node.ts)
+        return self.forked_from[sid]
+
     def _assistant(self, record: Line, message: Message, node: Node, asked: Time) -> None:
         agent, ts = node.agent, node.ts
         if record.is_api_error_message or message.model == "<synthetic>":
@@ -144,11 +165,13 @@ class ClaudeReader(Reader[Line]):
             elif block.type.endswith("tool_use"):
                 self._action(block, index, node, reply)
             elif block.type.endswith("tool_result"):
-                self._result(block, index, node)
+                hosted = block_result({"type": block.type, "content": unpack(block.content)})
+                self._result(block, index, node, "error" if block.is_error or (hosted and hosted.failed) else "ok")
         if spoke and message.stop_reason == "end_turn":
             agent.end(agent.turn, ts, "ok")
 
     def _begin_reply(self, message: Message, node: Node, asked: Time) -> OpenReply:
+        self._take_absorbed(node)
         agent, new, key, lines = node.agent, node.unanswered, message.id or node.key, [node.line]
         if new.command:
             typed = agent.message(new.command.key, new.command.ts, payloads.message, records.COMMAND)
@@ -168,8 +191,8 @@ class ClaudeReader(Reader[Line]):
             prompt = string(dig(unpack(block.input), _DELEGATING_TOOLS[block.name])) or ""
             self.calls.delegating.setdefault(records.unwrapped(prompt), []).append(use)
 
-    def _result(self, block: Block, index: int, node: Node) -> None:
-        call_id, status = block.tool_use_id, "error" if block.is_error else "ok"
+    def _result(self, block: Block, index: int, node: Node, status: str) -> None:
+        call_id = block.tool_use_id
         node.agent.result(call_id or node.key, node.ts, self.calls.by_id.get(call_id), status, payloads.result, index)
         node.agent.active = node.ts
         lines = self.reply_lines.get(call_id)
@@ -177,13 +200,24 @@ class ClaudeReader(Reader[Line]):
             lines.append(node.line)
             self.chain.groups[node.line] = lines
 
+    def _tool_result(self, record: Line, block: Block, index: int, node: Node) -> None:
+        launch = record.tool_use_result
+        only_started = isinstance(launch, Launch) and (launch.background_task_id or launch.is_async)
+        if not block.is_error:
+            self._result(block, index, node, RETURNED if only_started else "ok")
+            return
+        self._result(block, index, node, "error")
+        if records.words_of_refusal(text_of(unpack(block.content))):
+            message = node.agent.message(node.key, node.ts, payloads.refusal, index)
+            node.unanswered = node.unanswered.plus(message, mid_turn=True)
+
     def _user(self, record: Line, content: str | list[Block], node: Node) -> None:
         agent, results = node.agent, False
         if not isinstance(content, str):
             for index, block in enumerate(content):
                 if block.type == "tool_result":
                     results = True
-                    self._result(block, index, node)
+                    self._tool_result(record, block, index, node)
         if results:
             return
         text = records.prompt_text(content)
@@ -193,13 +227,22 @@ class ClaudeReader(Reader[Line]):
             agent.note(node.key, node.ts, payloads.prompt_note, payloads.PARENT_PROMPT)
             node.unanswered = Unanswered(starts_turn=True, delegation=self._delegation(text, node))
             return
-        if kind in (records.TYPED, records.COMMAND, records.SHELL):
+        if agent is self.agent and (kind in _FROM_PEOPLE or kind == records.AUTOMATIC):
+            self._note_undelivered(self.queue.prompted(text))
+            self._take_absorbed(node)
+        if kind in _FROM_PEOPLE:
             agent.end(agent.turn, agent.active)
-        self._prompt(kind, node, node.ts, mid_turn=False)
+        self._prompt(kind, text, node, node.ts, mid_turn=False)
 
-    def _prompt(self, kind: str, node: Node, ts: Time, *, mid_turn: bool) -> None:
+    def _prompt(self, kind: str, text: str, node: Node, ts: Time, *, mid_turn: bool) -> None:
         agent, before = node.agent, node.unanswered
-        if kind == records.TYPED:
+        if kind == records.RELAYED:
+            message = agent.hear(node.key, ts, records.relayed(text), mid_turn=mid_turn)
+            fresh = replace(before, starts_turn=before.starts_turn or not mid_turn)
+            node.unanswered = before.plus(message, mid_turn=mid_turn) if message else fresh
+            return
+        has_words = kind == records.COMMAND and records.tagged(text, "command-args")
+        if kind in (records.TYPED, records.SHELL) or has_words:
             node.unanswered = before.plus(agent.message(node.key, ts, payloads.message, kind), mid_turn=mid_turn)
             return
         if kind in (records.INJECTED, records.COMMAND_OUTPUT):
@@ -212,8 +255,24 @@ class ClaudeReader(Reader[Line]):
             node.unanswered = replace(before, command=replace(node, ts=ts))
         elif kind == records.COMMAND_OUTPUT:  # a command that printed its own output was not a question for the model
             node.unanswered = replace(before, command=None)
-        elif kind in (records.AUTOMATIC, records.SHELL) and not mid_turn:
+        elif kind == records.AUTOMATIC and not mid_turn:
             node.unanswered = replace(before, starts_turn=True)
+
+    def _take_absorbed(self, node: Node) -> None:
+        """The queued messages that the model has been given, and that have no other record."""
+        for queued in self.queue.absorbed() if node.agent is self.agent else ():
+            self.chain.queued.setdefault(node.line, []).append(queued.line)
+            self.conversation.line, own = queued.line, replace(node, key=f"queued.{queued.line}", line=queued.line)
+            self._prompt(_queued_kind(queued), queued.text, own, queued.ts, mid_turn=True)
+            self.conversation.line, node.unanswered = node.line, own.unanswered
+
+    def _note_undelivered(self, left: list[Queued]) -> None:
+        line = self.conversation.line
+        for queued in left:
+            if _queued_kind(queued) in _FROM_PEOPLE:
+                self.conversation.line = queued.line
+                self.agent.note(f"queued.{queued.line}", queued.ts, payloads.prompt_note, payloads.UNDELIVERED)
+        self.conversation.line = line
 
     def _delegation(self, prompt: str, node: Node) -> ToolUse | None:
         """The call that gave a subagent this prompt: the one that its file names, or else one with the same words."""
@@ -227,10 +286,13 @@ class ClaudeReader(Reader[Line]):
     def _attachment(self, attachment: Attachment, node: Node) -> None:
         agent = node.agent
         if attachment.type == "queued_command":
-            kind = records.classify(records.prompt_text(attachment.prompt), attachment.origin, attachment.is_meta)
+            text = records.prompt_text(attachment.prompt)
+            kind = records.classify(text, attachment.origin, attachment.is_meta)
             if attachment.command_mode not in (None, "prompt") or (agent.subagent and attachment.origin is None):
                 kind = records.AUTOMATIC
-            self._prompt(kind, node, parse_time(attachment.timestamp) or node.ts, mid_turn=True)
+            self.queue.recorded(text)
+            typed = parse_time(attachment.timestamp)
+            self._prompt(kind, text, node, typed if typed and node.ts and typed < node.ts else node.ts, mid_turn=True)
         elif attachment.type == "prompt_snapshot":
             snapshot = mapping(self.whole().get("attachment"))
             agent.setup = self._setup(snapshot.get("systemPrompt"), snapshot.get("tools"), agent.setup)
@@ -239,10 +301,12 @@ class ClaudeReader(Reader[Line]):
             self.skipped[f"attachment ({attachment.type})"] += 1
 
     def _system(self, subtype: str, node: Node) -> None:
-        if subtype == "compact_boundary":
-            self._compacted(mapping(self.whole().get("compactMetadata")), node)
-        elif subtype == "local_command":
+        if subtype == "local_command":
             node.unanswered = replace(node.unanswered, command=None)
+            text = text_of(self.whole().get("content"))
+            if records.classify(text, None, None) == records.COMMAND and records.tagged(text, "command-args"):
+                self._prompt(records.COMMAND, text, node, node.ts, mid_turn=node.agent.in_turn)
+                return
         if subtype == "turn_duration":
             node.agent.end(node.agent.turn, node.ts)
         elif subtype in _SHOWN_SUBTYPES:
@@ -255,11 +319,22 @@ class ClaudeReader(Reader[Line]):
             node.agent.end(node.agent.turn, node.agent.active)
         ends = (string(dig(details, "preservedSegment", end)) for end in ("headUuid", "tailUuid"))
         head, tail = (self.nodes.get(uuid or "") for uuid in ends)
-        if head and tail:
-            self.chain.preserved[node.line] = head.line, tail.line
+        listed = dig(details, "preservedMessages", "uuids")
+        if isinstance(listed, list):
+            kept = (self.nodes.get(string(uuid) or "") for uuid in listed)
+            self.chain.preserved[node.line] = [earlier.line for earlier in kept if earlier]
+        elif head and tail:
+            self.chain.preserved[node.line] = self.chain.back_to(tail.line, head.line)
 
-    def _bookkeeping(self, kind: str) -> None:
-        if kind == "api-request-shape":
+    def _bookkeeping(self, kind: str, line: int, ts: Time) -> None:
+        if kind == "queue-operation":
+            record = self.whole()
+            operation, text = str(record.get("operation")), records.unwrapped(text_of(record.get("content")))
+            if operation == "enqueue":
+                self.queue.waiting.append(Queued(line, ts, text))
+            else:
+                self._note_undelivered(self.queue.leave(operation, text, record.get("reason")))
+        elif kind == "api-request-shape":
             record = self.whole()
             shape = mapping(record.get("shape"))
             self.shapes[str(record.get("shapeHash"))] = self._setup(shape.get("system"), shape.get("tools"), Setup())
@@ -272,3 +347,8 @@ class ClaudeReader(Reader[Line]):
         system = text_of(prompt) or None
         tools = before.fields.get("tools", []) if tools is None else objects(tools)
         return Setup(present(system=system, tools=tools or None), self.revisions.add(system, {}, tools))
+
+
+def _queued_kind(queued: Queued) -> str:
+    """The queue's records do not say who wrote a prompt, so only its text can."""
+    return records.classify(queued.text, None, is_meta=queued.text.startswith("<channel "))

@@ -1,13 +1,19 @@
 """The fields of a Claude Code record that are needed while reading, and who wrote a `user` record."""
 
+import re
 from datetime import datetime
+from html import unescape
 
 from msgspec import Raw, Struct
+
+from hansard_tui.conversation import speech
+from hansard_tui.conversation.speech import Utterance
 
 TYPED = "typed"
 COMMAND = "command"
 COMMAND_OUTPUT = "command output"
 SHELL = "shell"
+RELAYED = "relayed"  # from a chat
 INTERRUPTION = "interruption"
 SUMMARY = "summary"
 INJECTED = "injected"  # added to a prompt by the harness
@@ -24,6 +30,9 @@ _OPENINGS = {
     "[Request interrupted by user": INTERRUPTION,
     "<task-notification>": AUTOMATIC,
     "<teammate-message": AUTOMATIC,
+    "<agent-message": AUTOMATIC,
+    "<cross-session-message": AUTOMATIC,
+    "[SYSTEM NOTIFICATION": AUTOMATIC,
     "<local-command-caveat>": INJECTED,
     "<user-prompt-submit-hook>": INJECTED,
     # Not every version marks these.
@@ -33,6 +42,9 @@ _OPENINGS = {
 }
 # Blocks that the harness puts beside what a person typed.
 _WRAPPERS = ("system-reminder", "ide_opened_file", "ide_selection")
+_CHANNEL = re.compile(r"""<channel((?:\s+[\w-]+="[^"]*")*)\s*>""")
+_MESSAGE_IDS = ("message_id", "reply_to")
+_REFUSAL = "The user doesn't want to proceed with this tool use."
 
 
 class Block(Struct, gc=False):
@@ -41,6 +53,7 @@ class Block(Struct, gc=False):
     id: str = ""
     name: str = ""
     input: Raw = Raw()
+    content: Raw = Raw()
     tool_use_id: str = ""
     is_error: bool | None = None
 
@@ -65,6 +78,17 @@ class Attachment(Struct, gc=False, rename="camel"):
     timestamp: str | None = None
 
 
+class Launch(Struct, gc=False, rename="camel"):
+    """What marks the result of a tool that has only been started."""
+
+    background_task_id: str | None = None
+    is_async: bool | None = None
+
+
+class Fork(Struct, gc=False, rename="camel"):
+    session_id: str = ""
+
+
 class Line(Struct, gc=False, rename="camel"):
     type: str = ""
     subtype: str = ""
@@ -75,6 +99,8 @@ class Line(Struct, gc=False, rename="camel"):
     message: Message | None = None
     attachment: Attachment | None = None
     origin: Author | None = None
+    tool_use_result: Launch | list[Raw] | str | None = None
+    forked_from: Fork | None = None  # on each record that a fork copied
     is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
@@ -102,7 +128,35 @@ def classify(text: str, author: Author | None, is_meta: bool | None) -> str:
     kind = author.kind if author else None
     opening = next((found for start, found in _OPENINGS.items() if text.startswith(start)), None)
     if kind == "human":
-        return COMMAND if opening == COMMAND else TYPED
+        return opening if opening in (COMMAND, SHELL) else TYPED
+    if kind == "channel" or (kind is None and is_meta and _CHANNEL.match(text)):
+        return RELAYED
     if kind is not None:
         return AUTOMATIC
     return opening or (INJECTED if is_meta or not text else TYPED)
+
+
+def tagged(text: str, name: str) -> str:
+    return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
+
+
+def relayed(text: str) -> Utterance:
+    """Only the first tag names the sender: any further one is within what they typed."""
+    tag = _CHANNEL.search(text)
+    if tag is None:
+        return Utterance(text, machine=speech.AUTOMATIC)
+    fields = {name: unescape(value) for name, value in re.findall(r'([\w-]+)="([^"]*)"', tag[1])}
+    body = text[tag.end() :]
+    said = Utterance((body.rpartition("</channel>")[0] or body).strip(), fields.get("user") or fields.get("sender"))
+    said.sender_id, chat = fields.get("user_id"), fields.get("chat_id")
+    said.thread = fields.get("thread_ts") or fields.get("thread_id")
+    # A message's id is unique only within its chat.
+    said.message_id, said.reply_to_id = (fields.get(key) and f"{chat}/{fields[key]}" for key in _MESSAGE_IDS)
+    if not said.name and not said.sender_id and not chat:  # a webhook or a monitor
+        said.machine = speech.AUTOMATIC
+    return said
+
+
+def words_of_refusal(result: str) -> str:
+    """What a person told the agent to do instead, when they refused a tool."""
+    return unwrapped(result.partition("the user said:\n")[2]) if result.startswith(_REFUSAL) else ""

@@ -1,45 +1,13 @@
 """The whole records of a Codex rollout's events, and its model calls in the shape of the Responses API."""
 
-import re
-from typing import Any
-
 from msgspec import Struct
 
-from hansard_tui.conversation.agent import RETURNED
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.values import dig, present, text_of, usage
 from hansard_tui.log.events import Event, Record
 from hansard_tui.wire.content import decoded, mapping, objects
+from hansard_tui.wire.hosted import item_result
 from hansard_tui.wire.model import RESPONSES
-
-# Only before `Output:`, so that what a command printed cannot pass for its exit code.
-_EXIT_CODE = re.compile(r"(?:(?!Output:)[^\n]*\n){0,6}?(?:Exit code:|Process exited with code) (-?\d+)")
-_REFUSALS = (
-    "aborted",
-    "apply_patch verification failed",
-    "exec command rejected",
-    "exec_command failed",
-    "execution error",
-    "failed in sandbox",
-    "failed to parse function arguments",
-    "patch rejected",
-    "unsupported call",
-    "write_stdin failed",
-)
-_ANSWER_IN_JSON = {"spawn_agent", "wait_agent", "close_agent", "send_input", "resume_agent"}
-
-
-def outcome(tool: str | None, output: Any) -> str:
-    """Whether a tool failed. A rollout has no flag for it, so this reads the output."""
-    text = output if isinstance(output, str) else text_of(output)
-    if text.startswith("{"):
-        code = dig(decoded(text), "metadata", "exit_code")
-        return RETURNED if type(code) is not int else "error" if code else "ok"
-    if header := _EXIT_CODE.match(text, 0, 1000):
-        return "ok" if header[1] == "0" else "error"
-    if text.startswith(_REFUSALS) or (tool in _ANSWER_IN_JSON and text):
-        return "error"
-    return RETURNED
 
 
 def payload(place: Place, line: int) -> Record:
@@ -54,8 +22,19 @@ def message(place: Place, event: Event, mid_turn: bool) -> Record:
     return present(text=prompt_text(payload(place, event.line)), mid_turn=mid_turn or None)
 
 
+def shell_command(place: Place, event: Event, _: None) -> Record:
+    text = prompt_text(payload(place, event.line))
+    return {"text": "!" + text.partition("<command>")[2].partition("</command>")[0].strip()}
+
+
+def reported_failure(place: Place, event: Event, _: None) -> Record:
+    report = payload(place, event.line)
+    report = mapping(report.get("item")) or report
+    return {"error": text_of(report.get("aggregated_output") or report.get("stderr") or report.get("status"))}
+
+
 def note(place: Place, event: Event, title: str) -> Record:
-    return {"text": f"{title} {prompt_text(payload(place, event.line))}".strip()}
+    return {"text": f"{title.rstrip()} {prompt_text(payload(place, event.line))}".strip()}
 
 
 def output(place: Place, event: Event, _: None) -> Record:
@@ -70,7 +49,16 @@ def action(place: Place, event: Event, _: None) -> Record:
 
 def result(place: Place, event: Event, _: None) -> Record:
     item = payload(place, event.line)
+    if hosted := item_result(item):
+        item["output"] = hosted.output
     return {"error" if event.failed else "output": text_of(item["output"]) if "output" in item else item.get("tools")}
+
+
+class Inherited(Struct, gc=False):
+    """An item of the history that is in an ancestor's rollout."""
+
+    place: Place
+    line: int
 
 
 class Setup(Struct):
@@ -86,7 +74,7 @@ class Sample(Exchange):
 
     __slots__ = ("count", "history", "lines", "seen", "setup")
 
-    def __init__(self, history: list[int], setup: Setup, count: int) -> None:
+    def __init__(self, history: list[int | Inherited], setup: Setup, count: int) -> None:
         self.history = history  # line numbers, shared with later calls
         self.seen = len(history)
         self.setup = setup
@@ -100,8 +88,8 @@ class Sample(Exchange):
         return present(usage=self._usage(place))
 
     def request_body(self, place: Place) -> Record:
-        items = [item for line in self.history[: self.seen] for item in _items(place.load(line))]
-        return self.setup.body | {"input": items}
+        entries = (Inherited(place, at) if isinstance(at, int) else at for at in self.history[: self.seen])
+        return self.setup.body | {"input": [item for at in entries for item in _items(at.place.load(at.line))]}
 
     def response_body(self, place: Place) -> Record:
         output = [payload(place, line) for line in self.lines]

@@ -12,6 +12,7 @@ from hansard_tui.log.tail import OVERSIZED
 from hansard_tui.sources.base import FollowedFile
 from hansard_tui.sources.otlp.spans import Details, Span, attributes, read_span
 from hansard_tui.sources.slim import salvage, unpack
+from hansard_tui.sources.unpack import tail_of
 
 
 class Scope(Struct):
@@ -46,7 +47,7 @@ _decode = msgspec.json.Decoder(Export).decode
 
 class TraceFile(FollowedFile):
     def __init__(self, path: Path, decode: Callable[[bytes], Details]) -> None:
-        super().__init__(path)
+        super().__init__(tail_of(path))
         self._details = decode
         self._open: list[bytes] = []  # the lines of a document that has not ended
         self._opened_at = 0

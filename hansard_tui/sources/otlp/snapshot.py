@@ -1,5 +1,6 @@
 """Which sessions a file of traces holds, or the files of one folder together."""
 
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 from zlib import crc32
@@ -9,6 +10,7 @@ from msgspec import Struct, field
 from hansard_tui.log.decode import dumps
 from hansard_tui.sources.otlp.index import Index, Step
 from hansard_tui.sources.otlp.spans import CONVERSATION
+from hansard_tui.sources.unpack import DAMAGED, open_unpacked
 
 _MAX_NAME = 200  # a file system allows 255 bytes
 
@@ -72,7 +74,7 @@ def key_of(step: Step, trace: list[Step]) -> Key:
 def may_name_conversations(path: Path) -> bool:
     """A look at the bytes, which spares a large file without conversations from being read before it is shown."""
     marks, carried = [name.encode() for name in CONVERSATION], b""
-    with path.open("rb") as file:
+    with open_unpacked(path) as file, suppress(*DAMAGED):
         while block := file.read(1024 * 1024):
             block = carried + block
             if any(mark in block for mark in marks):

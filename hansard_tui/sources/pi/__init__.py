@@ -1,0 +1,1 @@
+"""Sessions of pi, and of OpenClaw, which is built on it."""
