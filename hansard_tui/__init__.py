@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from hansard_tui.record.recorder import SessionRecorder as Session
     from hansard_tui.record.recorder import SessionRecorder as session
     from hansard_tui.record.references import MessageRef, OutputRef, ResultRef
-    from hansard_tui.record.scope import describe
+    from hansard_tui.record.scope import current_turn, describe
     from hansard_tui.record.turn import ActionRef, Turn
     from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 
@@ -76,6 +76,7 @@ __all__ = [
     "apply_corrections",
     "attribute",
     "capture",
+    "current_turn",
     "describe",
     "event_from_json",
     "read_events",
@@ -92,6 +93,7 @@ _HOMES = {
     "WriterError": "errors",
     "DEFAULT_REDACTOR": "secrets.redaction",
     "Redactor": "secrets.redaction",
+    "current_turn": "record.scope",
     "describe": "record.scope",
     "MessageRef": "record.references",
     "Session": "record.recorder",

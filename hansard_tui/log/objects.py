@@ -1,18 +1,24 @@
 """Bodies, inputs, results and revisions: one zstd file each, named by the hash of what it holds.
 
 A delta starts with a skippable frame that names its base, and is compressed with the base as its dictionary.
+Every base has a spare copy, so that no object is lost with another: a whole one beside it, and a delta inside the
+deltas that build on it.
 """
 
 import os
 import re
 import stat
 import struct
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from hashlib import sha256
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
 
 import zstandard
+from msgspec import Struct
 
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.events import REQUEST, RESPONSE, RESULT
@@ -21,14 +27,19 @@ OBJECTS = "objects"  # in a session
 REVISIONS = "revisions"  # in a root
 
 MAX_OBJECT_BYTES = 256 * 1024 * 1024
-MAX_CHAIN_FILES = 64
+MAX_CHAIN_FILES = 256
 MAX_CHAIN_BYTES = 2 * MAX_OBJECT_BYTES
 
 _ALGORITHM = "sha256:"
 _DELTA_MARK = struct.pack("<II", 0x184D2A50, 32)
 _DELTA_HEADER_BYTES = len(_DELTA_MARK) + 32
 _MAX_FILE_BYTES = MAX_OBJECT_BYTES + MAX_OBJECT_BYTES // 128  # zstd grows what it cannot compress
+_SPARE_MARK = struct.pack("<I", 0x184D2A51)
+_SPARE_HEADER = struct.Struct("<4sII")  # the mark, the length of all that follows it, and a checksum
+_CHECKSUM_BYTES = 4
 _RECENT_BYTES = 32 * 1024 * 1024
+_KEEP_EVERY = 16  # of the bodies passed on the way to another, so that reading backwards stays cheap
+_MAX_REPAIRS = 8
 _REF_FIELDS = {REQUEST: ("rev", "body"), RESPONSE: ("body",), RESULT: ("output_ref",)}
 
 
@@ -45,6 +56,10 @@ def object_path(store: Path, ref: str) -> Path:
     if not is_ref(ref):
         raise ObjectError(f"not an object reference: {str(ref)[:80]!r}")
     return store / f"{ref.removeprefix(_ALGORITHM)}.zst"
+
+
+def spare_path(store: Path, ref: str) -> Path:
+    return object_path(store, ref).with_suffix(".spare")
 
 
 def object_refs(record: Mapping[str, Any]) -> Iterator[str]:
@@ -74,73 +89,159 @@ def pack(data: bytes, base: tuple[str, bytes] | None = None) -> bytes:
     return _DELTA_MARK + bytes.fromhex(base_ref.removeprefix(_ALGORITHM)) + frame
 
 
+def with_spare(delta: bytes, base_file: bytes) -> bytes:
+    """What `pack` gave for a delta, with what it gave for the base inside, in a second skippable frame."""
+    header, frame = delta[:_DELTA_HEADER_BYTES], delta[_DELTA_HEADER_BYTES:]
+    spare = _SPARE_HEADER.pack(_SPARE_MARK, _CHECKSUM_BYTES + len(base_file), zlib.crc32(header + base_file))
+    return b"".join((header, spare, base_file, frame))
+
+
+class Unpacked(Struct, frozen=True):
+    """An object that matches its hash, with what it takes to store another as a delta on it."""
+
+    ref: str
+    data: bytes
+    file: bytes  # as `pack` gave it, without a spare
+    chain_files: int  # how many files lead to it, its own included
+    chain_bytes: int  # their size once unpacked
+
+    def followed_by(self, ref: str, data: bytes, file: bytes) -> "Unpacked":
+        return Unpacked(ref, data, file, self.chain_files + 1, self.chain_bytes + len(data))
+
+
+NO_BASE = Unpacked("", b"", b"", 0, 0)
+
+
+class RecentObjects:
+    """Keeps about `limit` bytes, in two generations. That needs no lock, so threads and forks may share it."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._young: dict[tuple[Path, str], Unpacked] = {}
+        self._old: dict[tuple[Path, str], Unpacked] = {}
+        self._young_bytes = 0
+
+    def get(self, store: Path, ref: str) -> Unpacked | None:
+        found = self._young.get((store, ref))
+        if found is None and (found := self._old.pop((store, ref), None)):
+            self.add(store, found)
+        return found
+
+    def add(self, store: Path, unpacked: Unpacked) -> None:
+        self.discard(store, unpacked.ref)
+        if self._young_bytes > self._limit // 2:
+            self._old, self._young, self._young_bytes = self._young, {}, 0
+        self._young[store, unpacked.ref] = unpacked
+        self._young_bytes += _memory(unpacked)
+
+    def discard(self, store: Path, ref: str) -> None:
+        self._old.pop((store, ref), None)
+        if dropped := self._young.pop((store, ref), None):
+            self._young_bytes -= _memory(dropped)
+
+
+def _memory(unpacked: Unpacked) -> int:
+    return len(unpacked.data) + len(unpacked.file) + 512
+
+
 class _Stored(NamedTuple):
     ref: str
     base: str | None
+    header: bytes
+    spare: bytes
     frame: bytes
     size: int  # once unpacked
 
 
-def _unpack(stored: _Stored, base: bytes) -> bytes | None:
+def _parse(wanted: str, ref: str, file: bytes) -> _Stored:
+    base, header, spare, frame = None, b"", b"", file
+    if file.startswith(_DELTA_MARK):
+        header, frame = file[:_DELTA_HEADER_BYTES], file[_DELTA_HEADER_BYTES:]
+        base = _ALGORITHM + header[len(_DELTA_MARK) :].hex()
+    if base and frame.startswith(_SPARE_MARK) and len(frame) > _SPARE_HEADER.size:
+        _, length, checksum = _SPARE_HEADER.unpack_from(frame)
+        end = _SPARE_HEADER.size + length - _CHECKSUM_BYTES
+        spare, frame = frame[_SPARE_HEADER.size : end], frame[end:]
+        if zlib.crc32(header + spare) != checksum:
+            raise _fault(wanted, ref, "was altered")
     try:
-        decompressor = zstandard.ZstdDecompressor(_dictionary(base) if base else None)
-        return decompressor.decompress(stored.frame, allow_extra_data=False)
+        # A skippable frame reports a size of 0, yet has the library allocate whatever length it claims.
+        size = zstandard.frame_content_size(frame) if frame.startswith(zstandard.FRAME_HEADER) else -1
     except zstandard.ZstdError:
-        return None
+        size = -1
+    if not 0 <= size <= MAX_OBJECT_BYTES:
+        raise _fault(wanted, ref, f"was altered: it is no zstd frame of at most {MAX_OBJECT_BYTES >> 20} MB")
+    return _Stored(ref, base, header, spare, frame, size)
+
+
+def _unpack(chain: list[_Stored], base: Unpacked) -> Iterator[Unpacked]:
+    """Each in turn, not yet checked, up to the first that cannot be unpacked."""
+    for stored in chain:
+        try:
+            decompressor = zstandard.ZstdDecompressor(_dictionary(base.data) if base.data else None)
+            data = decompressor.decompress(stored.frame, allow_extra_data=False)
+        except zstandard.ZstdError:
+            return
+        base = base.followed_by(stored.ref, data, stored.header + stored.frame)
+        yield base
 
 
 class ObjectReader:
     """Reads the objects of one session, and the revisions of its root. Neither folder is trusted."""
 
-    def __init__(self, session_dir: Path) -> None:
+    def __init__(self, session_dir: Path, recent: RecentObjects | None = None) -> None:
         session_dir = Path(session_dir).resolve()
-        self._stores = (session_dir / OBJECTS, session_dir.parent / REVISIONS)
+        self.store = session_dir / OBJECTS
+        self._stores = (self.store, session_dir.parent / REVISIONS)
         # Serves only as bases, so that reading a conversation in order unpacks each body once.
-        self._recent: dict[str, bytes] = {}
-        self._recent_bytes = 0
+        self._recent = recent or RecentObjects(_RECENT_BYTES)
 
     def get(self, ref: str) -> bytes:
         """The bytes that hash to `ref`. Raises `ObjectError`."""
-        chain, start = self._chain(ref)
-        data: bytes | None = start
-        for stored in chain:
-            data = None if data is None else _unpack(stored, data)
-        if data is None or ref_of(data) != ref:
-            raise _fault(ref, _first_altered(chain, start), "was altered")
-        if self._recent_bytes > _RECENT_BYTES:
-            self._recent, self._recent_bytes = {}, 0
-        self._recent[ref] = data
-        self._recent_bytes += len(data)
-        return data
+        return self.unpacked(ref).data
 
-    def _chain(self, ref: str) -> tuple[list[_Stored], bytes]:
-        """The files that lead to `ref`, oldest first, and the bytes that the first one builds on."""
-        recent = self._recent
-        chain = [self._load(ref, ref)]
-        while (base := chain[-1].base) and base not in recent:
-            chain.append(self._load(ref, base))
-            work = sum(max(stored.size, len(stored.frame)) for stored in chain)
+    def unpacked(self, ref: str) -> Unpacked:
+        altered: list[str] = []  # bases that are taken from their spare copies
+        while True:
+            chain, start = self._chain(ref, altered)
+            for each in _unpack(chain, start):
+                worth_keeping = each.ref == ref or each.chain_files % _KEEP_EVERY == 0
+                if worth_keeping and ref_of(each.data) == each.ref:
+                    self._recent.add(self.store, each)
+                    if each.ref == ref:
+                        return each
+            culprit = _first_altered(chain, start)
+            if culprit in (ref, *altered) or len(altered) == _MAX_REPAIRS:
+                raise _fault(ref, culprit, "was altered")
+            altered.append(culprit)
+
+    def _chain(self, ref: str, altered: list[str]) -> tuple[list[_Stored], Unpacked]:
+        """The files that lead to `ref`, oldest first, and what the first one builds on."""
+        chain = [_parse(ref, ref, self._read(ref, ref))]
+        work = chain[0].size
+        while base := chain[-1].base:
+            if known := self._recent.get(self.store, base):
+                return chain[::-1], known
+            stored = self._base(ref, base, chain[-1].spare, base in altered)
+            chain.append(stored)
+            work += max(stored.size, len(stored.spare) + len(stored.frame))
             if len(chain) > MAX_CHAIN_FILES or work > MAX_CHAIN_BYTES:
                 raise _fault(ref, ref, "was altered: its chain of deltas loops or is too long")
-        return chain[::-1], recent[base] if base else b""
+        return chain[::-1], NO_BASE
 
-    def _load(self, wanted: str, ref: str) -> _Stored:
-        frame, base = self._read(wanted, ref), None
-        if frame.startswith(_DELTA_MARK):
-            base = _ALGORITHM + frame[len(_DELTA_MARK) : _DELTA_HEADER_BYTES].hex()
-            frame = frame[_DELTA_HEADER_BYTES:]
+    def _base(self, wanted: str, ref: str, spare: bytes, is_altered: bool) -> _Stored:
         try:
-            # A skippable frame reports a size of 0, yet has the library allocate whatever length it claims.
-            size = zstandard.frame_content_size(frame) if frame.startswith(zstandard.FRAME_HEADER) else -1
-        except zstandard.ZstdError:
-            size = -1
-        if not 0 <= size <= MAX_OBJECT_BYTES:
-            raise _fault(wanted, ref, f"was altered: it is no zstd frame of at most {MAX_OBJECT_BYTES >> 20} MB")
-        return _Stored(ref, base, frame, size)
+            if is_altered:
+                raise _fault(wanted, ref, "was altered")
+            return _parse(wanted, ref, self._read(wanted, ref))
+        except ObjectError:
+            with suppress(ObjectError):
+                return _parse(wanted, ref, spare or self._read(wanted, ref, spare_path))
+            raise
 
-    def _read(self, wanted: str, ref: str) -> bytes:
+    def _read(self, wanted: str, ref: str, locate: Callable[[Path, str], Path] = object_path) -> bytes:
         for store in self._stores:
-            path = object_path(store, ref)
+            path = locate(store, ref)
             try:
                 status = os.lstat(path)
                 if store.is_symlink() or not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE_BYTES:
@@ -153,13 +254,9 @@ class ObjectReader:
         raise _fault(wanted, ref, "is missing")
 
 
-def _first_altered(chain: list[_Stored], data: bytes) -> str:
-    for stored in chain:
-        unpacked = _unpack(stored, data)
-        if unpacked is None or ref_of(unpacked) != stored.ref:
-            break
-        data = unpacked
-    return stored.ref
+def _first_altered(chain: list[_Stored], start: Unpacked) -> str:
+    sound = takewhile(lambda each: ref_of(each.data) == each.ref, _unpack(chain[:-1], start))
+    return chain[sum(1 for _ in sound)].ref
 
 
 def _fault(wanted: str, culprit: str, what: str) -> ObjectError:

@@ -56,24 +56,27 @@ class ModelCall:
     """As a `with` block, it records an exception or a missing response as the call's end."""
 
     def __init__(
-        self,
-        session: "SessionRecorder",
-        turn: "Turn | None",
-        request: Any,
-        api: str | None,
-        headers: Mapping[str, str] | None,
-        details: Details,
+        self, session: "SessionRecorder", turn: "Turn | None", api: str | None, headers: Mapping[str, str] | None
     ) -> None:
+        self.id = ""  # of the request, once that is written
+        self.api = api
+        self.rev: str | None = None
+        self.finished = False
+        self.awaiting: str | None = None  # the provider's id for a reply that is still being made
         self._session = session
         self._turn = turn
         self._turn_field = {"turn_id": turn.id} if turn else {}
+        self._headers = _kept(headers)
         self._credentials = _credentials(headers) if session.redactor else []
-        self.finished = False
+        self._sent: float | None = None
+
+    def request(self, request: Any, details: Details) -> Self:
+        session, api = self._session, self.api
         draft = session.draft({**self._turn_field})
         body = session.bodies.scrub(request, draft, self._credentials)
         parsed = _parsed(body, api)
         self.api = api or (parsed.api if parsed else "unknown")
-        about: dict[str, Any] = {"api": self.api, "model": parsed and parsed.model, "headers": _kept(headers)}
+        about: dict[str, Any] = {"api": self.api, "model": parsed and parsed.model, "headers": self._headers}
         about |= details
         template, inputs = about.pop("template", None), about.pop("inputs", None)
         identities = {name: about.pop(name, None) for name in ("user_id", "tenant")}
@@ -87,6 +90,7 @@ class ModelCall:
                 draft.fields["inputs"] = {name: session.objects.put(dumps(value)) for name, value in named}
         self.id = session.write(REQUEST, "e", draft)
         self._sent = session.stamps.mono()
+        return self
 
     def response(
         self,
@@ -100,7 +104,7 @@ class ModelCall:
     ) -> None:
         """`body` is bytes (JSON or a stream of events), a dict, an SDK's reply, or a list of streamed events."""
         session = self._session
-        if latency_ms is None:
+        if latency_ms is None and self._sent is not None:
             latency_ms = round((session.stamps.mono() - self._sent) * 1000, 1)
         draft = session.draft({**self._turn_field, "call_id": self.id})
         reply = Reply()
@@ -125,6 +129,8 @@ class ModelCall:
         draft.add_given(
             http_status=http_status, model=reply.model, usage=reply.usage or None, error=error, headers=_kept(headers)
         )
+        if self.awaiting:
+            draft.identify(awaiting=self.awaiting)
         session.write(RESPONSE, "e", draft)
         self.finished = True
         if self._turn:
@@ -137,10 +143,8 @@ class ModelCall:
         if template is not None:
             revision.prompt = template
         rev, objects = revision.objects()
-        if rev not in self._session.revisions_stored:
-            for data in objects.values():
-                self._session.revisions.put(data)
-            self._session.revisions_stored.add(rev)
+        for data in objects.values():
+            self._session.revisions.put(data)
         return rev
 
     def __enter__(self) -> Self:

@@ -4,26 +4,25 @@ Both SDKs send through an httpx client. We wrap the one method of that instance 
 sees each retry, the bytes after the user's own hooks, and failed connections, and it leaves the transport alone.
 """
 
-import logging
-import os
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from inspect import iscoroutinefunction
 from typing import Any, TypeVar, Unpack
 
-from hansard_tui.errors import WriterError
+from hansard_tui.record import filing
+from hansard_tui.record.background import begin_fetch, is_background, record_or_await
 from hansard_tui.record.calls import ModelCall
+from hansard_tui.record.exchange import Exchange, Outcome, never_raising
 from hansard_tui.record.recorder import SessionRecorder
-from hansard_tui.record.scope import Details, checked, current_details, current_scope
+from hansard_tui.record.scope import Details, Scope, checked, current_scope, details_for
+from hansard_tui.record.syncing import logger
 from hansard_tui.record.turn import Turn
+from hansard_tui.record.unplaced import open_unplaced
 from hansard_tui.wire import api_for_path
+from hansard_tui.wire.model import RESPONSES
 
 Client = TypeVar("Client")
 
-logger = logging.getLogger("hansard_tui")
 
 _SEND_ONCE = "_send_single_request"
 _PROVIDERS = {
@@ -47,7 +46,7 @@ def capture(client: Client, **details: Unpack[Details]) -> Client:
             )
         return client
     packages = [kind.__module__.partition(".")[0] for kind in type(http).__mro__]
-    library = next(name for name in packages if name.startswith("httpx"))
+    library = next(name for name in packages if name in ("httpx", "httpx2"))
     sender = _AsyncSender if iscoroutinefunction(send) else _SyncSender
     setattr(http, _SEND_ONCE, sender(send, library, checked(details)))
     return client
@@ -57,82 +56,34 @@ def _provider(host: str) -> str:
     return next((name for domain, name in _PROVIDERS.items() if f".{host}".endswith(f".{domain}")), host)
 
 
-@contextmanager
-def never_raising(session: SessionRecorder | None) -> Iterator[None]:
-    """An SDK takes an exception for a failed connection, and sends the request again. So we report, and go on."""
-    try:
-        yield
-    except Exception as error:
-        # Only our own messages are known to hold no secret.
-        reason = str(error) if isinstance(error, WriterError) else type(error).__name__
-        if session and not isinstance(error, WriterError):
-            session.writer.count_loss(reason)
-        logger.error("hansard-tui: a model call was not recorded in full: %s", reason)
+def _record(
+    session: SessionRecorder,
+    turn: Turn | None,
+    body: bytes,
+    api: str,
+    headers: Any,
+    details: Details,
+    *,
+    then_close: bool = False,
+) -> Exchange | None:
+    call = ModelCall(session, turn, api, headers)
+    in_background = api == RESPONSES and is_background(body)
 
+    def on_end(outcome: Outcome) -> None:
+        with never_raising(session):
+            if in_background:
+                record_or_await(session, call, outcome)
+            else:
+                outcome.record(call)
+        if then_close:
+            session.close(wait=False)
 
-class Exchange:
-    """One HTTP exchange. As a `with` block, it records an exception as its end and lets it pass."""
-
-    def __init__(
-        self, session: SessionRecorder, turn: Turn | None, body: bytes, api: str, headers: Any, details: Details
-    ) -> None:
-        self.session = session
-        self.chunks: list[bytes] = []
-        self._call = ModelCall(session, turn, body, api, headers, details)
-        # Not the response itself: it owns the stream that owns us, and an abandoned one should be freed at once.
-        self._status: int | None = None
-        self._headers: Any = {}
-        self._decoder: Any = None
-        self._pid = os.getpid()
-        self._finished = threading.Lock()  # taken once, by whoever finishes
-        session.unfinished.add(self.finish)
-
-    def answered(self, response: Any) -> bool:
-        """Whether the body is still to come."""
-        self._status, self._headers = response.status_code, response.headers
-        if response.is_closed:  # from a mock or a cache
-            self.chunks.append(response.content)
-            self.finish()
-            return False
-        if "content-encoding" in response.headers:
-            self._decoder = type(response)
-        return True
-
-    def finish(self, error: BaseException | None = None) -> None:
-        if os.getpid() != self._pid or not self._finished.acquire(blocking=False):
-            return
-        self.session.unfinished.discard(self.finish)
-        with never_raising(self.session):
-            body, undecodable = self._body()
-            self._call.response(
-                body,
-                status=None if isinstance(error, Exception | None) else "incomplete",  # cancelled or interrupted
-                http_status=self._status,
-                error=error or undecodable,
-                headers=self._headers,
-            )
-
-    def _body(self) -> tuple[bytes | None, Exception | None]:
-        """As much as can be decoded, with the HTTP library's own decoders."""
-        chunks, self.chunks = self.chunks, []
-        if self._status is None:
-            return None, None
-        if not self._decoder:
-            return b"".join(chunks), None
-        decoded = bytearray()
-        try:
-            for chunk in self._decoder(200, headers=self._headers, content=iter(chunks)).iter_bytes():
-                decoded += chunk
-        except Exception as error:
-            return bytes(decoded), error
-        return bytes(decoded), None
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if error and not isinstance(error, GeneratorExit):
-            self.finish(error)
+    with never_raising(session):
+        call.request(body, details)
+        return Exchange(session, on_end)
+    if then_close:
+        session.close(wait=False)
+    return None
 
 
 class _Sender:
@@ -144,24 +95,31 @@ class _Sender:
 
     def _begin(self, request: Any) -> Exchange | None:
         scope = current_scope()
-        with never_raising(scope and scope.session):
+        with never_raising(scope.session if scope else None):
             api = api_for_path(request.url.path) if request.method == "POST" else None
             if api is None:
-                return None
-            if scope and not scope.session.writer.closed:
-                # A task can outlive the turn that started it, and then works for somebody else.
-                turn = None if scope.turn is None or scope.turn.ended else scope.turn
-                details = Details(provider=_provider(request.url.host)) | self.details | current_details()
-                # A redirected request has yet to be read. A generator must not be: it could no longer be sent.
-                in_memory = isinstance(request.stream, sys.modules[self._library].ByteStream)
-                body = request.read() if in_memory else request.content
-                return Exchange(scope.session, turn, body, api, request.headers, details)
-            if not self._warned:
-                self._warned = True
-                logger.warning(
-                    "hansard-tui: a model call outside any open session was not recorded. "
-                    "In a new thread or process, make it inside `with session.attach(turn):`."
-                )
+                return begin_fetch(request.method, request.url.path, request.headers)
+            # A redirected request has yet to be read. A generator must not be: it could no longer be sent.
+            in_memory = isinstance(request.stream, sys.modules[self._library].ByteStream)
+            return self._begin_call(scope, request, request.read() if in_memory else request.content, api)
+        return None
+
+    def _begin_call(self, scope: Scope | None, request: Any, body: bytes, api: str) -> Exchange | None:
+        place = filing.place(scope, body, api)
+        details = Details(provider=_provider(request.url.host)) | self.details | details_for(scope, place)
+        if place and not place.session.writer.closed:
+            exchange = _record(place.session, place.turn, body, api, request.headers, details)
+            if exchange or not place.session.writer.closed:
+                return exchange
+            place = None  # another thread closed it just now
+        own_handle = place.session.reopened() if place and place.session.folder.is_dir() else open_unplaced(scope)
+        if own_handle:
+            return _record(own_handle, None, body, api, request.headers, details, then_close=True)
+        if not self._warned:
+            self._warned = True
+            logger.warning(
+                "hansard-tui: a model call was not recorded: no session has been opened, so there is no root"
+            )
         return None
 
     def _watch(self, exchange: Exchange, response: Any, tap: type) -> None:

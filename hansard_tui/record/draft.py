@@ -35,7 +35,10 @@ class Draft:
 
     def clean(self, field: str, value: Any) -> Any:
         """`value` as JSON, without its secrets."""
-        if type(value) is not str:
+        kind = type(value)
+        if kind is int and value.bit_length() <= _MAX_INT_BITS:
+            return value
+        if kind is not str:
             value = self.plain(field, value)
         if self._redactor and value is not None:
             value, kinds = self._redactor.redact_value(value)

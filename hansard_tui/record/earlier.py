@@ -5,10 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from hansard_tui.log.events import Record
-from hansard_tui.log.segment import readable_records
+from hansard_tui.log.events import REQUEST, Record
+from hansard_tui.log.objects import is_ref
+from hansard_tui.log.segment import first_record, readable_records
+from hansard_tui.log.tail import last_lines
 
 _BLOCK_BYTES = 64 * 1024
+_TAIL_BYTES = 256 * 1024
+_RECENT_SEGMENTS = 64
+_NOTED_AT_START = 3
 
 
 def segment_names(folder: Path) -> list[str]:
@@ -20,10 +25,45 @@ def segment_names(folder: Path) -> list[str]:
     return sorted((name for name in names if name.endswith(".jsonl") and not name.startswith(".")), reverse=True)
 
 
-def records_with(folder: Path, text: str, segments: int | None = None) -> Iterator[Record]:
-    """The events that hold `text` as a whole key or value, latest first, from that many of the newest segments."""
+class OtherWriters:
+    """Finds the writers that a segment should name, so that a copy which lacks one of their files can be told."""
+
+    def __init__(self, folder: Path, sid: str, own_name: str) -> None:
+        self._folder = folder
+        self._sid = sid
+        # Older ones were named by those that followed them. To name all would make a reopened session quadratic.
+        earlier = [name for name in segment_names(folder) if name != own_name]
+        self._dealt_with = {own_name, *earlier[_NOTED_AT_START:]}
+
+    def new(self) -> list[str]:
+        writers = []
+        for name in segment_names(self._folder):
+            if name in self._dealt_with or not (self._folder / name).is_file():
+                continue
+            if first := first_record(self._folder / name):
+                self._dealt_with.add(name)
+                if first["sid"] == self._sid:
+                    writers.append(first["w"])
+        return writers
+
+
+def latest_requests(folder: Path, count: int) -> list[str]:
+    """References to the bodies of the last requests, newest first."""
+    refs: list[str] = []
+    for name in segment_names(folder)[:_RECENT_SEGMENTS]:
+        lines = last_lines(folder / name, _TAIL_BYTES)[0] if (folder / name).is_file() else []
+        for record in readable_records(line for line in reversed(lines) if REQUEST.encode() in line):
+            if record["type"] == REQUEST and is_ref(record.get("body")) and record["body"] not in refs:
+                refs.append(record["body"])
+            if len(refs) == count:
+                return refs
+    return refs
+
+
+def records_with(folder: Path, text: str) -> Iterator[Record]:
+    """The events that hold `text` as a whole key or value, from the end of the newest segment back."""
     wanted = f'"{text}"'.encode(errors="replace")
-    for name in segment_names(folder)[:segments]:
+    for name in segment_names(folder):
         with suppress(OSError):
             yield from readable_records(_lines_with(folder / name, wanted))
 

@@ -2,10 +2,11 @@
 
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
+APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 
 def make_folder(path: Path) -> int:
@@ -18,7 +19,7 @@ def make_folder(path: Path) -> int:
 
 def create(path: str | Path, mode: int) -> int:
     """A descriptor that appends to a new file."""
-    return os.open(path, _CREATE, mode)
+    return os.open(path, APPEND | os.O_CREAT | os.O_EXCL, mode)
 
 
 def hold(descriptor: int) -> None:
@@ -33,3 +34,8 @@ def write_all(descriptor: int, data: bytes) -> None:
     written = os.write(descriptor, data)
     while written < len(data):
         written += os.write(descriptor, data[written:])
+
+
+def after_fork(in_child: Callable[[], object]) -> None:
+    if hasattr(os, "register_at_fork"):  # not on Windows
+        os.register_at_fork(after_in_child=in_child)

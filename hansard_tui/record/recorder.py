@@ -10,15 +10,15 @@ from typing import Any, Self
 
 from hansard_tui.errors import WriterError
 from hansard_tui.log.events import CORRECTION, JOIN, LEAVE, MESSAGE, NOTE, TURN_START, Record
-from hansard_tui.log.objects import OBJECTS, REVISIONS
-from hansard_tui.record import scope
+from hansard_tui.log.objects import REVISIONS
+from hansard_tui.record import filing, scope
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.earlier import records_with
 from hansard_tui.record.references import MessageRef, Reference, References, cause_fields, id_of, ids_of
 from hansard_tui.record.segment import SegmentWriter
 from hansard_tui.record.stamps import Stamps
-from hansard_tui.record.store import ObjectWriter
+from hansard_tui.record.store import ObjectWriter, SessionObjects
 from hansard_tui.record.turn import Turn
 from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 from hansard_tui.version import __version__
@@ -28,6 +28,8 @@ _IDENTITIES = ("user_id", "tenant", "thread", "reply_to", "caused_by", "caused_b
 
 class SessionRecorder:
     """Writes one segment of the session `path/session_id`. Other processes may write theirs at the same time."""
+
+    takes_captured_calls = True
 
     def __init__(
         self,
@@ -45,6 +47,7 @@ class SessionRecorder:
         """For tests and scripted scenarios, `clock` gives `mono`, `wall_clock` `ts`, and `ids` an id for a prefix."""
         if not (redact is None or hasattr(redact, "redact_value")):
             raise TypeError("redact must be a Redactor, or None to keep secrets")
+        self._agent = agent
         self.redactor = redact
         self.bodies = BodyScrubber(redact)
         self.stamps = Stamps(clock, wall_clock, ids)
@@ -52,13 +55,15 @@ class SessionRecorder:
         self.dir = self._locate(Path(path))
         # Absolute, so that the program may change its directory.
         folder = self.folder = self.dir.absolute()
-        self.objects = ObjectWriter(folder / OBJECTS)
-        self.revisions = ObjectWriter(folder.parent / REVISIONS)
-        self.revisions_stored: set[str] = set()
+        self.activity = filing.Activity()
         self.unfinished: set[Callable[[], None]] = set()  # each ends a captured call that is still open
         about = {"agent": agent, "app": app, "hansard_tui_version": __version__, "host": socket.gethostname()}
         start = self.draft({}).add(meta={**about, **(meta or {})})
         self.writer = SegmentWriter(folder, self.sid, start.fields, self.stamps)
+        self.objects = SessionObjects(folder, self.writer.unsynced)
+        self.revisions = ObjectWriter(folder.parent / REVISIONS, self.writer.unsynced)
+        if self.takes_captured_calls:
+            filing.sessions.opened(self)
 
     def _locate(self, root: Path) -> Path:
         sid = self.sid
@@ -117,7 +122,9 @@ class SessionRecorder:
             draft.identify(thread=str(thread))
         if reply_to is not None:
             draft.fields["reply_to"] = id_of(reply_to)
-        return MessageRef(self.write(MESSAGE, "m", draft, entities), user_id)
+        message_id = self.write(MESSAGE, "m", draft, entities)
+        self.activity.heard(message_id, text)
+        return MessageRef(message_id, user_id)
 
     def join(self, user_id: str, display_name: str | None = None) -> None:
         self.write(JOIN, "e", self.draft({}).identify(user_id=user_id).add(display_name=display_name))
@@ -163,27 +170,44 @@ class SessionRecorder:
     def turn(self, context: References | None = None, *, entities: Mapping[str, Any] | None = None) -> Turn:
         """Starts a turn. `context` is the messages that the agent can see."""
         turn_id = self.stamps.new_id("t")
-        fields = {"turn_id": turn_id, "context_message_ids": ids_of(context)}
+        message_ids = ids_of(context)
+        fields = {"turn_id": turn_id, "context_message_ids": message_ids}
         if entities:
             self.draft(fields).add(entities=entities)
         self.writer.append(TURN_START, turn_id, fields)
-        return Turn(self, turn_id)
+        turn = Turn(self, turn_id, message_ids)
+        self.activity.began(turn)
+        return turn
 
     @contextmanager
     def attach(self, turn: Reference) -> Iterator[Turn]:
         """Files captured calls under a turn begun elsewhere: in another thread or process, or by `hansard`."""
-        attached = turn if isinstance(turn, Turn) else Turn(self, id_of(turn))
+        attached = turn if isinstance(turn, Turn) else self._turn_with_id(id_of(turn))
         scope.enter(attached.session, attached)
         try:
             yield attached
         finally:
             scope.leave(attached.session, attached)
 
-    def close(self, reason: str = "complete") -> None:
-        for finish in list(self.unfinished):
-            finish()
-        self.objects.bases = ()
-        self.writer.close(self.draft({}).clean("reason", reason))
+    def _turn_with_id(self, turn_id: str) -> Turn:
+        return self.activity.turns.get(turn_id) or Turn(self, turn_id)
+
+    def reopened(self) -> "LateRecorder":
+        """One more handle on this session, for something that arrives when this one may be closed."""
+        return LateRecorder(path=self.folder.parent, session_id=self.sid, agent=self._agent, redact=self.redactor)
+
+    def sync(self) -> None:
+        """Returns when all that was recorded is on the disk itself. Unasked, that happens within a second."""
+        self.writer.unsynced.wait()
+
+    def close(self, reason: str = "complete", *, wait: bool = True) -> None:
+        """Without `wait`, the last sync is left to the background."""
+        filing.sessions.closed(self)
+        while finishers := list(self.unfinished):  # to finish one may leave another
+            self.unfinished.difference_update(finishers)
+            for finish in finishers:
+                finish()
+        self.writer.close(self.draft({}).clean("reason", reason), wait)
 
     def __enter__(self) -> Self:
         scope.enter(self, None)
@@ -195,3 +219,9 @@ class SessionRecorder:
 
     def __repr__(self) -> str:
         return f"<Session {self.dir}>"
+
+
+class LateRecorder(SessionRecorder):
+    """A handle that capture opens for one call. No other call is filed in it."""
+
+    takes_captured_calls = False

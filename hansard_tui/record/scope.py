@@ -1,12 +1,20 @@
-"""Which session and turn the running code belongs to. Each process, thread and task has its own answer."""
+"""Which session and turn the running code has entered, and what it has said about its model calls.
 
-import os
+A task inherits both from where it was made, and a generator leaves both in the code that drives it. So they are only
+a first guess at whose call this is: see `filing`.
+"""
+
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
+from types import FrameType
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from msgspec import Struct
 
 from hansard_tui.errors import SessionClosedError, WriterError
+from hansard_tui.record.files import after_fork
 
 if TYPE_CHECKING:
     from hansard_tui.record.recorder import SessionRecorder
@@ -37,26 +45,45 @@ def checked(details: Details) -> Details:
     return details
 
 
-class Scope(NamedTuple):
+class Scope(Struct, frozen=True):
     session: "SessionRecorder"
     turn: "Turn | None"
-    outer: "Scope | None"
+    outer: "Scope | None" = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.session.writer.closed or bool(self.turn and self.turn.ended)
+
+    @property
+    def open_turn(self) -> "Turn | None":
+        return None if self.is_over else self.turn
+
+
+class _Description(Struct, eq=False):
+    details: Details
+    scope: Scope | None  # where it was given
+    frame: FrameType | None  # of its `with` block, until that ends
 
 
 _scope: ContextVar[Scope | None] = ContextVar("hansard_tui.scope", default=None)
-_details: ContextVar[Details] = ContextVar("hansard_tui.details")
+_descriptions: ContextVar[tuple[_Description, ...]] = ContextVar("hansard_tui.descriptions", default=())
 
 current_scope = _scope.get
+
+
+def current_turn() -> "Turn | None":
+    """The turn whose `with` block, or `attach`, this code is in; None once that turn has ended."""
+    scope = _scope.get()
+    return scope.open_turn if scope else None
 
 
 def _forget() -> None:
     """A pool forks its workers during whichever turn first needs one, and they go on to work for other turns."""
     _scope.set(None)
-    _details.set({})
+    _descriptions.set(())
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget)
+after_fork(_forget)
 
 
 def enter(session: "SessionRecorder", turn: "Turn | None") -> None:
@@ -71,23 +98,48 @@ def leave(session: "SessionRecorder", turn: "Turn | None") -> None:
         scope = scope.outer
     if scope:
         _scope.set(scope.outer)
-        for kept in reversed(inner):
+        while inner:
+            kept = inner.pop()
             enter(kept.session, kept.turn)
-
-
-def current_details() -> Details:
-    return _details.get({})
 
 
 @contextmanager
 def describe(**details: Unpack[Details]) -> Iterator[None]:
     """Gives the template, inputs and other details of the model calls made inside the block."""
-    outer = current_details()
-    _details.set(outer | checked(details))
+    description = _Description(checked(details), _scope.get(), sys._getframe(2))  # past this and its `__enter__`
+    _descriptions.set((*_descriptions.get(), description))
     try:
         yield
     finally:
-        _details.set(outer)
+        description.frame = None
+        _descriptions.set(tuple(other for other in _descriptions.get() if other is not description))
+
+
+def details_for(scope: Scope | None, place: Scope | None) -> Details:
+    """What was said of a call that is made in `scope` and filed at `place`. What was said of others is left out."""
+    details = Details()
+    for description in _descriptions.get():
+        if _is_running(description.frame) or _is_inherited(description.scope, scope, place):
+            details |= description.details
+    return details
+
+
+def _is_inherited(given_in: Scope | None, scope: Scope | None, place: Scope | None) -> bool:
+    if scope is None or place is None:
+        return scope is None and given_in is None
+    filed_under = place.turn and place.turn.id
+    if given_in and given_in.turn:
+        return given_in.turn.id == filed_under
+    if place.session.folder != scope.session.folder or (scope.turn and scope.turn.id != filed_under):
+        return False
+    return given_in is None or given_in.session is scope.session
+
+
+def _is_running(wanted: FrameType | None) -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and frame is not wanted:
+        frame = frame.f_back
+    return frame is not None
 
 
 def close_after(error: BaseException | None, close: Callable[[str], None], success: str) -> None:

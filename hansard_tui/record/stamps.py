@@ -1,21 +1,20 @@
 """What each event is stamped with: its times, and an id that is a prefix and a ULID."""
 
 import os
-import random
 import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 
 from hansard_tui.log.decode import format_time
+from hansard_tui.record.files import after_fork
 
 _DIGITS = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _BYTE_TO_DIGIT = _DIGITS * 8
+_RANDOM_DIGITS = 16
 
-# Our own generator, so that a program that seeds `random` does not repeat ids.
-_random = random.Random()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_random.seed)
+_chances: list[str] = []  # the random parts of the next ids: they are far cheaper made many at a time
+after_fork(_chances.clear)
 
 
 @lru_cache(maxsize=1)
@@ -24,18 +23,23 @@ def _time_digits(milliseconds: int) -> str:
 
 
 def new_id(prefix: str) -> str:
-    chance = _random.getrandbits(128).to_bytes(16).translate(_BYTE_TO_DIGIT).decode()
+    try:
+        chance = _chances.pop()
+    except IndexError:
+        digits = os.urandom(256 * _RANDOM_DIGITS).translate(_BYTE_TO_DIGIT).decode()
+        chance, *rest = [digits[start : start + _RANDOM_DIGITS] for start in range(0, len(digits), _RANDOM_DIGITS)]
+        _chances.extend(rest)
     return f"{prefix}_{_time_digits(time.time_ns() // 1_000_000)}{chance}"
 
 
 @lru_cache(maxsize=1)
-def _second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+def _second(seconds: str) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(seconds)))
 
 
 def _system_time() -> str:
-    seconds, nanoseconds = divmod(time.time_ns(), 1_000_000_000)
-    return f"{_second(seconds)}.{nanoseconds // 1000:06}Z"
+    nanoseconds = str(time.time_ns()).zfill(10)
+    return f"{_second(nanoseconds[:-9])}.{nanoseconds[-9:-3]}Z"
 
 
 class Stamps:

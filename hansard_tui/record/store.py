@@ -2,36 +2,39 @@
 
 import os
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from hansard_tui.errors import WriterError
-from hansard_tui.log.objects import MAX_OBJECT_BYTES, object_path, pack, ref_of
+from hansard_tui.errors import ObjectError, WriterError
+from hansard_tui.log.objects import (
+    MAX_OBJECT_BYTES,
+    NO_BASE,
+    OBJECTS,
+    ObjectReader,
+    RecentObjects,
+    Unpacked,
+    object_path,
+    pack,
+    ref_of,
+    spare_path,
+    with_spare,
+)
+from hansard_tui.record.earlier import latest_requests
 from hansard_tui.record.files import create, make_folder, write_all
 from hansard_tui.record.stamps import new_id
+from hansard_tui.record.syncing import Unsynced
 
-_CHAIN_FILES = 50
+_CHAIN_FILES = 250
 _CHAIN_BYTES = 64 * 1024 * 1024
 _CONVERSATIONS = 16
-_KEPT_BYTES = 32 * 1024 * 1024
 _SAMPLE_BYTES = 96
 _SEARCHED = 4
 _STEP_BYTES = 16
 _EARLY_BYTES = 128
 
-
-class _Base(NamedTuple):
-    """The latest body of one conversation."""
-
-    ref: str
-    data: bytes
-    chain_files: int
-    chain_bytes: int
-
-    def has_room(self, data: bytes) -> bool:
-        return self.chain_files < _CHAIN_FILES and self.chain_bytes + len(data) <= _CHAIN_BYTES
+# For all sessions together, however many are open. What has been dropped is read from the disk again.
+_bases = RecentObjects(64 * 1024 * 1024)
 
 
 def _longest(differs: Callable[[int], bool], limit: int) -> int:
@@ -48,7 +51,7 @@ def _shared_ends(old: bytes, new: bytes) -> tuple[int, int]:
     return start, _longest(lambda length: not new.endswith(view[-length:]), limit - start)
 
 
-def _closest(bases: tuple[_Base, ...], data: bytes) -> tuple[_Base | None, bool]:
+def _closest(bases: Iterable[Unpacked], data: bytes) -> tuple[Unpacked | None, bool]:
     """The best base for `data`, and whether `data` carries its conversation on."""
     compared = []
     for base in bases:
@@ -65,39 +68,26 @@ def _closest(bases: tuple[_Base, ...], data: bytes) -> tuple[_Base | None, bool]
         late = start + differing * 3 // 4
         if differing > 4 * _SAMPLE_BYTES and data.find(base.data[late : late + _SAMPLE_BYTES], start) >= 0:
             return base, True
-    shared, best = max(((len(base.data) - differing, base) for base, _, differing in compared), default=(0, None))
-    return best if shared > len(data) // 64 else None, False
+    best, most_saved = None, len(data) // 64
+    for base, _, differing in compared:
+        saved = len(base.data) - differing - len(base.file)  # a base needs a spare copy
+        if saved > most_saved:
+            best, most_saved = base, saved
+    return best, False
 
 
 class ObjectWriter:
     """Takes no lock: threads and processes that race to store the same bytes all succeed."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, unsynced: Unsynced) -> None:
         self._folder = folder
+        self._unsynced = unsynced
         self._mode: int | None = None
-        self.bases: tuple[_Base, ...] = ()
 
     def put(self, data: bytes) -> str:
         ref = ref_of(data)
         if not self._holds(ref, data):
-            self._place(ref, pack(data))
-        return ref
-
-    def put_request(self, data: bytes) -> str:
-        """Stores a body as a delta on the recent one that it most resembles."""
-        ref = ref_of(data)
-        if self._holds(ref, data):
-            return ref
-        closest, continued = _closest(self.bases, data)
-        if closest and closest.has_room(data) and object_path(self._folder, closest.ref).exists():
-            packed = pack(data, (closest.ref, closest.data))
-            latest = _Base(ref, data, closest.chain_files + 1, closest.chain_bytes + len(data))
-        else:
-            packed, latest = pack(data), _Base(ref, data, 1, len(data))
-        # Only a file that we placed is a base: of another writer's, we do not know how long its chain is.
-        if self._place(ref, packed):
-            others = [base for base in self.bases if not (continued and base is closest)]
-            self.bases = (latest, *others[: min(_CONVERSATIONS - 1, _KEPT_BYTES // (len(data) + 1))])
+            self._place(object_path(self._folder, ref), pack(data))
         return ref
 
     def _holds(self, ref: str, data: bytes) -> bool:
@@ -108,18 +98,18 @@ class ObjectWriter:
             if path.stat().st_size:
                 with suppress(PermissionError):
                     os.utime(path)  # tells a clean-up that runs right now that it is in use
+                self._sync_soon(path)  # whoever wrote it may not have, yet
                 return True
             path.unlink()  # what a power cut leaves
         except OSError:
             pass
         return False
 
-    def _place(self, ref: str, packed: bytes) -> bool:
+    def _place(self, path: Path, packed: bytes) -> bool:
         """False if another writer got there first."""
-        draft, path = self._folder / f".{new_id('draft')}", object_path(self._folder, ref)
+        draft = self._folder / f".{new_id('draft')}"
         try:
-            self._mode = self._mode or make_folder(self._folder)
-            descriptor = create(draft, self._mode)
+            descriptor = self._create(draft)
             try:
                 write_all(descriptor, packed)
             finally:
@@ -131,9 +121,71 @@ class ObjectWriter:
             except OSError:  # a file system without hard links
                 draft.replace(path)
         except OSError as error:
-            self._mode = None
             raise WriterError(f"cannot write an object in {self._folder}: {error.strerror}") from error
         finally:
             with suppress(OSError):
                 draft.unlink()
+            self._sync_soon(path)
         return True
+
+    def _create(self, path: Path) -> int:
+        if self._mode:
+            with suppress(FileNotFoundError):  # the folder was moved or deleted
+                return create(path, self._mode)
+        self._mode = make_folder(self._folder)
+        self._unsynced.add(self._folder.parent)
+        return create(path, self._mode)
+
+    def _sync_soon(self, path: Path) -> None:
+        self._unsynced.add(path)
+        self._unsynced.add(self._folder)
+
+
+class SessionObjects(ObjectWriter):
+    """Also stores requests, each as a delta on the recent one that it most resembles, whoever wrote that."""
+
+    def __init__(self, session_dir: Path, unsynced: Unsynced) -> None:
+        super().__init__(session_dir / OBJECTS, unsynced)
+        self._reader = ObjectReader(session_dir, _bases)
+        self._latest: list[str] | None = None  # the last request of each conversation, newest first
+
+    def put_request(self, data: bytes) -> str:
+        ref = ref_of(data)
+        if self._holds(ref, data):
+            return ref
+        if self._latest is None:
+            self._latest = latest_requests(self._folder.parent, _CONVERSATIONS)
+        closest, continued = _closest(self._usable(self._latest), data)
+        if closest and self._can_follow(closest, data):
+            stored = closest.followed_by(ref, data, pack(data, (closest.ref, closest.data)))
+            file = self._with_base_protected(stored.file, closest)
+        else:
+            file = pack(data)
+            stored = NO_BASE.followed_by(ref, data, file)
+        if self._place(object_path(self._folder, ref), file):  # another writer's file may be packed differently
+            _bases.add(self._reader.store, stored)
+        others = self._latest
+        if closest and continued:
+            others = [other for other in others if other != closest.ref]
+            _bases.discard(self._reader.store, closest.ref)
+        self._latest = [ref, *others[: _CONVERSATIONS - 1]]
+        return ref
+
+    def _with_base_protected(self, delta: bytes, base: Unpacked) -> bytes:
+        if base.chain_files > 1:
+            return with_spare(delta, base.file)
+        spare = spare_path(self._folder, base.ref)
+        if not spare.exists():
+            self._place(spare, base.file)
+        return delta
+
+    def _usable(self, refs: list[str]) -> Iterator[Unpacked]:
+        for ref in refs:
+            try:
+                yield _bases.get(self._reader.store, ref) or self._reader.unpacked(ref)
+            except ObjectError:
+                continue
+
+    def _can_follow(self, base: Unpacked, data: bytes) -> bool:
+        has_room = base.chain_files < _CHAIN_FILES and base.chain_bytes + len(data) <= _CHAIN_BYTES
+        return has_room and object_path(self._folder, base.ref).exists()

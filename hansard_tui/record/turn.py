@@ -61,9 +61,11 @@ class ActionRef(Struct, eq=False):
 class Turn:
     """Inside its `with` block, calls of a captured client are filed under it."""
 
-    def __init__(self, session: "SessionRecorder", turn_id: str) -> None:
+    def __init__(self, session: "SessionRecorder", turn_id: str, context: list[str] | None = None) -> None:
         self.session = session
         self.id = turn_id
+        self.context = context
+        self.follows = session.activity.last_message
         self.ended = False
         self._pid = os.getpid()
         self._proposed: list[_Proposal] = []
@@ -77,7 +79,9 @@ class Turn:
         **details: Unpack[scope.Details],
     ) -> ModelCall:
         """Records a request that is about to be sent. Give the bytes to have them kept exactly."""
-        return ModelCall(self.session, self, request, api, headers, scope.current_details() | scope.checked(details))
+        here = scope.Scope(self.session, self)
+        details = scope.details_for(here, here) | scope.checked(details)
+        return ModelCall(self.session, self, api, headers).request(request, details)
 
     def action(
         self,
@@ -120,6 +124,7 @@ class Turn:
             except WriterError:
                 self.ended = False
                 raise
+            self.session.activity.turns.pop(self.id, None)
 
     def replied(self, call_id: str, reply: Reply) -> None:
         self._proposed += [_Proposal(call_id, tool.name, tool.arguments or {}) for tool in reply.tool_calls]

@@ -259,8 +259,9 @@ class View:
         return cast(Call, calls[count - 1]) if count else None
 
     def response(self, call: Event) -> Call | None:
-        replies = self.members(self.index.replies, call.id)
-        return cast(Call | None, next((event for event in replies if event.type == RESPONSE), None))
+        """The last: a background call has a second if its reply came after its writer had closed."""
+        responses = [event for event in self.members(self.index.replies, call.id) if event.type == RESPONSE]
+        return cast(Call, responses[-1]) if responses else None
 
     def call_of(self, event: Event) -> Call | None:
         """The model call behind an event: the one that it names, or else the latest before it in its turn."""

@@ -47,7 +47,7 @@ _BLOCK_PIECES = {"text": "text", "thinking": "thinking", "partial_json": "input"
 
 def parse_reply(body: bytes | Json, api: str | None = None) -> Reply:
     """Never raises. A reply's own shape decides how it is read; `api` only words the error when it has none."""
-    fields, ended = _whole(body)
+    fields, ended = whole_reply(body)
     reply = Reply(model=string(fields.get("model")), usage=_usage(mapping(fields.get("usage"))))
     if choices := objects(fields.get("choices")):
         _read_chat(choices[0], reply)
@@ -67,7 +67,7 @@ def parse_reply(body: bytes | Json, api: str | None = None) -> Reply:
     return reply
 
 
-def _whole(body: bytes | Json) -> tuple[Json, bool]:
+def whole_reply(body: bytes | Json) -> tuple[Json, bool]:
     """The reply as its API would have sent it unstreamed, and whether it reached its end."""
     if not isinstance(body, bytes):
         return mapping(body), True

@@ -42,13 +42,16 @@ def run(scratch):
 
     ours, theirs = _cpu_by_turns(lambda: _record(hansard_tui, scratch), lambda: _record(hansard, scratch))
     rates = f"{EVENTS / ours:,.0f} events/s against {EVENTS / theirs:,.0f}: {theirs / ours:.1f}×"
-    yield Result("record, with chain and redaction", rates, "2× hansard", theirs / ours >= 2)
+    yield Result("record, with chain and redaction", rates, "3× hansard", theirs / ours >= 3)
     for work, size, fresh in (("90 messages", 1050, False), ("900 messages", 80, False), ("all of it new", 1050, True)):
         added = _capture_cost(scratch, size, fresh) * 1000
         yield Result(
             f"capture a 100 KB request, {work}", f"adds {added:.2f} ms of processor time", "under 2 ms", added < 2
         )
+    added = _capture_cost(scratch, 1050, False, other_turns=200) * 1000
+    yield Result("the same 90 messages, filed by content among 200 open turns", f"adds {added:.2f} ms", "", None)
     yield from _storage(scratch)
+    yield _reopened(scratch)
     growth, unit = max((_growth(unit), unit) for unit in HOSTILE)
     yield Result("redact 8× as much hostile text", f"{growth:.1f}× the time at worst ({unit!r})", "linear", growth < 16)
 
@@ -75,7 +78,7 @@ def _record(library, scratch):
                 turn.output(text=f"Order {order} is refunded: you should see the money in three days.")
 
 
-def _capture_cost(scratch, size, fresh):
+def _capture_cost(scratch, size, fresh, other_turns=0):
     """With no network and the body ready made. The text is Python's manual: its code and punctuation cost the most."""
     from pydoc_data.topics import topics
 
@@ -91,6 +94,9 @@ def _capture_cost(scratch, size, fresh):
     clients = [httpx2.Client(transport=httpx2.MockTransport(answer)) for _ in range(2)]
     hansard_tui.capture(clients[1])
     history, added = [], []
+    others = [hansard_tui.session(path=scratch / "captured", agent="bench") for _ in range(other_turns)]
+    for other in others:
+        other.turn(context=[other.message(user_id="bao", text=prose(chance, 20)) for _ in range(8)])
     with hansard_tui.session(path=scratch / "captured", agent="bench") as session, session.turn():
         for _ in range(CALLS):
             history = [] if fresh else history[1:]
@@ -100,6 +106,8 @@ def _capture_cost(scratch, size, fresh):
             posts = [partial(each.post, "http://127.0.0.1/v1/chat/completions", content=body) for each in clients]
             without, with_capture = _cpu_by_turns(*posts, rounds=1)
             added.append(with_capture - without)
+    for other in others:
+        other.close(wait=False)
     assert len(records(session, "model.response")) == CALLS
     return median(added)
 
@@ -119,6 +127,23 @@ def _storage(scratch):
     refs = [request["body"] for request in records(session, "model.request")]
     slowest = max(best_of(lambda ref=ref: ObjectReader(session.dir).get(ref)) for ref in refs) * 1000
     yield Result("read any one of them back", f"{slowest:.1f} ms at worst", "50 ms", slowest < 50)
+
+
+def _reopened(scratch):
+    def record(session, body):
+        with session.turn(context=[session.message(user_id="amara", text="And now?")]) as turn:
+            turn.model_call(request=body).response(chat_reply(str(len(body))))
+
+    bodies = list(conversation(random.Random(3), 400))
+    with hansard_tui.session(path=scratch / "reopened", agent="bench") as single:
+        for body in bodies:
+            record(single, body)
+    for body in bodies:
+        with hansard_tui.session(path=scratch / "reopened", agent="bench", session_id="s") as session:
+            record(session, body)
+    once, each = (sum(path.stat().st_size for path in kept.dir.rglob("*.*")) / 1e6 for kept in (single, session))
+    sizes = f"{each:.2f} MB against {once:.2f} with one handle"
+    return Result("reopen a session for each of 400 turns", sizes, "2× at most", each <= 2 * once)
 
 
 def _growth(unit):

@@ -1,12 +1,20 @@
 import pytest
 
 import hansard_tui as hansard
+from hansard_tui.record import filing
 from tests.record.server import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def no_other_sessions():
+    """Where a call is filed depends on what else the process has open, and other tests leave sessions open."""
+    for session in filing.sessions.open_now():
+        filing.sessions.closed(session)
 
 
 @pytest.fixture
 def session(tmp_path):
-    """Open, but not entered: captured calls are filed under it only inside one of its turns."""
+    """Open, but not entered."""
     opened = hansard.session(path=tmp_path / "root", agent="test")
     yield opened
     opened.close()

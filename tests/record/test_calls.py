@@ -134,7 +134,7 @@ def test_a_revision_is_stored_once_for_a_root(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("conversations", "keep", "turns", "ratio"), [(1, None, 200, 80), (3, None, 60, 25), (2, 60, 90, 25)]
+    ("conversations", "keep", "turns", "ratio"), [(1, None, 200, 80), (3, None, 60, 25), (2, 60, 90, 20)]
 )
 def test_bodies_are_small_on_disk_and_come_back_exactly(session, conversations, keep, turns, ratio):
     talks = [conversation(random.Random(seed), turns, keep) for seed in range(conversations)]

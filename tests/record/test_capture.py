@@ -8,9 +8,9 @@ import os
 import shutil
 import ssl
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import anthropic
-import httpx2
 import openai
 import pytest
 
@@ -21,6 +21,7 @@ from tests.loopback import sse
 from tests.record.server import Answer
 from tests.record.support import chat_reply, everything_on_disk, hansard_verify, only, records, stored
 
+httpx = import_module("httpx" if int(openai.__version__.partition(".")[0]) < 3 else "httpx2")  # the SDKs' own
 KEY = "0f3a9c5e7b1d2468ace013579bdf8642"  # of no known shape
 APIS = ["openai.chat", "openai.responses", "anthropic.messages"]
 NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading them is most of the cost of a client
@@ -30,7 +31,7 @@ def connect(server, api="openai.chat", asynchronous=False, max_retries=0, **opti
     sync, other = (
         (openai.OpenAI, openai.AsyncOpenAI) if "openai" in api else (anthropic.Anthropic, anthropic.AsyncAnthropic)
     )
-    options.setdefault("http_client", (httpx2.AsyncClient if asynchronous else httpx2.Client)(verify=NO_CERTIFICATES))
+    options.setdefault("http_client", (httpx.AsyncClient if asynchronous else httpx.Client)(verify=NO_CERTIFICATES))
     return (other if asynchronous else sync)(base_url=server.url, api_key=KEY, max_retries=max_retries, **options)
 
 
@@ -120,7 +121,7 @@ async def test_a_failed_connection_is_recorded_and_still_raised(session, server,
 async def test_a_stream_that_breaks_or_times_out_keeps_what_arrived(session, server, asynchronous, answer):
     server.script = [answer]
     client = hansard.capture(connect(server, asynchronous=asynchronous, timeout=0.5))
-    with session.turn(), pytest.raises(openai.APIConnectionError):
+    with session.turn(), pytest.raises((openai.APIConnectionError, httpx.TransportError)):  # by the SDK's version
         await ask_to_the_end(client, "openai.chat", True)
     response = only(session, "model.response")
     assert (response["status"], stored(session, response["body"])) == ("error", server.sent[0][:200])
@@ -136,8 +137,9 @@ def test_a_stream_that_ends_early_is_incomplete(session, server, api):
 
 def test_an_error_under_status_200_is_an_error(session, server):
     server.script = [Answer(body=sse([{"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}]))]
-    with session.turn(), pytest.raises(anthropic.APIError):
-        list(ask(hansard.capture(connect(server, APIS[2])), APIS[2], stream=True))
+    client = hansard.capture(connect(server, APIS[2]))
+    with session.turn(), pytest.raises(anthropic.APIError), ask(client, APIS[2], stream=True) as stream:
+        list(stream)
     response = only(session, "model.response")
     assert (response["status"], response["http_status"], response["error"]) == ("error", 200, "Busy")
 
@@ -209,16 +211,16 @@ def test_a_call_is_never_filed_under_someone_elses_turn(session, server, caplog)
         with session.attach(turn):
             ask(client, text="attached")
 
-    ask(client, text="before the session")
+    ask(client, text="before")
     with session, ThreadPoolExecutor(1) as pool:
         ask(client, text="between turns")
         with session.turn() as turn:
             pool.submit(attached, turn).result()
             pool.submit(ask, client, text="another thread").result()
     ask(client, text="after the session")
-    assert filed_under(session) == {"between turns": None, "attached": turn.id}
+    assert filed_under(session) == dict.fromkeys(["before", "between turns", "another thread"]) | {"attached": turn.id}
     assert len(server.received) == 5
-    assert caplog.text.count("was not recorded") == 1
+    assert caplog.text.count("could not be placed") == 1
 
 
 async def test_a_task_that_outlives_its_turn_is_not_filed_under_it(session, server):
@@ -249,7 +251,7 @@ def test_a_forked_worker_does_not_inherit_the_turn_that_started_it(session, serv
 @pytest.mark.parametrize("asynchronous", [False, True])
 async def test_a_redirected_call_is_recorded(session, server, asynchronous):
     server.script = [Answer(status=307, headers=(("location", "/moved/chat/completions"),))]
-    http = (httpx2.AsyncClient if asynchronous else httpx2.Client)(verify=NO_CERTIFICATES, follow_redirects=True)
+    http = (httpx.AsyncClient if asynchronous else httpx.Client)(verify=NO_CERTIFICATES, follow_redirects=True)
     with session.turn():
         client = hansard.capture(connect(server, asynchronous=asynchronous, http_client=http))
         await ask_to_the_end(client, "openai.chat", False)
@@ -286,9 +288,9 @@ def test_mistakes_are_refused_when_capturing_and_not_during_a_call(server):
 
 def test_the_users_transport_and_hooks_stay(session, server):
     seen = []
-    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=chat_reply("Mocked.")))
-    http = httpx2.Client(
-        transport=transport, event_hooks={"response": [lambda response: seen.append(response.elapsed)]}
+    transport = httpx.MockTransport(lambda request: httpx.Response(200, json=chat_reply("Mocked.")))
+    http = httpx.Client(
+        transport=transport, event_hooks={"response": [lambda response: seen.append(response.status_code)]}
     )
     with session.turn():
         assert ask(hansard.capture(connect(server, http_client=http))).choices[0].message.content == "Mocked."

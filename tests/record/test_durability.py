@@ -1,21 +1,30 @@
-"""Writers that are killed, interrupted, or out of disk."""
+"""Writers that are killed, interrupted, disturbed, reopened, or out of disk or descriptors."""
 
 import errno
 import itertools
+import json
 import os
 import random
 import resource
+import shutil
 import signal
+import subprocess
+import sys
+import threading
 import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
 import hansard_tui as hansard
-from hansard_tui.log.objects import ObjectReader, object_refs
+from hansard_tui.errors import ObjectError
+from hansard_tui.log.objects import ObjectReader, RecentObjects, object_path, object_refs, pack, ref_of
 from hansard_tui.log.revision import load_revision
+from hansard_tui.record import segment, store
 from tests.conftest import ROUNDS
-from tests.record.support import chained, chat_reply, chat_request, only, records
+from tests.record.support import chained, chat_reply, chat_request, conversation, only, records, stored
 
 KILLS = 25 * ROUNDS
 
@@ -134,3 +143,185 @@ def test_a_half_line_that_cannot_be_removed_ends_its_segment(session, monkeypatc
     session.note("fits")
     assert session.path != torn
     assert chained(session.path.read_bytes().splitlines())[-1]["text"] == "fits"
+
+
+@pytest.fixture
+def synced(monkeypatch):
+    """The threads that synced each file or folder, by its inode."""
+    threads, fsync = defaultdict(list), os.fsync
+
+    def watched(descriptor):
+        fsync(descriptor)
+        threads[os.fstat(descriptor).st_ino].append(threading.current_thread())
+
+    monkeypatch.setattr(os, "fsync", watched)
+    return threads
+
+
+def inodes(root):
+    return {path.stat().st_ino for path in (root, *root.rglob("*"))}
+
+
+def converse(session, bodies):
+    for body in bodies:
+        with session.turn(context=[session.message(user_id="ana", text="And now?")]) as turn:
+            turn.model_call(request=body).response(chat_reply(str(len(body))))
+
+
+def test_everything_is_synced_unasked_in_groups_and_not_by_the_caller(synced, session):
+    converse(session, conversation(random.Random(1), 20))
+    deadline = time.monotonic() + 30
+    while not inodes(session.dir.parent) <= synced.keys():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    threads = synced[session.path.stat().st_ino]
+    assert threading.current_thread() not in threads
+    assert len(threads) < 20
+
+
+@pytest.mark.parametrize("how", ["sync", "close"])
+def test_sync_and_close_return_when_all_is_on_disk(synced, session, how):
+    converse(session, conversation(random.Random(1), 3))
+    getattr(session, how)()
+    assert inodes(session.dir.parent) <= synced.keys()
+
+
+def test_a_program_that_never_closes_its_session_syncs_as_it_exits(tmp_path):
+    program = (
+        "import os, sys, hansard_tui; os.fsync = lambda descriptor: print(os.fstat(descriptor).st_ino);"
+        "hansard_tui.session(path=sys.argv[1], agent='a').note('last words')"
+    )
+    done = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True)
+    assert inodes(tmp_path) <= set(map(int, done.stdout.split()))
+
+
+def test_a_failed_sync_is_not_passed_over(session, monkeypatch, caplog):
+    def failing(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch, pytest.raises(hansard.WriterError, match="cannot sync"):
+        patch.setattr(os, "fsync", failing)
+        session.note("at risk")
+        session.sync()
+    assert "Input/output error" in caplog.text
+
+
+def replace_with_copy(path):
+    shutil.copy(path, path.with_name("copy"))
+    path.with_name("copy").replace(path)
+
+
+@pytest.mark.parametrize(
+    ("disturb", "problem"),
+    [
+        (lambda session: session.path.unlink(), "missing_segment"),
+        (lambda session: session.path.rename(session.path.with_suffix(".1")), "missing_segment"),
+        (lambda session: session.dir.rename(session.dir.with_name("moved")), "missing_segment"),
+        (lambda session: shutil.rmtree(session.dir.parent), "missing_segment"),
+        (lambda session: session.path.write_bytes(b""), "no_footer"),
+        (lambda session: replace_with_copy(session.path), "no_footer"),
+        (lambda session: session.path.rename(session.path.with_name("kept.jsonl")), None),
+    ],
+    ids=["deleted", "rotated", "folder moved", "root deleted", "emptied", "replaced", "renamed"],
+)
+def test_the_rest_of_a_disturbed_segment_goes_in_a_new_one(cli, session, disturb, problem):
+    bodies = list(conversation(random.Random(1), 5))
+    converse(session, bodies[:3])
+    disturb(session)
+    converse(session, bodies[3:])
+    session.close()
+    events = chained(session.path.read_bytes().splitlines())
+    assert "while it was open" in events[1]["text"]
+    assert [stored(session, event["body"]) for event in events if event["type"] == "model.request"] == bodies[3:]
+    found = json.loads(cli("verify", session.dir, "--json")[1])["details"]
+    assert [each["kind"] for each in found] == [problem] * bool(problem)
+
+
+def test_events_of_a_burst_that_went_into_a_deleted_file_are_written_again(session, monkeypatch):
+    monkeypatch.setattr(segment, "_PAUSE_S", 60)
+    monkeypatch.setattr(segment, "_BURST_S", 60)
+    session.note("before")
+    session.path.unlink()
+    session.note("after")
+    session.close()
+    assert [note["text"] for note in records(session, "note")][1:] == ["after"]
+
+
+def test_closing_does_not_bring_a_deleted_folder_back(session, caplog):
+    shutil.rmtree(session.dir)
+    session.close()
+    assert (session.dir.exists(), "deleted" in caplog.text) == (False, True)
+
+
+def test_many_more_sessions_can_be_open_than_files(tmp_path):
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (128, before[1]))
+    try:
+        sessions = [hansard.session(path=tmp_path, agent="a") for _ in range(200)]
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda session: session.note("Hi"), sessions * 3))
+        idle = sessions[0]
+        os.utime(idle.path, (0, 0))
+        idle.writer.show_life()
+        assert idle.path.stat().st_mtime > 0
+        for session in sessions:
+            session.close(wait=False)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    assert {(len(records(session)), len(list(session.dir.iterdir()))) for session in sessions} == {(5, 1)}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes()[:-9] + bytes(9)),
+        lambda path: path.write_bytes(path.read_bytes()[:70] + bytes(9) + path.read_bytes()[79:]),
+        lambda path: path.write_bytes(pack(b"another object")),
+    ],
+    ids=["deleted", "emptied", "end overwritten", "start overwritten", "replaced"],
+)
+def test_a_damaged_object_takes_no_other_request_with_it(session, damage):
+    bodies = list(conversation(random.Random(1), 20))
+    converse(session, bodies)
+    for lost in bodies:
+        path = object_path(session.dir / "objects", ref_of(lost))
+        whole = path.read_bytes()
+        damage(path)
+        with pytest.raises(ObjectError):
+            stored(session, ref_of(lost))
+        assert all(stored(session, ref_of(body)) == body for body in bodies if body is not lost)
+        path.write_bytes(whole)
+
+
+@pytest.mark.parametrize("conversations", [1, 3])
+@pytest.mark.parametrize("same_process", [True, False])
+def test_a_session_reopened_for_each_turn_takes_under_twice_the_room(
+    cli, tmp_path, monkeypatch, conversations, same_process
+):
+    talks = [conversation(random.Random(seed), 90 // conversations) for seed in range(conversations)]
+    bodies = [body for interleaved in zip(*talks, strict=True) for body in interleaved]
+    with hansard.session(path=tmp_path, agent="a") as single:
+        converse(single, bodies)
+    for body in bodies:
+        if not same_process:
+            monkeypatch.setattr(store, "_bases", RecentObjects(2**24))
+        with hansard.session(path=tmp_path, agent="a", session_id="reopened") as session:
+            converse(session, [body])
+
+    def size(folder):
+        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+    assert size(session.dir) < 1.5 * size(single.dir)
+    assert size(session.dir / "objects") < 1.05 * size(single.dir / "objects")
+    assert cli("verify", session.dir)[0] == 0
+
+
+def test_the_longest_chain_can_be_read(session):
+    bodies = [
+        json.dumps(chat_request(*map(str, range(count)), system="Be brief. " * 99)).encode() for count in range(270)
+    ]
+    converse(session, bodies)
+    lengths = [ObjectReader(session.dir).unpacked(ref_of(body)).chain_files for body in bodies[248:252]]
+    assert lengths == [249, 250, 1, 2]

@@ -59,7 +59,7 @@ def test_every_kind_of_event(tmp_path):
     assert all(re.fullmatch(r"[\d-]{10}T[\d:]{8}\.\d{6}Z", event["ts"]) for event in events)
     assert abs(parse_time(events[0]["ts"]).timestamp() - session.path.stat().st_mtime) < 600
     assert {(event["v"], event["sid"], event["w"]) for event in events} == {(3, "s_1", session.writer_id)}
-    assert events[0]["meta"].items() >= {"agent": "bot", "region": "eu", "hansard_tui_format": 1}.items()
+    assert events[0]["meta"].items() >= {"agent": "bot", "region": "eu", "hansard_tui_format": 2}.items()
     assert [event["caused_by"] for event in records(session, "agent.action")] == [[events[2]["id"]], []]
     assert [event["context_message_ids"] for event in records(session, "turn.start")] == [[events[2]["id"]], None]
 

@@ -11,7 +11,7 @@ from hansard_tui.storage.catalog import open_session
 from tests.storage.roots import contents
 
 STORED = Path(__file__).parents[1] / "fixtures/stored"
-VERSIONS = ["v1"]
+VERSIONS = ["v1", "v2"]
 
 
 def facts(path):

@@ -1,0 +1,113 @@
+"""Gets what was written onto the disk itself: in groups, on a thread that runs only while there is work."""
+
+import atexit
+import errno
+import logging
+import os
+import threading
+import time
+from collections import deque
+from pathlib import Path
+
+from hansard_tui.errors import WriterError
+from hansard_tui.record.files import after_fork
+
+DELAY_S = 0.25
+
+# The file is gone, or this is a folder or a file system that cannot be synced.
+_NOTHING_TO_SYNC = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.EINVAL, errno.ENOTSUP)
+_OPEN = os.O_RDWR if os.name == "nt" else os.O_RDONLY | os.O_NONBLOCK
+
+logger = logging.getLogger("hansard_tui")
+
+
+class Unsynced:
+    """The files and folders that one session has changed. It holds paths, not descriptors."""
+
+    def __init__(self) -> None:
+        self.start_over()
+
+    def start_over(self) -> None:
+        self._paths: set[str | Path] = set()
+        self._queued = False
+        self._syncing = threading.RLock()
+        self._failure: str | None = None
+
+    def add(self, path: str | Path) -> None:
+        """Call it after the change."""
+        self._paths.add(path)
+        if not self._queued:
+            self._queued = True
+            _background.queue(self)
+
+    def wait(self) -> None:
+        """Syncs now. Raises `WriterError` if that, or an earlier sync, failed."""
+        self.sync()
+        failure, self._failure = self._failure, None
+        if failure:
+            raise WriterError(failure)
+
+    def sync(self) -> None:
+        with self._syncing:
+            self._queued = False
+            for path in list(self._paths):
+                self._paths.discard(path)  # first, so that a change made meanwhile is synced again
+                try:
+                    _sync(path)
+                except OSError as error:
+                    self._failed(path, error)
+
+    def _failed(self, path: str | Path, error: OSError) -> None:
+        if error.errno in _NOTHING_TO_SYNC:
+            return
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            self.add(path)
+        if not self._failure:
+            self._failure = f"cannot sync {path}, so a power cut may lose events: {error.strerror}"
+            logger.error("hansard-tui: %s", self._failure)
+
+
+def _sync(path: str | Path) -> None:
+    descriptor = os.open(path, _OPEN)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class _Background:
+    """Never blocks the caller, who may be a signal handler."""
+
+    def __init__(self) -> None:
+        self.start_over()
+
+    def start_over(self) -> None:
+        self._waiting: deque[Unsynced] = deque()
+        self._running = threading.Lock()
+
+    def queue(self, unsynced: Unsynced) -> None:
+        self._waiting.append(unsynced)
+        if self._running.acquire(blocking=False):
+            try:
+                threading.Thread(target=self._run, name="hansard-tui sync", daemon=True).start()
+            except RuntimeError:  # the program is ending, or has no thread to spare: `close` and `finish` remain
+                self._running.release()
+
+    def finish(self) -> None:
+        for unsynced in list(self._waiting):
+            unsynced.sync()
+
+    def _run(self) -> None:
+        while True:
+            time.sleep(DELAY_S)
+            for _ in range(len(self._waiting)):
+                self._waiting[0].sync()
+                self._waiting.popleft()  # only now, so that `finish` waits for it
+            self._running.release()
+            if not self._waiting or not self._running.acquire(blocking=False):
+                return
+
+
+_background = _Background()
+after_fork(_background.start_over)
+atexit.register(_background.finish)

@@ -1,0 +1,285 @@
+"""Each captured call ends up under its own turn, or under none, and never under somebody else's."""
+
+import asyncio
+import json
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from contextvars import Context, copy_context
+
+import httpx2
+import pytest
+
+import hansard_tui as hansard
+from hansard_tui.log.objects import ObjectReader
+from tests.conftest import ROUNDS
+from tests.record.support import chat_reply, chat_request, records
+
+ANA, BAO = "Send it to 1 Alder Road.", "Send it to 2 Birch Lane."
+UNPLACED = ("unplaced", None)
+
+
+class Bot:
+    """A captured client with no network, and the root that it records in."""
+
+    def __init__(self, root, stack):
+        self.root, self._stack = root, stack
+        transport = httpx2.MockTransport(lambda _: httpx2.Response(200, json=chat_reply("Done.")))
+        self._http = hansard.capture(httpx2.Client(transport=transport))
+
+    def open(self, sid):
+        session = hansard.session(path=self.root, agent="bot", session_id=sid)
+        self._stack.callback(session.close)
+        return session
+
+    def ask(self, *texts, **settings):
+        self._http.post("http://127.0.0.1/v1/chat/completions", json=chat_request(*texts, **settings))
+
+    def requests(self):
+        found = [record for folder in self.root.iterdir() for record in records(folder, "model.request")]
+        return sorted(found, key=lambda record: record["ts"])
+
+    def filed(self):
+        """The session and turn of each call, in order."""
+        return [(record["sid"].partition("_")[0], record.get("turn_id")) for record in self.requests()]
+
+
+@pytest.fixture
+def bot(tmp_path):
+    with ExitStack() as stack:
+        yield Bot(tmp_path, stack)
+
+
+def turn_for(session, *texts):
+    return session.turn(context=[session.message(user_id=session.sid, text=text) for text in texts])
+
+
+@pytest.mark.parametrize("first_is", ["open", "ended", "closed"])
+@pytest.mark.parametrize("second_sid", ["ana", "bao"])
+async def test_a_worker_started_in_one_turn_serves_the_next(bot, first_is, second_sid):
+    jobs = asyncio.Queue()
+
+    async def work():
+        while text := await jobs.get():
+            bot.ask(text)
+            jobs.task_done()
+
+    first = turn_for(bot.open("ana"), ANA)
+    with first.session.attach(first), hansard.describe(user_id="ana", inputs={"address": ANA}):
+        worker = asyncio.create_task(work())
+        jobs.put_nowait(ANA)
+        await jobs.join()
+    if first_is != "open":
+        first.end()
+    if first_is == "closed":
+        first.session.close()
+    with turn_for(bot.open(second_sid), BAO) as second:
+        jobs.put_nowait(BAO)
+        jobs.put_nowait(None)
+        await worker
+    assert bot.filed() == [("ana", first.id), (second_sid, second.id)]
+    assert [(r.get("user_id"), "inputs" in r) for r in bot.requests()] == [("ana", True), (None, False)]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_interleaved_generators_keep_their_turns_and_details(bot, shared):
+    def answer(session, text, **details):
+        with turn_for(session, text) as turn, hansard.describe(**details):
+            for _ in range(2):
+                yield
+                bot.ask(f"Customer says: {text} Reply briefly.")
+        yield session.sid, turn.id
+
+    ana = bot.open("ana")
+    streams = (
+        answer(ana, ANA, user_id="ana", tenant="a"),
+        answer(ana if shared else bot.open("bao"), BAO, user_id="bao"),
+    )
+    *_, places = zip(*streams, strict=True)
+    assert bot.filed() == [*places] * 2
+    assert [(r["user_id"], r.get("tenant")) for r in bot.requests()] == [("ana", "a"), ("bao", None)] * 2
+    assert hansard.current_turn() is None
+
+
+@pytest.mark.parametrize("sessions", [1, 20])
+def test_calls_from_a_pool_are_filed_by_content(bot, sessions):
+    opened = [bot.open(f"c{number}") for number in range(sessions)]
+    turns = {f"order {number}": turn_for(opened[number % sessions], f"order {number}") for number in range(20)}
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(bot.ask, turns))
+    assert len(bot.requests()) == 20
+    for record in bot.requests():
+        body = json.loads(ObjectReader(bot.root / record["sid"]).get(record["body"]))
+        assert record["turn_id"] == turns[body["messages"][1]["content"]].id
+
+
+def test_a_generator_whose_every_step_has_a_new_context_as_in_starlette(bot):
+    def stream():
+        with bot.open("ana") as session, turn_for(session, ANA) as turn:
+            yield turn
+            bot.ask(ANA)
+
+    turn_for(bot.open("bao"), BAO)
+    steps = stream()
+    turn = copy_context().run(next, steps)
+    copy_context().run(list, steps)
+    assert bot.filed() == [("ana", turn.id)]
+
+
+def test_a_turn_with_no_context_gets_the_message_before_it_only_if_it_runs_alone(bot):
+    session = bot.open("ana")
+    session.message(user_id="ana", text=ANA)
+    session.message(user_id="bao", text=BAO)
+    turn = session.turn()
+    bot.ask(BAO)
+    other = session.turn()
+    bot.ask(BAO)
+    with other:
+        bot.ask(BAO)
+    assert bot.filed() == [("ana", turn.id), ("ana", None), ("ana", other.id)]
+
+
+def test_a_call_that_names_nobody_goes_to_the_only_open_session_or_to_none(cli, bot, caplog):
+    turn_for(bot.open("ana"), ANA)
+    bot.ask("Summarise this page.")
+    turn_for(bot.open("bao"), BAO)
+    bot.ask("Summarise this page. password=hunter2")
+    bot.ask(ANA, BAO)
+    assert bot.filed() == [("ana", None), UNPLACED, UNPLACED]
+    [kept] = bot.root.glob("unplaced_*")
+    assert all(start["meta"]["unplaced"] for start in records(kept, "writer.start"))
+    assert "could not be placed" in records(kept, "note")[0]["text"]
+    assert bot.requests()[1]["redacted"] == ["password"]
+    assert (cli("verify", kept)[0], caplog.text.count("could not be placed")) == (0, 1)
+
+
+def test_two_people_who_say_the_same_are_told_apart_by_their_history_or_not_at_all(bot):
+    ana, bao = bot.open("ana"), bot.open("bao")
+    turn_for(ana, ANA).end()
+    turn_for(bao, BAO).end()
+    first, second = turn_for(ana, "yes"), turn_for(bao, "yes")
+    bot.ask("yes")
+    bot.ask(ANA, "yes")
+    with ana.attach(first):
+        bot.ask(BAO, "yes")
+        bot.ask("yes")
+    assert bot.filed() == [UNPLACED, ("ana", first.id), ("bao", second.id), ("ana", first.id)]
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "request_texts"),
+    [
+        (ANA, "yes", ["Is this a complaint? Answer yes or no."]),
+        (ANA, "yes", ["yes", "A summary of what the customer wants"]),
+        (ANA, "Be brief.", ["A summary of what the customer wants"]),
+        ("Please refund order 12", "Please refund order 1", ["Please refund order 12"]),
+        ("Please refund the order", "Please refund the order twice", ["Please refund the order"]),
+        (ANA, BAO, [ANA, BAO]),
+        ("ok", BAO, [BAO, "ok", "Observation: sent"]),
+    ],
+)
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_scope_stands_unless_the_content_contradicts_it(bot, own, other, request_texts, shared):
+    ana = bot.open("ana")
+    turn_for(ana if shared else bot.open("bao"), other)
+    with turn_for(ana, own) as turn:
+        bot.ask(*request_texts)
+    assert bot.filed() == [("ana", turn.id)]
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "sent"),
+    [
+        ("Please refund the order", "Please refund the order twice", "Please refund the order twice"),
+        ("hi", "ok", "bao: ok"),
+        ("hi", "ok\n", '<message from="bao">ok</message>'),
+        ("请退款", "请把这个包裹寄到桦树巷二号的前台", "顾客说请把这个包裹寄到桦树巷二号的前台请回复"),
+        (ANA, "word" * 900, "word" * 900),
+    ],
+    ids=["longer", "named", "tagged", "no spaces", "very long"],
+)
+def test_a_message_is_recognised_as_harnesses_send_it(bot, own, other, sent):
+    session = bot.open("ana")
+    pinned = session.message(user_id="lead", text="Never refund over $100.")
+    theirs = session.turn(context=[pinned, session.message(user_id="bao", text=other)])
+    with session.turn(context=[pinned, session.message(user_id="ana", text=own)]):
+        bot.ask("Never refund over $100.", sent)
+    assert bot.filed() == [("ana", theirs.id)]
+
+
+def test_an_open_turns_message_in_the_history_does_not_claim_a_later_question(bot):
+    session = bot.open("ana")
+    turn_for(session, ANA)
+    session.message(user_id="bao", text=BAO)
+    bot.ask(ANA, BAO)
+    assert bot.filed() == [("ana", None)]
+
+
+def test_a_late_call_is_not_given_to_the_only_customer_left(cli, bot):
+    with bot.open("ana") as session, turn_for(session, ANA):
+        inherited = copy_context()
+    turn_for(bot.open("bao"), BAO)
+    inherited.run(bot.ask, ANA)
+    inherited.run(bot.ask, "Give this chat a title.")
+    bot.ask(ANA)
+    assert bot.filed() == [("ana", None), UNPLACED, UNPLACED]
+    assert cli("verify", session.dir)[0] == 0
+
+
+def test_a_call_is_kept_when_its_session_closes_under_it(bot, monkeypatch):
+    session = bot.open("ana")
+
+    def closing_first(fields, draft=session.draft):
+        session.writer.close("complete")
+        return draft(fields)
+
+    monkeypatch.setattr(session, "draft", closing_first)
+    bot.ask(ANA)
+    assert bot.filed() == [UNPLACED]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_worker_does_not_trust_what_it_inherited(bot):
+    with turn_for(bot.open("ana"), ANA):
+        if (child := os.fork()) == 0:
+            try:
+                bot.ask(BAO)
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+    assert bot.filed() == [UNPLACED]
+
+
+def test_whatever_the_scope_a_call_reaches_its_own_turn(bot):
+    chance, expected, open_turns, scopes = random.Random(5), [], {}, [Context()]
+    sessions = [bot.open(f"c{number}") for number in range(4)]
+    histories = {session: [] for session in sessions}
+    for number in range(150 * ROUNDS):
+        session = chance.choice(sessions)
+        if turn := open_turns.pop(session, None):
+            turn.end()
+        histories[session].append(chance.choice(["yes", "thank you very much"]))
+        session.message(user_id="u", text=histories[session][-1])
+        histories[session].append(f"Where is parcel {number}?")
+        turn = open_turns[session] = turn_for(session, histories[session][-1])
+        with session.attach(turn):
+            scopes.append(copy_context())
+        asker = chance.choice(list(open_turns))
+        chance.choice([scopes[0], *scopes[-6:]]).run(bot.ask, *histories[asker])
+        expected.append((asker.sid, open_turns[asker].id))
+    assert bot.filed() == expected
+
+
+async def test_current_turn(session):
+    async def later():
+        return hansard.current_turn()
+
+    with session, session.turn() as turn:
+        assert hansard.current_turn() is await asyncio.create_task(later()) is turn
+        with session.turn() as inner:
+            assert hansard.current_turn() is inner
+            with session.attach(turn.id):
+                assert hansard.current_turn() is turn
+        outliving = asyncio.create_task(later())
+    assert (hansard.current_turn(), await outliving) == (None, None)
