@@ -17,7 +17,8 @@ from hansard_tui.log.edits import BUSY_SHARE, Patrol
 from hansard_tui.log.events import NOTE, WRITER_END, Event
 from hansard_tui.log.objects import is_ref, object_path, object_refs, ref_of
 from hansard_tui.log.revision import revision_refs
-from hansard_tui.log.segment import FORMAT_MARK, Segment
+from hansard_tui.log.schema import fits
+from hansard_tui.log.segment import FORMAT_MARK, Segment, segment_paths
 from hansard_tui.log.tail import LineTail
 from hansard_tui.sessions.follower import Tracker
 from hansard_tui.sessions.session import Session
@@ -28,6 +29,7 @@ PARTLY_CHAINED: Final = "partly chained"
 BROKEN: Final = "broken"
 
 _REF = b'"sha256:'
+_SAW = b'"saw"'
 _IDLE_SHARE = 0.001  # of a core, for looking at objects whose folders have not changed
 
 
@@ -51,6 +53,7 @@ class _SegmentCheck:
 
     def __init__(self, tail: LineTail) -> None:
         self.chain: HashChain | None = None
+        self.saw: dict[str, Problem] = {}  # other writers that it names, each with what to say if it is not found
         self._tail = tail
         self._checked = 0
         self._hashed = 0
@@ -75,6 +78,8 @@ class _SegmentCheck:
         elif marked or any(map(_is_linked, lines)):
             self.chain, self._checked = HashChain(self._tail.path.name, self._tail.line), 0
             return []
+        if _SAW in block:
+            self._note_writers(lines, first)
         if not objects_too:
             return []
         naming = [(line, n) for n, line in enumerate(lines, first) if b'"model.' in line or b'"output_ref"' in line]
@@ -85,6 +90,14 @@ class _SegmentCheck:
         while self._hashed < self._tail.lines_read:
             self._hash(*self._tail.block(self._hashed + 1))
         return self._content.hexdigest()
+
+    def _note_writers(self, lines: list[bytes], first: int) -> None:
+        for number, line in enumerate(lines, first):
+            record = record_of(line) if _SAW in line else {}
+            for w in record["saw"] if record.get("saw") and fits(record["saw"], list[str] | None) else ():
+                text = f"missing: this writer saw the segment of {w[:80]}, which is not here"
+                at = parse_time(record.get("ts"))
+                self.saw.setdefault(w, Problem("missing_segment", text, self._tail.path.name, number, at=at))
 
     def _hash(self, block: bytes, count: int) -> None:
         if b"\r" in block or not block.endswith(b"\n") or any(map(bytes.isspace, BytesIO(block))):
@@ -128,6 +141,8 @@ class Integrity(Tracker):
     def state(self) -> str:
         if self._bad_objects or any(check.chain and check.chain.broken for check in self._checks.values()):
             return BROKEN
+        if self._missing_segments():
+            return BROKEN
         if not self.chained_segments:
             return UNCHAINED
         if self._generation:  # we saw it rewritten, however well it is linked now
@@ -136,9 +151,10 @@ class Integrity(Tracker):
 
     @property
     def problems(self) -> list[Problem]:
-        """Changed lines, then bad objects."""
+        """Changed lines, missing segments, then bad objects."""
         chains = [check.chain for check in self._checks.values() if check.chain]
-        return [problem for chain in chains for problem in chain.problems()] + list(self._bad_objects.values())
+        changed = [problem for chain in chains for problem in chain.problems()]
+        return [*changed, *self._missing_segments(), *self._bad_objects.values()]
 
     @property
     def chained_segments(self) -> list[Segment]:
@@ -169,6 +185,17 @@ class Integrity(Tracker):
 
     def _reader_problems(self, settled: bool) -> list[Problem]:
         return self.session.problems(settled=settled)
+
+    def _missing_segments(self) -> list[Problem]:
+        missing: dict[str, Problem] = {}
+        here = {segment.w for segment in self._checks}
+        for check in self._checks.values():
+            check.saw = {w: problem for w, problem in check.saw.items() if w not in here}
+            missing |= check.saw
+        if missing:  # one may have come since the folder was listed, or be waiting to be read
+            for path in segment_paths(next(iter(self._checks)).tail.path.parent):
+                missing.pop(path.stem, None)
+        return list(missing.values())
 
     def _lost_events(self) -> list[Problem]:
         """The recorder notes what it could not write, as on a full disk. The chain and numbering show no gap there."""

@@ -30,6 +30,7 @@ class Kind(NamedTuple):
 # In the order that they are listed: the gravest first.
 KINDS = {
     "chain_break": Kind(FAILURE, "chain break", "A line was edited, inserted, removed or moved after it was written."),
+    "missing_segment": Kind(FAILURE, "missing segment", "A writer saw another writer's file, which is not here."),
     "damaged_line": Kind(FAILURE, "damaged line", "Part of the log could not be read as it was written."),
     "seq_gap": Kind(FAILURE, "missing events", "A writer's numbering skips, or runs backwards."),
     "duplicate_id": Kind(FAILURE, "duplicate", "Two lines claim to be the same event."),

@@ -14,7 +14,7 @@ STATES = {
         "chain intact",
         "ok",
         "Each line holds a fingerprint of the line before it, and all of them match. That does not rule out a changed "
-        "or cut end, a removed file, or a log rewritten in full: only a digest kept elsewhere can.",
+        "or cut end, the removal of the newest file, or a log rewritten in full: only a digest kept elsewhere can.",
     ),
     UNCHAINED: (
         "unchained",
@@ -30,7 +30,7 @@ STATES = {
     BROKEN: (
         "integrity broken",
         "error",
-        "A line or a stored object is not as it was recorded: it was changed, moved, added or removed.",
+        "A line, a file or a stored object is not as it was recorded: it was changed, moved, added or removed.",
     ),
 }
 _LABEL_CELLS = 12
@@ -40,6 +40,8 @@ def state_spans(integrity: Integrity) -> tuple[Span, Span]:
     """A few words for a header, and fewer. For a broken log they name the first fault and its line."""
     label, role, _ = STATES[integrity.state]
     for problem in integrity.problems[:1]:
+        if problem.kind == "missing_segment":
+            return ("chain broken: a writer's file is missing", role), ("✗ file missing", role)
         what = problem.text.partition(":")[0] if problem.kind == "chain_break" else "bad object"
         fault = f"{what} at line {problem.line}"
         return (f"chain broken: {fault} of {problem.file}", role), (f"✗ {fault}", role)

@@ -64,10 +64,9 @@ def test_an_edit_is_reported_with_file_and_line(cli, incident):
     [
         lambda session: rewrite(segment(session), lambda lines: lines[:-9]),
         lambda session: rewrite(segment(session), lambda lines: [*lines[:-1], lines[-1].replace(b"complete", b"x")]),
-        lambda session: segment(session, 3).unlink(),
         lambda session: rewrite(segment(session, 4), lambda ls: relinked(x.replace(b"$100", b"$900") for x in ls)),
     ],
-    ids=["cut end", "last line edited", "removed segment", "rewritten chain"],
+    ids=["cut end", "last line edited", "rewritten chain"],
 )
 def test_expect_catches_what_a_chain_cannot(verify, incident, hide):
     digest = verify(incident)["digest"]
