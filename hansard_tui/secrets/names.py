@@ -5,8 +5,8 @@ from functools import lru_cache
 
 MAX_NAME_CHARS = 80
 
-# Every name below holds one of these, so only text that does is looked at closely.
-STEMS = (b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"cookie", b"credential", b"signature", b"sig=")
+# Every name below holds one of these. So does each of the clues by which `search` comes upon a name.
+_STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cookie", "credential", "signature")
 
 # Matched against the end of a name, once it is written in lower case with `_` between its words.
 _KINDS = {
@@ -26,35 +26,49 @@ _QUALIFIERS = (
     r"|confirm|confirmation|hash|value|plain|b64|base64))*$"
 )
 _HARMLESS_NAME = (
-    r"^(?:has|is)_|_(?:id|name|arn|ref|file|path|url|uri|type|at|hint|version)$"
-    r"|(?:page|next|continuation|cursor|sync|pagination|cancellation|resume|[be]os|pad|unk)_token$"
+    r"^(?:has|is)_|_is_password$|_(?:id|name|arn|ref|file|path|url|uri|type|at|hint|version)$"
+    r"|(?:page|next|continuation|cursor|sync|pagination|cancellation|resume|[be]os|pad|unk|public_key)_token$"
     r"|(?:cache|idempotency|primary|foreign|partition|sort|public|publishable|object|s3|row|routing|dedup|issue"
     r"|project|file|order|customer|lookup|thread)_key$"
-    r"|(?:boarding|season|day|first|second|forward|backward)_pass$"
+    r"|(?:boarding|season|day|first|second|last|next|forward|backward)_pass$"
 )
 _NO_VALUE = (
-    r"(?:\w+ )?(?:\[REDACTED:\w+\](?:#\d+)?|\$?\{[A-Za-z_][\w.]*(?:\(\))?\}|\$[A-Z_]+|%s)"
+    r"(?:\w+ )?(?:\[REDACTED:\w+\](?:#\d+)?|\$?\{(?:[A-Za-z_][\w.]*(?:\(\))?|\d?)(?:![rs])?\}|\$[A-Z_]+|%s(?::%s)?)"
+    r"|\$\([^)]+\)|(?i:basic|bearer) (?:\.\.\.|<[\w<>: -]+>)?|(?i:x{3,8}|\(?redacted\)?>?)|:\*+|[^ -~]|\\"
     r"|\*+|\.{1,3}|\d|(?i:null|none|nil|true|false|yes|no|undefined)"
     r"|\$?\{\{[\w. ]+\}\}|<[A-Za-z_ -]+>|%\(\w+\)s"
 )
 _SENTENCE = r"(?s)[A-Z][a-z]*+ (?:\S++ ){2}.*[a-z]\."  # a help text, or why a form was refused
+_SAYABLE = r"(?=.{3})[^aeiouy\d]{0,3}(?:[aeiouy]{1,2}[^aeiouy\d]{1,3})*[aeiouy]{1,2}[^aeiouy\d]{0,3}"
 _PATH = r"(?:(?:~|\.{1,2})?/|[A-Za-z]:\\|\\\\)"
-# Of a crypto token, a mailbox, or a class in its module.
-_ADDRESS = r"0x[0-9a-fA-F]{40}|[\w.+-]+@[\w-]+\.[A-Za-z.]+|[a-z]+\d?\.[A-Z][A-Za-z]+"
+_OTHER_THINGS = (
+    r"0x[0-9a-fA-F]{40}|[\w.+-]+@[\w-]+\.[A-Za-z.]+"  # the address of a crypto token, or of a mailbox
+    r"|[a-z]+\d?\.[A-Z][A-Za-z]+|#[0-9a-fA-F]{6}"  # a class in its module, or a colour
+    r"|(?:Test|Benchmark|Example)[A-Z_][\w/#.-]*|test_\w+"  # a test, after PASS
+)
 
 
 @lru_cache(maxsize=4096)
 def secret_kind(name: str) -> str | None:
     """The kind of secret that a key or variable of this name holds, if any."""
     name = name[-MAX_NAME_CHARS:]
-    lowered = name.lower().encode(errors="replace")
-    if not any(stem in lowered for stem in STEMS):
+    lowered = name.lower()
+    if not any(stem in lowered for stem in _STEMS):
         return None
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower().strip("_")
-    words = re.sub(_QUALIFIERS, "", words)
+    words = re.sub(_QUALIFIERS, "", words_of(name))
     if re.search(_HARMLESS_NAME, words):
         return None
     return next((kind for kind, ending in _KINDS.items() if re.search(f"(?:{ending})$", words)), None)
+
+
+def words_of(name: str) -> str:
+    """In lower case, with `_` between them."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).lower().strip("_")
+
+
+def looks_typed(value: str) -> bool:
+    """Like a password that a person made up: unbroken, and with both letters and digits."""
+    return "://" not in value and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s(\[]{7,200}", value) is not None
 
 
 def looks_random(value: str) -> bool:
@@ -72,13 +86,21 @@ def is_slug(value: str) -> bool:
     return len(pieces) > 2 and all(wordy) and any(len(piece) > 3 and piece[1:].islower() for piece in pieces)
 
 
+def is_compound(value: str) -> bool:
+    """Made of words, as a name in code is."""
+    if not re.fullmatch(r"[A-Za-z_][\w.]*", value) or not re.search(r"[_.]|[A-Z][a-z]{4}|[a-z]{5}[A-Z]", value):
+        return False
+    pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", value)
+    words = [piece for piece in pieces if re.fullmatch(_SAYABLE, piece.lower())]
+    return len(words) > 1 and len("".join(words)) >= 0.75 * len("".join(pieces))
+
+
 def looks_secret(name: str, value: str) -> bool:
     """For a value that may as well be the next word: it must be unlike any word, name or address."""
     short_will_do = secret_kind(name) == "password" or name.lower() in ("pass", "pw", "token", "auth")
-    typed = short_will_do and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s(\[]{7,200}", value) and "://" not in value
-    if not (typed or looks_random(value)):
+    if not ((short_will_do and looks_typed(value)) or looks_random(value)):
         return False
-    return not (is_slug(value) or re.match(_PATH, value) or re.fullmatch(f"{_NO_VALUE}|{_ADDRESS}", value))
+    return not (is_slug(value) or re.match(_PATH, value) or re.fullmatch(f"{_NO_VALUE}|{_OTHER_THINGS}", value))
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -99,5 +121,5 @@ def is_secret(name: str, value: str) -> bool:
     if kind == "cookie":
         return bool(re.match(r"[^\s=]+=", value)) or looks_random(value)
     if kind == "authorization":  # a payment has one too: "approved"
-        return looks_random(value) or bool(re.match(r"(?i)(?:bearer|basic|token|digest|apikey|aws4\S+) ", value))
+        return looks_random(value) or bool(re.match(r"(?i)(?:bearer|basic|token|digest|apikey|aws4\S+)\\* ", value))
     return not (name.lower().endswith("pwd") and re.match(_PATH, value))

@@ -34,6 +34,8 @@ HOSTILE = [
     ),
     *("-----BEGIN PRIVATE KEY-----", "cookie: a ", "authorization: ", '{"a":', '["\\"', "password=a(", "http://"),
     *("password ", "password for ", "password|", "password:\n", "token a", "pw", "pw_", "mysql -", "api key "),
+    *("password,", "id,password\n", "password  a\n", "'password) values (',", "a:b@c:12/", "a:5432:a:", "auth=('a','"),
+    *("mysql -p", "PASSWORD=a;", "password: a b", "password: |\n ", "\x1b[0m", "sqlplus a/", "Uid=a;Pwd={"),
 ]
 
 

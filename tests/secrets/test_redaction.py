@@ -1,13 +1,22 @@
 """All the secrets here are made up. Some are joined from parts, so that scanners do not take them for real."""
 
+import ftplib
+import getpass
+import imaplib
+import inspect
 import json
+import netrc
 import random
+import smtplib
+import ssl
+import zipfile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hansard_tui import DEFAULT_REDACTOR, Redactor
+from hansard_tui.secrets.search import find_secrets
 from tests.conftest import ROUNDS
 
 RANDOM = "q7Rk2Lw9Zt4Bn6Xc1Vm8Hs3Jd5Fg0PaY"
@@ -106,6 +115,82 @@ SECRETS = [
     ("§", "hf_" + RANDOM, "api_key"),
     ("§", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}", "jwt"),
     ("a\n§\nb", f"-----BEGIN RSA {PEM}\nDEK-Info: AES-128,0A\n\n{RANDOM}\nAb==\n-----END RSA {PEM}", "private_key"),
+    ("1\t§\n4\tnext", f"-----BEGIN {PEM}\n2\t{RANDOM}\n3\t{RANDOM}", "private_key"),
+    # Addresses without a scheme.
+    *(
+        (around, "hunter", "url_password")
+        for around in (
+            *("app:§@tcp(db:3306)/shop", "DSN=app:§@unix(/run/my.sock)/shop", "app:§@db.internal:5432/shop"),
+            *("jdbc:oracle:thin:scott/§@//db:1521/ORCL", "connect scott/§@10.0.0.1:1521/ORCL"),
+        )
+    ),
+    ("app:§@tcp(db:3306)/shop", "p@ss/w0rd", "url_password"),
+    ("sqlplus scott/§@db:1521/ORCL", "hunter2", "url_password"),
+    ("Server=db;Uid=sa;Pwd={§};Database=shop", "p;w}}d", "password"),
+    ("Data Source=db;User ID=sa;Password=§;", "two words", "password"),
+    *(
+        (around, "hunter", "password")
+        for around in (
+            *("sqlplus -S scott/§@ORCL", "expdp scott/§ tables=a", "Server=db;Uid=sa;Pwd={§};"),
+            *("db:5432:shop:app:§", "*:*:*:app:§\n", "3:10.0.0.1:6432:*:app:§"),
+            # Commands, as lines and as lists.
+            *(
+                'run(["mysql", "-u", "root", "-p§"])',
+                "run(['sshpass', '-p', '§', 'ssh'])",
+                "x ['a', '--password', '§']",
+            ),
+            *(
+                "mongosh -u me -p § shop",
+                "sqlcmd -U sa -P § -Q x",
+                "ldapsearch -D me -w § uid=1",
+                "az login -u me -p §",
+            ),
+            *("smbclient //fs/a -U me%§", "echo 'me:§' | chpasswd", "echo § | sudo -S reboot"),
+            *("echo § | docker login --password-stdin", "openssl rsa -passin pass:§ -in a"),
+            # A password that follows its user.
+            *("requests.get(u, auth=('me', '§'))", 'HTTPBasicAuth(user, "§")', "smtp.login('me@a.example', '§')"),
+            *('NetworkCredential("me", "§")', 'getConnection(url, "me", "§")', "x {'auth': ['me', '§']}"),
+            # Columns.
+            *("id,password,role\n1,§,admin", "password,id,role\r\n§,1,admin\r\n", 'name,password\n"Li, Bo","§"'),
+            *("id\tpassword\n1\t§\n", "id;pwd\n1;§\nDone.", "id|password\n1|§", "1\tpassword,id,a\n2\t§,7,b"),
+            *(" id | password\n----+---------\n  1 | §\n(1 row)", "| id | password |\n|---|---|\n| 1 | § |"),
+            "+----+----------+\n| id | password |\n+----+----------+\n|  1 | § |\n+----+----------+",
+            *("id, name, password\n1, Bo, §", "INSERT INTO users (name, password, at) VALUES ('bo', '§', now());"),
+            *("x {'columns': ['id', 'password'], 'rows': [[1, '§']]}", "x [('id', 'password'), (1, '§')]"),
+            # YAML behind line numbers or colours.
+            *("  12\t- name: DB_PASSWORD\n  13\t  value: §", "a.yml:3:  password: |\na.yml-4-    §\na.yml-5-  b: 1"),
+            *("12→  password: §\n13→  port: 1", "+- name: DB_PASSWORD\n+  value: §"),
+            "\x1b[36mpassword\x1b[0m\x1b[1m:\x1b[0m \x1b[32m§\x1b[0m",
+            "DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=§",
+            # What follows a secret stays.
+            *("export PGPASSWORD=§;dropdb shop", "PGPASSWORD=§&&reboot", "mysql --password=§|sh", "mysql -p§;rm -rf /"),
+            *("export password=§;reboot", "PASSWORD=§>/etc/hosts", "pw_db=1;db_password=§;dropdb shop"),
+            *("Password: § and cancel order 8472", "user: bo password: § role: admin", "  password: § # old"),
+            # In code, a string is still a secret.
+            *('def f(self):\n    self.password = "§"', "import os\n# password: §", "import os\nrun('PASSWORD=§ x')"),
+        )
+    ),
+    ("USER   PASSWORD   ROLE\nbo li  § admin", "hunter2", "password"),
+    ("curl -u 'me:§' -X DELETE x", "two words", "basic_auth"),
+    ('run(["curl", "-u", "me:§", URL])', "hunter2", "basic_auth"),
+    ("curl -H Cookie:§ -X DELETE URL", "sid=abc123def456", "cookie"),
+    ("Set-Cookie: §; Path=/; HttpOnly", "sid=abc", "cookie"),
+    ("curl -H Authorization:§ -X DELETE URL", RANDOM, "authorization"),
+    ("Authorization: § -X DELETE URL", "Bearer abc", "authorization"),
+    ("Authorization: §\nHost: a", 'Digest username="me", response="6629fae4"', "authorization"),
+    ("Authorization: §", "AWS4-HMAC-SHA256 Credential=a/b, SignedHeaders=host;range, Signature=fe5f", "authorization"),
+    ("curl -b § -X DELETE URL", "sid=abc", "cookie"),
+    ("export PGPASSWORD=§&s3cmd del x", "p;w", "password"),
+    ("Pwd={§};Server=db", "hunter2", "password"),
+    ("rman target sys/§@prod", "hunter", "password"),
+    ("The password is §.", "correct horse hunter2", "password"),
+    ("password: §", "correct horse hunter2", "password"),
+    ("here is my password: §", "correct horse battery staple", "password"),
+    ("db:\n  password: §\n  port: 1", "horse in a stable", "password"),
+    ("[db]\npassword = §\nport = 1", "Blue7 horse staple", "password"),
+    ("passphrase: §", "my dog is big", "password"),
+    ("password: |\n  §\nport: 1", "one\n  two", "password"),
+    ("Password: § cancel order 8472", "hunter2", "password"),
     ("§ (cut short)", f"-----BEGIN {PEM}\n{RANDOM}\n{RANDOM}", "private_key"),
 ]
 
@@ -140,6 +225,21 @@ HARMLESS = [
     "next_page_token=q7Rk2Lw9Zt4Bn6Xc1Vm8 idempotency_key=q7Rk2Lw9Zt4Bn6Xc1Vm8 key=order_8472_refund_2024",
     "authorization: approved by Bao; cookies: 12",
     "550e8400-e29b-41d4-a716-446655440000 3f786850e387550fdab836ed7e6dc881de23001b",
+    *("I forgot my password: cancel order 8472", "Can't remember my password: refund order 12 now"),
+    *("My password: delete my account", "Problem with the password: nothing works"),
+    *("client_secret: ClientSecret", "private_key: RSAPrivateKey", "secrets: dict[str, str]", "self._secret = value"),
+    *("--- PASS: TestRefund2Items", "--- PASS: TestRefund/two_items#01 (0.00s)", "PASS: test_refund2"),
+    *("PASSWORD=$(cat /run/db) psql", 'PASSWORD="$(rm -rf /)"', 'f"Server=db;Uid=sa;Pwd={password};"'),
+    *("arn:aws:secretsmanager:eu:1:secret:prod/db", "postgres://user:password@host", "the --password option"),
+    "mailto:ana@example.com/x npm i a/b@1.2:80 docker pull a:1@sha256:12ab scp a ana@db:8080",
+    *("app.py:1234:else:pass:x", "worker:1234:INFO:root:started", "2001:4860:abcd:ef01:a123:1:2:3"),
+    *("key,value\nuser,bo\npassword,none\nhost,db", "reset the password\nthen order 8472abc"),
+    *('run(["mysql", "-p", "shop"])', "mysql -e x; mkdir -p a; docker run -p 80:80 a; zip -r a b; sudo -s"),
+    "import os\ndef f(auth, value):\n    user, password = auth\n    api_key = value\n    secret = await g()",
+    'class A:\n    """:param password: The password.\n\n    pwd: bytes to use\n    """\n    API_KEY = "SHOP_API_KEY"',
+    "def f(\n    user, password,\n    host, port,\n): return auth(user, 'basic', 3)",
+    "connect input/output. Need a new password: close account 77. The password is wrong for user123",
+    "class A:\n    secret: SecretRef",
     "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----",
 ]
 
@@ -189,6 +289,13 @@ def test_ordinary_text_is_left_alone(text):
         ({"secrets": {"db": "a"}}, {"secrets": {"db": "§secret]"}}),
         ([["x-api-key", "abc123"]], [["x-api-key", "§api_key]"]]),
         (["mysql", "--password", "a", "shop"], ["mysql", "--password", "§password]", "shop"]),
+        (["mysql", "-u", "root", "-pa 'b;c", "shop"], ["mysql", "-u", "root", "-p§password]", "shop"]),
+        (["sudo", "curl", "-u", "me:a b", "x"], ["sudo", "curl", "-u", "me:§basic_auth]", "x"]),
+        (["sqlplus", "scott/a@ORCL"], ["sqlplus", "scott/§password]@ORCL"]),
+        ({"command": "redis-cli", "args": ["-a", "a"]}, {"command": "redis-cli", "args": ["-a", "§password]"]}),
+        ({"columns": ["id", "pwd"], "rows": [[1, "a"]]}, {"columns": ["id", "pwd"], "rows": [[1, "§password]"]]}),
+        ({"fields": [{"name": "pwd"}], "data": [[7007]]}, {"fields": [{"name": "pwd"}], "data": [["§password]"]]}),
+        ([["id", "password"], [1, "a"], [2, None]], [["id", "password"], [1, "§password]"], [2, None]]),
         ({"sk-1" + RANDOM: 1, "sk-2" + RANDOM: 2}, {"§openai_api_key]": 1, "§openai_api_key]#1": 2}),
     ],
 )
@@ -206,6 +313,8 @@ def test_a_key_can_mark_its_value_as_secret(value, expected):
         {"max_tokens": 100, "user_id": "u_1", "token": " the", "password": None, "has_password": True, "secret": ""},
         {"properties": {"password": {"type": "string", "description": "Their own"}}, "required": ["password", "user"]},
         {"key": "PROJ-123", "password_hint": "pet", "token_type": "bearer", "authorization": "approved"},
+        ["mysql", "-p", "shop", "-e", "SELECT 1"],
+        [["password", None], ["host", "db"]],
         {"arguments": '{ "order_id" : 8472 }'},
         {"name": "Reset your password", "text": "Open the settings", "password": ["This field is required."]},
         {"boarding_pass": "BP-123", "has_password": "yes", "secrets": 3, "pwd": ".", "token": "USDC"},
@@ -233,18 +342,9 @@ def test_optional_kinds():
 
 FRAGMENTS = [
     *("password", "token", "Authorization", "cookie", "--secret ", "Bearer ", "Basic ", "://", "curl ", "-u ", "sk-"),
-    *(
-        "eyJ",
-        f"-----BEGIN {PEM}",
-        RANDOM,
-        "password is ",
-        "<password>",
-        "\ud800",
-        "é",
-        "a",
-        "1",
-        *"=:\"'\\ \n@.-_/{}[],",
-    ),
+    *("eyJ", f"-----BEGIN {PEM}", RANDOM, "password is ", "<password>", "\ud800", "é", "a", "1", "password: "),
+    *("mysql", "-p", "auth=(", "\x1b[0m", ":5432:", "@tcp(", "id,password\n", "sqlplus ", "import os\n", "password="),
+    *"=:\"'\\ \n@.-_/{}[],;|()\t",
 ]
 texts = st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join)
 
@@ -262,3 +362,21 @@ def test_a_token_is_found_in_any_surroundings():
     for _ in range(2000 * ROUNDS):
         before, after = ("".join(chance.choices(FRAGMENTS, k=chance.randrange(10))) for _ in range(2))
         assert "Zz9" not in DEFAULT_REDACTOR.redact_text(f"{before} ghp_{'Zz9' * 12} {after}")[0]
+
+
+def test_only_secrets_are_taken_out_of_any_text():
+    chance = random.Random(4)
+    for _ in range(2000 * ROUNDS):
+        text = "x " + "".join(chance.choices(FRAGMENTS, k=chance.randrange(14)))
+        assert all(0 <= secret.start < secret.end <= len(text) for secret in find_secrets(text, frozenset())), text
+
+
+def test_every_row_and_every_secret_column_goes():
+    table = 'user,password,note,api_key\nbo,§password],"two\nlines",§api_key]\nal,§password],,§api_key]\n\nbye,now'
+    text = table.replace("§password]", "hunter").replace("§api_key]", "abc")
+    assert DEFAULT_REDACTOR.redact_text(text)[0] == table.replace("§", "[REDACTED:")
+
+
+def test_ordinary_source_code_is_left_alone():
+    sources = [inspect.getsource(module) for module in (ftplib, getpass, imaplib, netrc, smtplib, ssl, zipfile)]
+    assert [DEFAULT_REDACTOR.redact_text(source)[1] for source in sources] == [[]] * len(sources)

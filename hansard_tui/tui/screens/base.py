@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.dom import DOMNode
 from textual.message import Message
@@ -13,6 +14,9 @@ from hansard_tui.sessions.view import View
 from hansard_tui.tui.feed import Pacer
 from hansard_tui.tui.screens.prompt import Prompt
 
+if TYPE_CHECKING:
+    from hansard_tui.tui.screens.rerun.form import Destination
+
 _MOST_COPIED = 100_000  # terminals drop a longer sequence, or hang on it
 
 
@@ -23,6 +27,7 @@ class AppState:
         self.greeting = greeting  # for the first session's key bar
         self.pacer = Pacer()
         self.call_to_compare: tuple[View, Event] | None = None
+        self.destination: Destination | None = None  # where calls are sent again
 
 
 class OpenPath(Message):

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from importlib import import_module
 from typing import ClassVar
-from weakref import WeakKeyDictionary
 
 from textual import events
 from textual.app import ComposeResult
@@ -24,7 +23,7 @@ from hansard_tui.rerun.selection import call_for
 from hansard_tui.rerun.store import read_results, results_folder
 from hansard_tui.sessions.view import View
 from hansard_tui.tui.keys import Key, bindings
-from hansard_tui.tui.screens.base import ask, tell
+from hansard_tui.tui.screens.base import AppState, ask, tell
 from hansard_tui.tui.screens.rerun.editor import edit
 from hansard_tui.tui.screens.rerun.form import Destination, Form, Row
 from hansard_tui.tui.widgets.bars import KeyBar, StatusBar
@@ -41,8 +40,6 @@ _KEYS = (
     Key("escape,q", "Esc", "leave", "close", "Stop sending, or close"),
 )
 
-_destinations: "WeakKeyDictionary[object, Destination]" = WeakKeyDictionary()
-
 
 class RerunScreen(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [*bindings(key for key in _KEYS if key.action)]
@@ -58,8 +55,9 @@ class RerunScreen(ModalScreen[None]):
     }
     """
 
-    def __init__(self, view: View, event: Event) -> None:
+    def __init__(self, view: View, event: Event, app_state: AppState) -> None:
         super().__init__()
+        self._destination = app_state.destination = app_state.destination or Destination()
         # Whole, because a view that is cut before the reply has no decision to compare with.
         self._view, self._event = view.session.view(raw=view.raw), event
         self._picker, self._document, self._key_bar = Picker(id="what-if"), Document(id="result"), KeyBar()
@@ -75,7 +73,6 @@ class RerunScreen(ModalScreen[None]):
         yield self._key_bar
 
     def on_mount(self) -> None:
-        self._destination = _destinations.setdefault(self.app, Destination())
         try:
             self._call, self._inferred = call_for(self._view, self._event)
             self._form = Form(self._view, self._call, self._destination, self)

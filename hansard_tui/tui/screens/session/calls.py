@@ -62,7 +62,7 @@ class ModelCalls:
         from hansard_tui.tui.screens.rerun import RerunScreen  # 15 ms that the first screen need not wait for
 
         if self._selected() and (event := self._selection.hold_cursor()):
-            self._screen.app.push_screen(RerunScreen(self._selection.view, event))
+            self._screen.app.push_screen(RerunScreen(self._selection.view, event, self._screen.app_state))
 
     def _pin(self, compare: Callable[[], Comparison]) -> None:
         try:
