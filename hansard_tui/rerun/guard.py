@@ -63,21 +63,24 @@ def _providers_tools(fields: Json) -> Iterator[str]:
         if node.get("type") == "mcp_approval_response" and node.get("approve"):
             yield f"an approved MCP call ({place[:-1]})"
         for key, value in node.items():
-            if key in _DECLARING and (hosted := _not_the_callers(value)):
-                yield f"{' and '.join(hosted)} ({place}{key})"
+            if key in _DECLARING and (hosted := _not_the_callers(value, place + key)):
+                yield from hosted
             elif key in _TOOL_SWITCHES and value not in (None, False, []):
                 yield place + key
             elif isinstance(value, dict | list) and (key not in _DATA or (key == "input" and node is fields)):
                 pending.append((f"{place}{key}.", value))
 
 
-def _not_the_callers(declared: object) -> list[str]:
-    if isinstance(declared, dict) and declared and declared.keys() <= {"add", "remove", "replace"}:
+def _not_the_callers(declared: object, place: str) -> list[str]:
+    if isinstance(declared, list):
+        tools = [(tool, f"{place}.{index}") for index, tool in enumerate(declared)]
+    elif isinstance(declared, dict) and declared.keys() <= {"add", "remove", "replace"}:
         entries = objects(declared.get("add")) + objects(declared.get("replace"))
         # A reference turns on a tool that may have been declared where this request cannot show it.
-        declared = [entry.get("definition") or entry.get("reference") or entry for entry in entries]
-    tools = declared if isinstance(declared, list) else [declared]
-    return [_named(tool) for tool in tools if tool and not _caller_runs(mapping(tool))]
+        tools = [(entry.get("definition") or entry.get("reference") or entry, place) for entry in entries]
+    else:
+        tools = [(declared, place)]
+    return [f"{_named(tool)} ({where})" for tool, where in tools if tool and not _caller_runs(mapping(tool))]
 
 
 def _named(tool: Any) -> str:

@@ -153,7 +153,7 @@ def _assigns(name: Name, link: re.Match[str]) -> bool:
         return name.lead.endswith("<")
     if link["entry"]:
         return "name" in name.lead[-10:]
-    return not pattern(r":param (?:\S++ )?\Z").search(name.lead)
+    return not pattern(r":(?:param|type) (?:\S++ )?\Z").search(name.lead)
 
 
 def _value(scan: Scan, name: Name, link: re.Match[str]) -> Secret | None:
@@ -233,6 +233,8 @@ def _names_something(name: Name, value: str) -> bool:
         return "_" in value or value == name.text
     words = words_of(value).split("_")
     if len(words) > 1 and set(words) <= set(words_of(name.text).split("_")):
+        return True
+    if _is_type_of(name.text, value.lstrip("_")):
         return True
     if len(value) == 1:
         return value.isalpha()

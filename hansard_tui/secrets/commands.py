@@ -54,8 +54,8 @@ _NEXT_WITH_ARGUMENTS = rf"{_NEXT_COMMAND}|[;&|]{{1,2}}+(?:[a-z][\w.-]++|{_PATH})
 def word_end(text: str, start: int, end: int) -> int:
     """Where a shell's word ends, if it lies within these places: the next command is no part of it."""
     command = _NEXT_WITH_ARGUMENTS if text.startswith(" ", end) else _NEXT_COMMAND
-    after = pattern(command).search(text, start + 1, min(end, start + _COMMAND_CHARS))
-    return after.start() if after and end - start <= _COMMAND_CHARS else end
+    after = pattern(command).search(text, max(start + 1, end - _COMMAND_CHARS), end)
+    return after.start() if after else end
 
 
 def find_option(scan: Scan, at: int) -> int:

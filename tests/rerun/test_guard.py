@@ -19,7 +19,7 @@ def with_entry(api, entry):
 @pytest.mark.parametrize(
     ("api", "entry", "named"),
     [
-        (RESPONSES, {"type": "additional_tools", "tools": [REFUND, MCP]}, "payments (input.0.tools)"),
+        (RESPONSES, {"type": "additional_tools", "tools": [REFUND, MCP]}, "payments (input.0.tools.1)"),
         (RESPONSES, {"type": "configuration_update", "tools": [MCP]}, "payments"),
         (RESPONSES, {"type": "configuration_update", "tools": {"add": [{"definition": MCP}]}}, "payments"),
         (RESPONSES, {"type": "configuration_update", "tools": {"replace": [{"reference": MCP}]}}, "payments"),
@@ -40,7 +40,7 @@ def test_a_providers_tool_within_the_history_is_refused(rerun, server, root, api
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"tools": [{"type": "namespace", "name": "all", "tools": [MCP]}]}, "payments (tools.0.tools)"),
+        ({"tools": [{"type": "namespace", "name": "all", "tools": [MCP]}]}, "payments (tools.0.tools.0)"),
         ({"tools": [{"google_search": {}}]}, "google_search"),
         ({"tools": ["web_search"]}, "web_search"),
         ({"tools": [{"type": "bash_code_execution"}]}, "bash_code_execution"),

@@ -179,6 +179,7 @@ SECRETS = [
     ("Authorization: § -X DELETE URL", "Bearer abc", "authorization"),
     ("Authorization: §\nHost: a", 'Digest username="me", response="6629fae4"', "authorization"),
     ("Authorization: §", "AWS4-HMAC-SHA256 Credential=a/b, SignedHeaders=host;range, Signature=fe5f", "authorization"),
+    ("PASSWORD=§;dropdb shop", RANDOM * 20, "password"),
     ("curl -b § -X DELETE URL", "sid=abc", "cookie"),
     ("export PGPASSWORD=§&s3cmd del x", "p;w", "password"),
     ("Pwd={§};Server=db", "hunter2", "password"),
@@ -239,7 +240,7 @@ HARMLESS = [
     'class A:\n    """:param password: The password.\n\n    pwd: bytes to use\n    """\n    API_KEY = "SHOP_API_KEY"',
     "def f(\n    user, password,\n    host, port,\n): return auth(user, 'basic', 3)",
     "connect input/output. Need a new password: close account 77. The password is wrong for user123",
-    "class A:\n    secret: SecretRef",
+    "class A:\n    secret: SecretRef\n    private_key: '_RSAPrivateKey'",
     "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----",
 ]
 

@@ -157,3 +157,9 @@ def test_after_a_fallback_another_model_answers():
 )
 def test_a_hosted_tools_call_has_its_arguments(item, name, arguments):
     assert parse_reply({"output": [item | {"id": "i"}]}).tool_calls == [ToolCall(name, arguments, "i")]
+
+
+@pytest.mark.external
+def test_the_reference_stream_has_two_calls(shared):
+    reply = parse_reply((shared / "cases/wire/same-index.sse").read_bytes())
+    assert [call.arguments for call in reply.tool_calls] == [{"item": 55}, {"item": 66}]
