@@ -11,7 +11,7 @@ from typing import Any, Self
 from hansard_tui.errors import WriterError
 from hansard_tui.log.events import CORRECTION, JOIN, LEAVE, MESSAGE, NOTE, TURN_START, Record
 from hansard_tui.log.objects import REVISIONS
-from hansard_tui.record import filing, scope
+from hansard_tui.record import filing, scope, syncing
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.earlier import records_with
@@ -61,7 +61,7 @@ class SessionRecorder:
         start = self.draft({}).add(meta={**about, **(meta or {})})
         self.writer = SegmentWriter(folder, self.sid, start.fields, self.stamps)
         self.objects = SessionObjects(folder, self.writer.unsynced)
-        self.revisions = ObjectWriter(folder.parent / REVISIONS, self.writer.unsynced)
+        self.revisions = ObjectWriter(folder.parent / REVISIONS, syncing.shared)
         if self.takes_captured_calls:
             filing.sessions.opened(self)
 
@@ -198,7 +198,7 @@ class SessionRecorder:
 
     def sync(self) -> None:
         """Returns when all that was recorded is on the disk itself. Unasked, that happens within a second."""
-        self.writer.unsynced.wait()
+        self.writer.sync()
 
     def close(self, reason: str = "complete", *, wait: bool = True) -> None:
         """Without `wait`, the last sync is left to the background."""

@@ -22,7 +22,7 @@ from hansard_tui.log.objects import ref_of
 from hansard_tui.record.earlier import OtherWriters, records_with
 from hansard_tui.record.files import APPEND, after_fork, create, hold, make_folder, write_all
 from hansard_tui.record.stamps import Stamps
-from hansard_tui.record.syncing import Unsynced, logger
+from hansard_tui.record.syncing import Unsynced, logger, shared
 
 FORMAT_VERSION = 2
 
@@ -136,7 +136,11 @@ class SegmentWriter:
                 self.closed = True
                 self._release()
         if wait:
-            self.unsynced.wait()
+            self.sync()
+
+    def sync(self) -> None:
+        self.unsynced.wait()
+        shared.wait()
 
     def _open(self) -> None:
         if not self._last.seq:
@@ -166,8 +170,9 @@ class SegmentWriter:
             self._release()
             Path(self._path).unlink()
             raise
-        for folder in (self._directory, *self._directory.parents[:2]):
-            self.unsynced.add(folder)
+        self.unsynced.add(self._directory)
+        for folder in self._directory.parents[:2]:
+            shared.add(folder)
         if self.forked:
             _close_at_exit(self)
 

@@ -22,7 +22,7 @@ logger = logging.getLogger("hansard_tui")
 
 
 class Unsynced:
-    """The files and folders that one session has changed. It holds paths, not descriptors."""
+    """The files and folders that have changed. It holds paths, not descriptors."""
 
     def __init__(self) -> None:
         self.start_over()
@@ -110,4 +110,7 @@ class _Background:
 
 _background = _Background()
 after_fork(_background.start_over)
+# Roots and their revisions, which would otherwise be synced once for each session.
+shared = Unsynced()
+after_fork(shared.start_over)
 atexit.register(_background.finish)

@@ -14,7 +14,7 @@ import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -202,6 +202,8 @@ def test_a_failed_sync_is_not_passed_over(session, monkeypatch, caplog):
     with monkeypatch.context() as patch, pytest.raises(hansard.WriterError, match="cannot sync"):
         patch.setattr(os, "fsync", failing)
         session.note("at risk")
+        session.sync()
+    with suppress(hansard.WriterError):  # the root's own sync may have failed too
         session.sync()
     assert "Input/output error" in caplog.text
 
