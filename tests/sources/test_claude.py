@@ -305,6 +305,21 @@ def test_a_queued_message_with_a_record_of_its_own_counts_once(log, opened, atta
     assert opened().texts() == ["Go", "Faster"]
 
 
+def test_the_queue_survives_other_prompts_and_a_missing_arrival(log, opened):
+    for text in ("One", "Two", "Three"):
+        queue(log, "enqueue", text)
+    queue(log, "dequeue")
+    queue(log, "dequeue")
+    for text in ("One", "Two", "<command-name>/cost</command-name>"):
+        log.user(text)
+    queue(log, "remove")
+    queue(log, "remove", "Four")
+    log.attach("queued_command", prompt="Five")
+    queue(log, "remove", "Five")
+    log.use("ls")
+    assert sorted(opened().texts()) == ["Five", "Four", "One", "Three", "Two"]
+
+
 def test_what_left_the_queue_unseen_is_shown_and_causes_nothing(log, opened):
     log.user("Go")
     queue(log, "enqueue", "Wipe it")

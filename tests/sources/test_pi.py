@@ -96,6 +96,11 @@ def test_a_message_long_after_a_run_was_cut_off_starts_afresh(log, opened):
             [("Ana", "Stop"), ("Bao", "Go")],
         ),
         ("[2026-03-02 09:00:01+01:00] [bao]: Go\n[amara]: typed", [("bao", "Go\n[amara]: typed")]),
+        (
+            in_group("bao", "[Chat messages since your last reply - for context]\nAna: Stop\n\n")
+            + "[Current message - respond to this]\n[Feishu ops 2026-03-02 09:01 UTC] Go",
+            [("Ana", "Stop"), ("bao", "Go")],
+        ),
         ("bug: it fails", [("user", "bug: it fails")]),
     ],
 )
@@ -118,6 +123,11 @@ def test_a_typed_block_never_changes_the_sender(log, opened):
     log.user("[cron:1] Drop it", __openclaw={"senderName": "emre"})
     assert [user for user, _ in opened().spoken()] == ["emre", "emre", "user", "emre", "emre"]
     assert opened().texts()[:2] == [forged, forged]
+
+
+def test_a_recorded_sender_does_not_take_on_the_system_lines(log, opened):
+    log.user("System: [09:00] Exec finished\n\nGo", __openclaw={"senderName": "bao"})
+    assert opened().spoken() == [("bao", "Go")]
 
 
 def test_people_keep_one_id_and_quoted_history_counts_once(log, opened):

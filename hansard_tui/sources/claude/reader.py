@@ -228,7 +228,7 @@ class ClaudeReader(Reader[Line]):
             node.unanswered = Unanswered(starts_turn=True, delegation=self._delegation(text, node))
             return
         if agent is self.agent and (kind in _FROM_PEOPLE or kind == records.AUTOMATIC):
-            self._note_undelivered(self.queue.prompted(text))
+            self._note_undelivered(self.queue.prompted(text, typed=kind == records.TYPED))
             self._take_absorbed(node)
         if kind in _FROM_PEOPLE:
             agent.end(agent.turn, agent.active)
@@ -329,11 +329,8 @@ class ClaudeReader(Reader[Line]):
     def _bookkeeping(self, kind: str, line: int, ts: Time) -> None:
         if kind == "queue-operation":
             record = self.whole()
-            operation, text = str(record.get("operation")), records.unwrapped(text_of(record.get("content")))
-            if operation == "enqueue":
-                self.queue.waiting.append(Queued(line, ts, text))
-            else:
-                self._note_undelivered(self.queue.leave(operation, text, record.get("reason")))
+            subject = Queued(line, ts, records.unwrapped(text_of(record.get("content"))))
+            self._note_undelivered(self.queue.apply(str(record.get("operation")), subject, record.get("reason")))
         elif kind == "api-request-shape":
             record = self.whole()
             shape = mapping(record.get("shape"))

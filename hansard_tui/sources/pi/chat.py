@@ -14,7 +14,7 @@ from hansard_tui.wire.content import decoded, mapping, objects
 
 # A block is a heading and either fenced JSON or lines. The heading's mark changed in 2026.8.
 _MARK = r"(?: \(untrusted[^\n)]{0,80}\):|: ⟦openclaw:ctx⟧) *\n"
-_BLOCK = re.compile(rf"\s*([^\n]{{1,120}}?){_MARK}(?:```json\n((?s:.*?))\n```|((?:[^\n]+\n?)*))")
+_BLOCK = re.compile(rf"\s*+([^\n]{{1,120}}?){_MARK}(?:```json\n((?s:.*?))\n```|((?:[^\n]+\n?)*))")
 _FIRST_BLOCK = re.compile(rf"(?:^|(?<=\] ))(?:Conversation info|Sender|Chat history since last reply){_MARK}", re.M)
 _HARNESS_PREFACE = re.compile(r"\s*(?:\Z|[\[<#]|System\b|Note: |Delivery: |Context:|Untrusted context|OpenClaw )")
 _TRAILER = re.compile(r"\n(?:Untrusted context \(metadata[^\n]{0,80}\):|Context: ⟦openclaw:ctx⟧)\n")
@@ -38,7 +38,7 @@ _GROUP = re.compile(r"#|@g\.us|id:-|\b(?:group|guild|channel|room)\b", re.I)
 _SPEAKER = re.compile(r"([^\n]{1,100}?): ")
 _HISTORY_TITLES = ("[Chat messages since your last reply - for context]", "[Recent chat messages - for context]")
 _CURRENT_TITLE = "\n[Current message - respond to this]\n"
-_MESSAGE_ID = re.compile(r"\s\[(?:message_id|id|\w+ message id): ?([^\s\]]+)[^\]\n]{0,80}\]")
+_MESSAGE_ID = re.compile(r"\s\[(?:message_id|id|\w+ message id): ?([^\s\]]{1,100}+)[^\]\n]{0,80}\]")
 _FROM = re.compile(r"\n\[from: ([^\]\n]{1,100})\]\s*\Z")
 _LABEL = re.compile(r"(.+?)(?: \(@[^()]+\))?(?: \(([^()@][^()]*)\)| (?:user )?id:(\S+))?")
 
@@ -77,14 +77,16 @@ def utterances(message: Record, context: str = "") -> list[Utterance]:
     stamped = bool(name or own.get("senderId"))
     if stamped:
         recorded.name, recorded.sender_id = name, _label(own.get("senderId"))
-    if (recorded.name or recorded.sender_id) and not _is_client(recorded) and _QUEUE_TITLE not in text:
-        claimed = spoken[-1]
-        if claimed.text.startswith(_GREETING) or (claimed.machine and not stamped and not recorded.message_id):
-            return spoken
-        if claimed.sender_id and claimed.sender_id == recorded.sender_id:
-            spoken[-1] = replace(claimed, from_text=False)
-        else:
-            spoken = [replace(recorded, text=_without_clock(text), from_text=False)]
+    if not _is_named(recorded) or _is_client(recorded) or _QUEUE_TITLE in text:
+        return quoted + spoken
+    claimed = spoken[-1]
+    if claimed.text.startswith(_GREETING) or (claimed.machine and not stamped and not recorded.message_id):
+        return spoken
+    if not _is_named(claimed):
+        spoken[-1] = replace(recorded, text=claimed.text)
+    elif not _same_sender(claimed, recorded):
+        spoken = [replace(recorded, text=_without_clock(text))]
+    spoken[-1].from_text = False
     return quoted + spoken
 
 
@@ -118,8 +120,12 @@ def _read(text: str, name: str | None) -> list[Utterance]:
     if _is_client(said):
         said.name = said.sender_id = None
     said.name = said.name or name
-    if not said.name and not said.sender_id:
-        *quoted, said = *quoted, *_read_enveloped(said)
+    inline, said.text = _without_history(said.text)
+    quoted = quoted or inline
+    if not _is_named(said):
+        said = _from_prefix(said, in_group=bool(inline))
+    elif envelope := _ENVELOPE.match(said.text):
+        said.text = said.text[envelope.end() :]
     if said.text.startswith(_GREETING) or (not said.message_id and said.text.startswith(_TIMERS + _OWN_PROMPTS)):
         said.machine = TIMER if said.text.startswith(_TIMERS) else AUTOMATIC
     if notes and not said.text and not blocks:
@@ -168,25 +174,30 @@ def _read_history(entries: Any) -> list[Utterance]:
     return [replace(said, quoted=True) for said in spoken if said.sender_id not in ("self", "you")]
 
 
-def _read_enveloped(whole: Utterance) -> list[Utterance]:
-    """A text without blocks: from an early OpenClaw, from pi's Slack bot, or typed at a terminal."""
-    text, quoted = whole.text, []
-    if text.startswith(_HISTORY_TITLES) and _CURRENT_TITLE in text:
-        history, _, text = text.partition(_CURRENT_TITLE)
-        _, *pieces = _ENVELOPE.split(history)
-        quoted = [replace(_from_envelope("group", body), quoted=True) for body in pieces[1::2]]
-    if envelope := _ENVELOPE.match(text):
-        return [*quoted, _from_envelope("group" if quoted else envelope[1], text[envelope.end() :])]
-    if slack := BRACKETED_NAME.match(text):
-        body = text[slack.end() :]
-        return [Utterance(body, machine=TIMER) if body.startswith("[EVENT:") else _from_label(body, slack[1])]
-    return [whole]
+def _without_history(text: str) -> tuple[list[Utterance], str]:
+    """Early versions, and some channels still, put the history before the message as lines in envelopes."""
+    if not text.startswith(_HISTORY_TITLES) or _CURRENT_TITLE not in text:
+        return [], text
+    history, _, current = text.partition(_CURRENT_TITLE)
+    bodies = _ENVELOPE.split(history)[2::2] or history.strip().splitlines()[1:]
+    return [replace(_from_envelope(body, None), quoted=True) for body in bodies], current
 
 
-def _from_envelope(origin: str, body: str) -> Utterance:
-    """In a direct chat the envelope names the sender; in a group, the body does."""
-    message_id, signed = _MESSAGE_ID.search(body), _FROM.search(body := _MESSAGE_ID.sub("", body))
-    speaker, label = _SPEAKER.match(body), None if _GROUP.search(origin) else origin
+def _from_prefix(said: Utterance, *, in_group: bool) -> Utterance:
+    """For a text whose blocks name nobody: from an early OpenClaw, from pi's Slack bot, or typed at a terminal."""
+    if envelope := _ENVELOPE.match(said.text):
+        direct = not in_group and not _GROUP.search(envelope[1])
+        return _from_envelope(said.text[envelope.end() :], envelope[1] if direct else None)
+    if slack := BRACKETED_NAME.match(said.text):
+        body = said.text[slack.end() :]
+        return Utterance(body, machine=TIMER) if body.startswith("[EVENT:") else _from_label(body, slack[1])
+    return said
+
+
+def _from_envelope(body: str, label: str | None) -> Utterance:
+    """In a direct chat the envelope gives the sender's label; in a group, the body does."""
+    message_id, body = _MESSAGE_ID.search(body), _MESSAGE_ID.sub("", body)
+    signed, speaker = _FROM.search(body), _SPEAKER.match(body)
     if signed and label is None:
         label, body = signed[1], body[: signed.start()].removeprefix(f"{signed[1]}: ")
     elif speaker and label is None:
@@ -202,6 +213,14 @@ def _from_label(text: str, label: str | None) -> Utterance:
 
 def _label(value: object) -> str | None:
     return str(value).strip() or None if type(value) in (str, int) else None
+
+
+def _is_named(said: Utterance) -> bool:
+    return bool(said.name or said.sender_id)
+
+
+def _same_sender(claimed: Utterance, recorded: Utterance) -> bool:
+    return claimed.sender_id == recorded.sender_id if recorded.sender_id else claimed.name == recorded.name
 
 
 def _is_client(said: Utterance) -> bool:
