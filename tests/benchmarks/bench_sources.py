@@ -90,7 +90,7 @@ def run(scratch):
     kinds = [
         ("Claude Code transcript", claude_turns, 3),
         ("Codex rollout", codex_turns, 3),
-        ("OpenClaw session", pi_turns, 3),
+        ("OpenClaw session", pi_turns, None),
     ]
     for name, turns, limit in [*kinds, ("file of traces", trace_turns, None)]:
         small, large = (made(scratch / f"{turns.__name__}-{size}.jsonl", turns, size) for size in (10, 100))

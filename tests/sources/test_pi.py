@@ -178,13 +178,15 @@ def test_a_sender_that_arrives_after_the_message_was_shown(tmp_path, log, opened
 
 
 def test_outcomes_and_calls_that_no_model_made(log, opened):
-    for details in ({"exitCode": 0}, {"status": "error"}, {"status": "approval-pending"}, ["other"]):
+    for details in ({"exitCode": 0}, {"status": "error"}, {"status": "running"}, ["other"]):
         log.use(f"call{log.second}", details=details)
+    log.use("waiting", details={"status": "approval-pending"})
     nested = {"toolCallId": "inner", "toolName": "exec", "input": {"command": "rm"}, "isError": True}
     log.message("custom", customType="openclaw.nested-tool.v1", details=nested)
     log.say("A copy of what was sent", model="delivery-mirror")
     session = opened()
-    assert (session.statuses(), session.counts()) == (["ok", "error", "completed", "ok", "error"], (0, 5, 2, 4))
+    assert (session.statuses(), session.counts()) == (["ok", "error", "completed", "ok", "error"], (0, 6, 2, 5))
+    assert "awaits approval" in session.notes()[0]
 
 
 def test_a_forks_copies_count_only_where_there_is_no_original(tmp_path, log, opened):

@@ -22,7 +22,8 @@ _STEERING_DELAY = timedelta(minutes=1)
 _RUNTIME_CONTEXT = "openclaw.runtime-context"
 _NESTED_TOOL = "openclaw.nested-tool.v1"  # a tool that a script called
 _FAILED = ("error", "failed", "forbidden", "timeout", "denied", "blocked", "approval-unavailable")
-_UNFINISHED = ("running", "accepted", "approval-pending", "pending")
+_UNFINISHED = ("running", "accepted", "pending")
+_NOT_RUN = "approval-pending"
 _REPLY_STATUS = {"error": "error", "aborted": "incomplete"}
 _TURN_STATUS = {"stop": "ok", "length": "ok", "error": "error", "aborted": "interrupted"}
 
@@ -153,7 +154,10 @@ class PiReader(Reader[Entry]):
     def _entry(self, record: Entry, node: Node, parent: Node) -> None:
         message, agent = record.message or Message(custom_type=record.custom_type), self.agent
         kind = message.role or record.type
-        if kind == "toolResult":
+        if kind == "toolResult" and isinstance(message.details, Details) and message.details.status == _NOT_RUN:
+            agent.note(node.key, node.ts, payloads.note, "The tool has not run, and awaits approval: ")
+            agent.active = node.ts
+        elif kind == "toolResult":
             status = _outcome(message.is_error, message.details)
             use = self.uses.get(message.tool_call_id)
             agent.result(message.tool_call_id or node.key, node.ts, use, status, payloads.result, False)
@@ -212,8 +216,9 @@ class PiReader(Reader[Entry]):
         key, name = string(call.get("toolCallId")) or node.key, string(call.get("toolName")) or "unnamed"
         use = agent.action(key, node.ts, name, agent.turn, None, payloads.nested_action)
         details = mapping(dig(call, "result", "details"))
-        status = _outcome(call.get("isError"), Details(details.get("status"), details.get("exitCode")))
-        agent.result(key, node.ts, use, status, payloads.result, True)
+        if details.get("status") != _NOT_RUN:
+            status = _outcome(call.get("isError"), Details(details.get("status"), details.get("exitCode")))
+            agent.result(key, node.ts, use, status, payloads.result, True)
 
     def _prompt(self, prompt: Prompt, context: str) -> None:
         node, agent, conversation = prompt.node, self.agent, self.conversation
@@ -251,7 +256,7 @@ def _gist(text: str) -> int:
 
 
 def _outcome(is_error: object, details: object) -> str:
-    """OpenClaw's tools report a failure, or that they have not run yet, without `isError`."""
+    """OpenClaw's tools report a failure, or that they have not finished, without `isError`."""
     details = details if isinstance(details, Details) else Details()
     if is_error or details.status in _FAILED or (type(details.exit_code) is int and details.exit_code):
         return "error"
