@@ -1,5 +1,6 @@
 """Reads the body of a request."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -96,15 +97,17 @@ def without_conversation(fields: Json) -> Json:
             continue
         for place, entry in enumerate(entries, start=1):
             if mapping(entry).get("role") == "user":
-                return fields | {key: [*entries[:place], *filter(_is_directive, objects(entries[place:]))]}
+                return fields | {key: [*entries[:place], *_directives(entries[place:])]}
     return fields
 
 
-def _is_directive(entry: Json) -> bool:
-    if entry.get("type") in _DIRECTIVE_ITEMS or entry.get("role") == "system":
-        return True
-    blocks = entry.get("content")
-    return isinstance(blocks, list) and any("tool_changes" in block for block in objects(blocks))
+def _directives(entries: list[Any]) -> Iterator[Json]:
+    """The entries that may change the tools or settings. Plain text changes neither."""
+    for entry in entries:
+        if isinstance(entry, dict) and not isinstance(entry.get("content"), str):
+            compacts = any("tool_changes" in block for block in objects(entry.get("content")))
+            if compacts or entry.get("type") in _DIRECTIVE_ITEMS or entry.get("role") == "system":
+                yield entry
 
 
 def _settings(fields: Json) -> Json:
