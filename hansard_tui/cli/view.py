@@ -13,7 +13,7 @@ from hansard_tui.storage.catalog import IsRoot, open_session
 from hansard_tui.storage.temporary import remove_on_signals
 
 _USUAL_ROOT = Path("sessions")
-_TERMINAL_CHECK_S = 0.5
+_TERMINAL_CHECK_S = 1.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
 from hansard_tui.evidence.values import value_sources
 from hansard_tui.integrity.checks import Integrity
-from hansard_tui.log.base import Problem
+from hansard_tui.log.base import Problem, how_many
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, RESULT, Event
 from hansard_tui.present.chain import chain_lines
 from hansard_tui.present.doubts import broken_chain_json, broken_chain_lines, doubt_notice
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     lines = [*broken_chain_lines(problems), *chain_lines(view, event, problems)]
     if problems:
-        lines += [line(), line(f"This log has {count(len(problems), 'problem')}, which `verify` lists.", "error")]
+        lines += [line(), line(f"This log has {count(how_many(problems), 'problem')}, which `verify` lists.", "error")]
     print_lines(lines, args)
     return 0
 
@@ -62,7 +62,7 @@ def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]
         ],
         "failed_attempts": [failed.id for failed in failed_attempts(view, event)] if attributed else [],
         "call": call and {"id": call.id, "model": call.model, "rev": call.rev, "inferred": inferred},
-        "log_problems": len(problems),
+        "log_problems": how_many(problems),
     }
     if event.type == MESSAGE:
         answer["caused"] = [

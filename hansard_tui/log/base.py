@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ class Problem(Struct):
     line: int | None = None
     last_line: int | None = None  # set when it covers a run of lines
     at: datetime | None = None  # about when, so that it can be shown among the events
+    times: int = 1  # how many lines have this problem, where one entry stands for several
 
     @property
     def place(self) -> str:
@@ -34,6 +35,10 @@ class Problem(Struct):
 
     def __str__(self) -> str:
         return f"{self.place}: {self.text}"
+
+
+def how_many(problems: Iterable[Problem]) -> int:
+    return sum(problem.times for problem in problems)
 
 
 class Listing(Struct):

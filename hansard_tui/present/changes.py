@@ -1,18 +1,25 @@
-"""A word-level diff as lines: changed lines with a little context, and the rest folded."""
+"""A word-level diff as lines: changed lines with a little context, and what only moved or stayed folded."""
 
 import unicodedata
 from bisect import bisect_right
 from itertools import accumulate, groupby
+from operator import attrgetter
 
-from hansard_tui.present.format import count
-from hansard_tui.present.lines import Line, Span
+from msgspec.structs import replace
+
+from hansard_tui.present.format import count, preview
+from hansard_tui.present.lines import CHANGE_MARKS, Line, Span
 from hansard_tui.present.safe import reveal
+from hansard_tui.text.moves import Passage
 from hansard_tui.text.textdiff import Change
 
 _CONTEXT_ROWS = 1
 _LONGEST_CONTEXT = 240  # characters; a longer unchanged stretch of one line is folded too
 _KEPT_BESIDE_CHANGE = 80
 _MOST_SPACING_MARKED = 8
+_OPENING = 40
+_ADDED, _REMOVED, _EDITED = ("+", "ok"), ("−", "error"), ("~", "warning")
+_MOVED, _UNCHANGED, _RULE = ("↕", "accent"), (" ", ""), ("│ ", "dim")
 _SPACES_SHOWN = str.maketrans({" ": "·", "\n": "↵\n"})
 
 
@@ -27,24 +34,44 @@ class _Row:
         self.changed = False
         self.respaced = False  # it differs, but only in white space that is not marked as a change
         self.length = 0
+        self.moved_in: Passage | None = None
 
 
 class _Layout:
-    def __init__(self, old: str, new: str, changes: list[Change]) -> None:
-        self.rows = [_Row(0, 0)]
-        has_words = any(not change.spacing for change in changes)
-        crowded = sum(change.spacing and not _is_rewrap(change) for change in changes) > _MOST_SPACING_MARKED
-        old_at = new_at = 0
-        for change in changes:
-            self._same(new[new_at : change.new_start], old_at, new_at)
+    def __init__(self, old: str, new: str, passages: list[Passage]) -> None:
+        self.rows: list[_Row] = []
+        self._old, self._new = old, new
+        changes = [change for passage in passages for change in passage.changes]
+        self._has_moves = any(passage.moved for passage in passages)
+        self._has_words = not all(change.spacing for change in changes)
+        self._crowded = sum(change.spacing and not _is_rewrap(change) for change in changes) > _MOST_SPACING_MARKED
+        for passage in passages:
+            self._lay_out(passage)
+
+    def _lay_out(self, passage: Passage) -> None:
+        first, old_at, new_at = len(self.rows), passage.old_start, passage.new_start
+        self.rows.append(_Row(old_at, new_at))
+        for change in passage.changes:
+            self._same(self._new[new_at : change.new_start], old_at, new_at)
             old_at, new_at = change.old_end, change.new_end
-            if change.spacing and has_words and (crowded or _is_rewrap(change)):
+            if self._is_noise(change):
                 self._respaced(change)
             else:
-                self._changed(change, old, new)
-        self._same(new[new_at:], old_at, new_at)
+                self._changed(change)
+        self._same(self._new[new_at : passage.new_end], old_at, new_at)
         if not self.rows[-1].both:
             self.rows.pop()
+        if passage.moved:
+            for row in self.rows[first:]:
+                row.moved_in = passage
+
+    def _is_noise(self, change: Change) -> bool:
+        """White space that would bury the real changes if it were marked like them."""
+        if not change.spacing:
+            return False
+        if self._has_moves and not (change.old + change.new).strip("\n"):  # the blank lines that a move leaves
+            return True
+        return (self._has_words or self._has_moves) and (self._crowded or _is_rewrap(change))
 
     def _same(self, text: str, old_at: int, new_at: int) -> None:
         *whole, rest = text.split("\n")
@@ -83,8 +110,8 @@ class _Layout:
         if "\n" in change.new:
             self.rows.append(_Row(change.old_end, change.new_end))
 
-    def _changed(self, change: Change, old: str, new: str) -> None:
-        row = self.rows[-1]
+    def _changed(self, change: Change) -> None:
+        row, old, new = self.rows[-1], self._old, self._new
         row.changed = True
         before = old[change.old_start - 1 : change.old_start] + new[change.new_start - 1 : change.new_start]
         ends_row = not before.strip("\n") and all(text.endswith("\n") for text in (change.old, change.new) if text)
@@ -121,46 +148,90 @@ def _escaped(text: str) -> str:
 
 
 class _Gutter:
+    """A line's number and its sign, behind a rule, so that a dash in the text does not read as a sign."""
+
     def __init__(self, text: str) -> None:
         self._starts = list(accumulate([len(row) + 1 for row in text.split("\n")], initial=0))
         self._width = len(str(len(self._starts) - 1))
-        self.blank: list[Span] = [(" " * (self._width + 1), "")]
 
-    def line(self, spans: list[Span], at: int, changed: bool) -> Line:
-        number = bisect_right(self._starts, at)
-        label = str(number) if self._starts[number - 1] == at or changed else ""
-        return Line(spans, [(f"{label:>{self._width}} ", "strong" if changed else "dim")])
+    def number_at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset)
+
+    def line(self, spans: list[Span], sign: Span, at: int | None = None) -> Line:
+        """It is numbered if it is `at` the start of a line, or is changed."""
+        changed, label = sign in (_ADDED, _REMOVED, _EDITED), ""
+        if at is not None and (changed or self._starts[self.number_at(at) - 1] == at):
+            label = str(self.number_at(at))
+        numbered = [(f"{label:>{self._width}} ", "strong" if changed else "dim"), sign, _RULE]
+        return Line(spans, numbered, [(" " * (self._width + 1), ""), sign, _RULE])
 
 
-def change_lines(old: str, new: str, changes: list[Change], wide: bool) -> list[Line]:
-    """Numbered by the new text's lines; when `wide`, the old text is on the left with numbers of its own."""
-    rows = _Layout(old, new, changes).rows
-    new_gutter = _Gutter(new)
-    old_gutter = _Gutter(old) if wide else new_gutter
+class _Drawing:
+    def __init__(self, old: str, new: str, wide: bool) -> None:
+        self._new, self._wide = new, wide
+        self._old_gutter, self._new_gutter = _Gutter(old), _Gutter(new)
+        self._first_gutter = self._old_gutter if wide else self._new_gutter
 
-    def drawn(row: _Row) -> Line:
-        spans = row.new if wide else row.both
+    def move(self, passage: Passage, rows: list[_Row]) -> list[Line]:
+        """A heading, which holds the passage unless that was edited too."""
+        text = self._new[passage.new_start : passage.new_end].strip()
+        lines = count(text.count("\n") + 1, "line") if "\n" in text else count(len(text.split()), "word")
+        was, now = self._old_gutter.number_at(passage.old_start), self._new_gutter.number_at(passage.new_start)
+        spans = [(f"{lines} moved from line {was:,} to {now:,}", "accent")]
+        if edits := sum(not change.spacing for change in passage.changes):
+            spans.append((f", with {count(edits, 'edit')}", "warning"))
+        spans.append((f": {preview(text.splitlines()[0], _OPENING)}", "dim"))
+        heading = self._first_gutter.line(spans, _MOVED)
+        if edits:
+            return [heading, *self.with_context(rows)]
+        return [replace(heading, change=True, folded=[replace(heading, change=True), *map(self._row, rows)])]
+
+    def with_context(self, rows: list[_Row]) -> list[Line]:
+        shown = [row.changed for row in rows]
+        for index in [index for index, row in enumerate(rows) if row.changed]:
+            for near in range(max(0, index - _CONTEXT_ROWS), min(len(rows), index + _CONTEXT_ROWS + 1)):
+                shown[near] = shown[near] or rows[near].length <= _LONGEST_CONTEXT
+        lines: list[Line] = []
+        for visible, group in groupby(zip(shown, rows, strict=True), key=lambda pair: pair[0]):
+            run = [row for _, row in group]
+            if visible or (len(run) == 1 and run[0].length <= _KEPT_BESIDE_CHANGE):
+                lines += map(self._row, run)
+            else:
+                fold = self._first_gutter.line([(_fold_text(run), "dim")], _sign([], run[0]))
+                lines.append(replace(fold, folded=list(map(self._row, run))))
+        return lines
+
+    def _row(self, row: _Row) -> Line:
+        spans = row.new if self._wide else row.both
         if row.changed:
             spans = [(text if role else reveal(text), role) for text, role in spans]
         removed_whole = row.changed and not row.new
-        right = Line(spans, new_gutter.blank) if removed_whole else new_gutter.line(spans, row.new_at, row.changed)
-        if not wide:
-            return right
-        left = old_gutter.line(row.old, row.old_at, row.changed) if row.old or not row.changed else Line([])
-        left.beside = right
-        return left
+        line = self._new_gutter.line(spans, _sign(spans, row, self._wide), None if removed_whole else row.new_at)
+        if self._wide:
+            added_whole = row.changed and not row.old
+            left = self._old_gutter.line(row.old, _sign(row.old, row, True), None if added_whole else row.old_at)
+            left.beside, line = line, left
+        line.change = row.changed
+        return line
 
-    shown = [row.changed for row in rows]
-    for index in [index for index, row in enumerate(rows) if row.changed]:
-        for near in range(max(0, index - _CONTEXT_ROWS), min(len(rows), index + _CONTEXT_ROWS + 1)):
-            shown[near] = shown[near] or rows[near].length <= _LONGEST_CONTEXT
-    lines: list[Line] = []
-    for visible, group in groupby(zip(shown, rows, strict=True), key=lambda pair: pair[0]):
-        run = [row for _, row in group]
-        if visible or (len(run) == 1 and run[0].length <= _KEPT_BESIDE_CHANGE):
-            lines += map(drawn, run)
-        else:
-            lines.append(Line([(_fold_text(run), "dim")], old_gutter.blank, folded=list(map(drawn, run))))
+
+def _sign(spans: list[Span], row: _Row, is_one_side: bool = False) -> Span:
+    roles = {role for text, role in spans if role in CHANGE_MARKS or text.strip()} if row.changed else set()
+    if is_one_side:
+        roles &= CHANGE_MARKS.keys()
+    if not roles:
+        return _MOVED if row.moved_in else _UNCHANGED
+    if roles == {"added"}:
+        return _ADDED
+    return _REMOVED if roles == {"removed"} else _EDITED
+
+
+def change_lines(old: str, new: str, passages: list[Passage], wide: bool) -> list[Line]:
+    """Numbered by the new text's lines; when `wide`, the old text is on the left with numbers of its own."""
+    drawing, lines = _Drawing(old, new, wide), []
+    for moved_in, group in groupby(_Layout(old, new, passages).rows, key=attrgetter("moved_in")):
+        rows = list(group)
+        lines += drawing.move(moved_in, rows) if moved_in else drawing.with_context(rows)
     return lines
 
 

@@ -1,7 +1,7 @@
 """How a command says that its log is in doubt."""
 
 from hansard_tui.integrity.doubts import first_tampering
-from hansard_tui.log.base import Problem
+from hansard_tui.log.base import Problem, how_many
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, line
 
@@ -11,7 +11,7 @@ _CHAIN_BROKEN = "chain broken: this log was changed after it was written, so the
 def doubt_notice(problems: list[Problem]) -> str:
     tampering = first_tampering(problems)
     first = tampering or problems[0]
-    listed = f"{count(len(problems), 'problem')} in this log, which `verify` lists. The first: {first}"
+    listed = f"{count(how_many(problems), 'problem')} in this log, which `verify` lists. The first: {first}"
     return f"{_CHAIN_BROKEN}. {listed}" if tampering else listed
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from hansard_tui.integrity.checks import BROKEN, INTACT, PARTLY_CHAINED, UNCHAINED, Integrity
 from hansard_tui.integrity.verification import Verification
+from hansard_tui.log.base import how_many
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, Span, line
 
@@ -73,7 +74,7 @@ def problem_lines(found: Verification) -> list[Line]:
 
 
 def verification_lines(name: str, found: Verification) -> list[Line]:
-    outcome = ("no problems found", "ok") if found.ok else (count(len(found.problems), "problem"), "error")
+    outcome = ("no problems found", "ok") if found.ok else (count(how_many(found.problems), "problem"), "error")
     lines = [Line([(name, "strong"), (": ", ""), outcome]), *problem_lines(found), line()]
     lines += [Line(spans, [(label.ljust(_LABEL_CELLS), "dim")]) for label, spans in verification_facts(found)]
     if found.problems and all(problem.kind == "no_footer" for problem in found.problems):

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from hansard_tui.present.lines import Line, Span, plain
+from hansard_tui.present.lines import CHANGE_MARKS, Line, Span, plain
 from hansard_tui.present.safe import safe, safe_line
 
 _NARROWEST = 8
+_LONGEST_STRUCK = 40
 _DIVIDER = (" │ ", "dim")
 
 
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
+    from rich.cells import cell_len  # most commands print only ASCII, and need not wait for it
 
     return cell_len(text)
 
@@ -38,9 +39,13 @@ def _side_by_side(left: Line, right: Line, width: int) -> Iterator[list[Span]]:
 def _safe_spans(line: Line) -> list[Span]:
     """Also parts removed text from the added text after it, or $50 and $500 would read as one number."""
     made: list[Span] = []
+    last_role = ""
     for text, role in line.spans:
-        if role == "added" and made and made[-1][1] == "removed":
+        if (last_role, role) == ("removed", "added"):
             made.append(("→", "dim"))
+        last_role = role
+        if role in CHANGE_MARKS and (len(text) > _LONGEST_STRUCK or "\n" in text.strip()):
+            role += "-passage"  # coloured, but not struck through or underlined, so that it can be read
         made.append((safe_line(text) if line.flat else safe(text), role))
     return made
 

@@ -29,7 +29,7 @@ class Line(Struct):
     beside: "Line | None" = None  # a right-hand column
     folded: "Sequence[Line] | None" = None  # what Enter puts in this line's place
     flat: bool = False  # a line break in it is shown, not obeyed
-    focus: bool = False  # a pane opens at the first line that has this
+    change: bool = False  # the keys for the next and previous change stop here
 
 
 def line(text: str = "", role: str = "", *, indent: int = 0, link: Event | None = None) -> Line:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from hansard_tui.attribution.summary import summarise
 from hansard_tui.integrity.doubts import first_tampering
-from hansard_tui.log.base import Listing, Problem
+from hansard_tui.log.base import Listing, Problem, how_many
 from hansard_tui.log.events import MESSAGE, RESULT
 from hansard_tui.present.format import abridged, count, preview, size, span, table
 from hansard_tui.present.layout import cells
@@ -59,7 +59,7 @@ def overview_of(session: Session, problems: list[Problem]) -> Overview:
         failures,
         confidence,
         preview(opening, 120),
-        len(problems),
+        how_many(problems),
         first_tampering(problems) is not None,
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import tzinfo
 
 from hansard_tui.attribution.ledger import Tagged
-from hansard_tui.log.base import Problem
+from hansard_tui.log.base import Problem, how_many
 from hansard_tui.log.events import Event, placed_at
 from hansard_tui.present.flags import GLYPHS, KINDS, kind_of
 from hansard_tui.present.format import clock
@@ -38,7 +38,7 @@ def marker_sections(
     by_kind: dict[str, list[Problem]] = defaultdict(list)
     for problem in problems:
         by_kind[problem.kind].append(problem)
-    counts = {name: len(by_kind.get(name) or tagged.get(name, ())) for name in (*by_kind, *KINDS)}
+    counts = {name: how_many(by_kind.get(name, ())) or len(tagged.get(name, ())) for name in (*by_kind, *KINDS)}
     width = len(f"{max(len(bookmarks), *counts.values()):,}")
     for name, number in counts.items():
         if number:

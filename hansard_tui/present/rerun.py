@@ -17,6 +17,7 @@ from hansard_tui.rerun.compare import Decision, call_meaning, changed_arguments,
 from hansard_tui.rerun.endpoint import Endpoint
 from hansard_tui.rerun.results import DIVERGED, ERROR, SAME, Change, Result, Subject, Summary, Variant
 from hansard_tui.rerun.run import Plan
+from hansard_tui.text.moves import passages
 from hansard_tui.text.textdiff import diff
 from hansard_tui.wire.model import ToolCall
 
@@ -85,7 +86,10 @@ def edit_lines(changes: list[Change]) -> list[Line]:
     for change in changes:
         old, new = change.old, change.new
         if isinstance(old, str) and isinstance(new, str) and (" " in change.part or change.part == "prompt"):
-            lines += [_labelled("Changed", [(change.part, "strong")]), *change_lines(old, new, diff(old, new), False)]
+            lines += [
+                _labelled("Changed", [(change.part, "strong")]),
+                *change_lines(old, new, passages(old, new), False),
+            ]
         else:
             values = [(_json(old), "dim"), (" → ", "dim"), (_json(new, 400), "")]
             lines.append(_labelled("Changed", [(f"{change.part}  ", "strong"), *values]))

@@ -12,6 +12,7 @@ from hansard_tui.evidence import values
 from hansard_tui.evidence.links import earlier_call
 from hansard_tui.evidence.requests import on_wire
 from hansard_tui.integrity.checks import INTACT
+from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
 from hansard_tui.present.flags import CHANGE, FAILURE, NOTE, WARNING
 from hansard_tui.present.format import count, listed, preview, span, stamp
@@ -138,7 +139,8 @@ def _changes(case: Case) -> Iterator[_Point]:
 def _difference_sentences(difference: Difference) -> list[str]:
     part = str(difference.path[0])
     if part == PROMPT:
-        return [_edit_sentence(difference.new, change) for change in difference.words or () if not change.spacing]
+        edits = [_edit_sentence(difference.new, change) for change in difference.words if not change.spacing]
+        return [*edits, "Its instructions were reordered."] if difference.moves else edits
     if part == TOOLS:
         return ["Its tools changed."]
     if part not in _SETUP_WORDS:
@@ -173,7 +175,9 @@ def _values(case: Case) -> Iterator[_Point]:
 def _integrity(case: Case) -> _Point:
     checked = case.checked
     if checked.problems:
-        return FAILURE, [(f"Checking the log found {count(len(checked.problems), 'problem')}: see Integrity.", "error")]
+        return FAILURE, [
+            (f"Checking the log found {count(how_many(checked.problems), 'problem')}: see Integrity.", "error")
+        ]
     if checked.footers_ok < checked.segment_count:
         return WARNING, [("The log has no proper end: it is still being written, or was stopped or cut short.", "")]
     if checked.integrity.state == INTACT:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from hansard_tui.attribution.chain import delegators
 from hansard_tui.evidence.requests import sent
 from hansard_tui.integrity.checks import BROKEN
+from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event, order_key
 from hansard_tui.present.diff import revision_diff_lines
 from hansard_tui.present.evidence import evidence_lines
@@ -180,7 +181,9 @@ def _bookmarks(case: Case) -> Iterator[Block]:
 def _integrity(case: Case) -> Iterator[Block]:
     checked = case.checked
     if problems := problem_lines(checked):
-        yield paragraph(f"Checking the log found {count(len(problems), 'problem')}, so read this report with care.")
+        yield paragraph(
+            f"Checking the log found {count(how_many(case.checked.problems), 'problem')}, so read this report with care."
+        )
         points = [("error", line.spans) for line in problems[:_MOST_LISTED]]
         more = len(problems) - len(points)
         yield Points(points + ([(NOTE, [(f"… and {more:,} more.", "dim")])] if more else []))

@@ -50,7 +50,7 @@ class Comparison(Struct):
 
 
 def text_side(file: str, text: str) -> Side:
-    return Side({PROMPT: text}, file=file)
+    return Side({PROMPT: text.replace("\r\n", "\n")}, file=file)  # as in a revision
 
 
 def compare(old: Side, new: Side) -> Comparison:
@@ -66,19 +66,25 @@ def compare(old: Side, new: Side) -> Comparison:
     return comparison
 
 
+def _says_more(as_sent: Difference, so_far: list[Difference]) -> bool:
+    """Whether the system prompt has a change that its template and inputs do not account for."""
+    if as_sent.moves and not any(earlier.moves for earlier in so_far):
+        return True
+    explained = {(change.old, change.new) for earlier in so_far for change in earlier.words}
+    explained |= {(as_text(each.old), as_text(each.new)) for each in so_far if UNSET not in (each.old, each.new)}
+    return any((change.old, change.new) not in explained for change in as_sent.words)
+
+
 def _differences(part: str, old: dict[str, Any], new: dict[str, Any], so_far: list[Difference]) -> Iterator[Difference]:
     was, now = old[part], new[part]
     if part == SYSTEM:
-        # As sent, it is worth showing only where it says more than its template did.
-        explained = {(change.old, change.new) for earlier in so_far for change in earlier.words or ()}
-        explained |= {(as_text(d.old), as_text(d.new)) for d in so_far if d.old is not UNSET and d.new is not UNSET}
         if (was, now) != (old.get(PROMPT), new.get(PROMPT)):
-            for found in text_difference((part,), was, now):
-                if any((change.old, change.new) not in explained for change in found.words or ()):
-                    yield found
+            yield from (found for found in text_difference((part,), was, now) if _says_more(found, so_far))
     elif part in (PROMPT, MESSAGES):
         yield from text_difference((part,), was, now)
     else:
         yield from data_differences((part,), was, now)
-    if part == TOOLS and (order := [name for name in was if name in now]) != (ordered := [n for n in now if n in was]):
-        yield Difference((TOOL_ORDER,), order, ordered)
+    if part == TOOLS:
+        old_order, new_order = [name for name in was if name in now], [name for name in now if name in was]
+        if old_order != new_order:
+            yield Difference((TOOL_ORDER,), old_order, new_order)

@@ -69,7 +69,7 @@ def _runs(old: list[str], new: list[str]) -> Iterator[_Run]:
 
 
 def _exact(old: list[str], new: list[str], gap: Gap) -> list[_Run]:
-    from rapidfuzz.distance import Indel
+    from rapidfuzz.distance import Indel  # kept off the start-up of commands that compare nothing
 
     i, old_end, j, new_end = gap
     blocks = Indel.editops(old[i:old_end], new[j:new_end]).as_matching_blocks()
@@ -88,17 +88,23 @@ def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     found = [(sampled[shingle], j) for j, shingle in enumerate(new_shingles) if old_counts.get(shingle) == 1]
     new_counts = Counter([i for i, _ in found])
     pairs = [(i, j) for i, j in found if new_counts[i] == 1]
-
-    ends: list[int] = []
-    ranks = []
-    for i, _ in pairs:
-        ranks.append(rank := bisect_left(ends, i))
-        ends[rank : rank + 1] = [i]
     anchors: list[tuple[int, int]] = []
-    wanted = len(ends) - 1
-    for pair, rank in zip(reversed(pairs), reversed(ranks), strict=True):
-        if rank == wanted:
-            wanted -= 1
-            if not anchors or anchors[-1][0] - pair[0] >= _ANCHOR_SPACING:
-                anchors.append(pair)
-    return anchors[::-1]
+    for pair in in_order(pairs):
+        if not anchors or pair[0] - anchors[-1][0] >= _ANCHOR_SPACING:
+            anchors.append(pair)
+    return anchors
+
+
+def in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The longest series of the pairs in which their first numbers rise."""
+    ends: list[int] = []  # for each length, the lowest number that a series so long ends with
+    lengths = []
+    for number, _ in pairs:
+        length = bisect_left(ends, number)
+        ends[length : length + 1] = [number]
+        lengths.append(length + 1)
+    series: list[tuple[int, int]] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == len(ends) - len(series):
+            series.append(pair)
+    return series[::-1]

@@ -8,7 +8,8 @@ from msgspec import UNSET, Struct
 
 from hansard_tui.text.align import differences
 from hansard_tui.text.jsontext import path_text
-from hansard_tui.text.textdiff import Change, diff
+from hansard_tui.text.moves import Passage, passages
+from hansard_tui.text.textdiff import Change
 from hansard_tui.wire.model import JsonPath
 
 _SHORT_TEXT = 30
@@ -21,7 +22,15 @@ class Difference(Struct):
     path: JsonPath
     old: Any
     new: Any
-    words: list[Change] | None = None  # set when both sides are text that is compared by word
+    passages: list[Passage] = []  # when both sides are text that is compared by word
+
+    @property
+    def words(self) -> list[Change]:
+        return [change for passage in self.passages for change in passage.changes]
+
+    @property
+    def moves(self) -> list[Passage]:
+        return [passage for passage in self.passages if passage.moved]
 
     @property
     def part(self) -> str:
@@ -30,7 +39,7 @@ class Difference(Struct):
 
 def text_difference(path: JsonPath, old: str, new: str) -> Iterator[Difference]:
     if old != new:
-        yield Difference(path, old, new, diff(old, new))
+        yield Difference(path, old, new, passages(old, new))
 
 
 def data_differences(path: JsonPath, old: Any, new: Any) -> Iterator[Difference]:

@@ -31,6 +31,10 @@ class Change(Struct, frozen=True, gc=False):
     new: str
     spacing: bool  # only white space differs
 
+    def shifted(self, old_by: int, new_by: int) -> "Change":
+        places = self.old_start + old_by, self.old_end + old_by, self.new_start + new_by, self.new_end + new_by
+        return Change(*places, self.old, self.new, self.spacing)
+
 
 @cache
 def _word_pattern(ascii_only: bool) -> re.Pattern[str]:

@@ -46,8 +46,20 @@ GROUPS = {
         Key("E", "E", _call("navigation.to_next_trouble", "failure", -1), "failure", "Previous failure"),
         Key("a", "a", _call("navigation.to_next_of", "agent.action", 1), "action", "Next action"),
         Key("A", "A", _call("navigation.to_next_of", "agent.action", -1), "action", "Previous action"),
-        Key("right_square_bracket", "]", _call("navigation.to_next_of", "turn.start", 1), "turn", "Next turn"),
-        Key("left_square_bracket", "[", _call("navigation.to_next_of", "turn.start", -1), "turn", "Previous turn"),
+        Key(
+            "right_square_bracket",
+            "]",
+            _call("navigation.to_next_of", "turn.start", 1),
+            "turn",
+            "Next turn; in a diff, next change",
+        ),
+        Key(
+            "left_square_bracket",
+            "[",
+            _call("navigation.to_next_of", "turn.start", -1),
+            "turn",
+            "Previous turn, or change",
+        ),
         Key("colon", ":", _call("navigation.ask_where"), "go to", "Go to a time or an id"),
     ),
     "Find": (

@@ -67,7 +67,7 @@ PANES = {
     "markers": PaneKind("Markers", ("Enter open", "Esc", "w", "e", "F", "Tab", "+")),
     "diff": PaneKind(
         "Prompt diff",
-        ("Esc", "D", "c", "Enter unfold", "+", "v", "x", "Tab", "y"),
+        ("] next change", "Esc", "D", "c", "Enter unfold", "+", "v", "x", "Tab", "y"),
         _diff,
         "What changed in the prompt, settings or tools will show here.",
     ),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from hansard_tui.attribution.ledger import Tagged, mean_confidence
+from hansard_tui.log.base import how_many
 from hansard_tui.log.events import DAWN
 from hansard_tui.present.format import clock, count, preview, span
 from hansard_tui.present.integrity import state_spans
@@ -96,7 +97,7 @@ def _confidence(selection: Selection, tagged: Tagged | None) -> Item:
 def _integrity(selection: Selection) -> Iterator[Item]:
     feed = selection.feed
     faults = feed.integrity.problems if feed.integrity.ready else []
-    others = sum(problem not in faults for problem in selection.problems)
+    others = how_many(problem for problem in selection.problems if problem not in faults)
     if feed.integrity.ready and feed.session.events:
         full, brief = state_spans(feed.integrity)
         yield {0: [full], 4: [brief]}

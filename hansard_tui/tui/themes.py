@@ -99,6 +99,8 @@ class Palette:
             "inferred": ink("warning"),
             "added": ink("success", "bold underline") + wash("success", 0.16),
             "removed": ink("error", "strike") + wash("error", 0.16),
+            "added-passage": ink("success") + wash("success", 0.1),
+            "removed-passage": ink("error") + wash("error", 0.1),
             "match": ink("background", "bold") + wash("warning", 1),
             "badge": ink("background", "bold") + wash("primary", 1),
             "badge-accent": ink("background", "bold") + wash("accent", 1),

@@ -11,10 +11,10 @@ from hansard_tui.present.evidence import evidence_lines
 from hansard_tui.present.values import value_lines
 from hansard_tui.revisions.usage import UsageCounter
 from hansard_tui.storage.catalog import open_session
-from hansard_tui.text.textdiff import diff
+from hansard_tui.text.moves import passages
 from tests.benchmarks.harness import Result, best_of, p95
 from tests.evidence.calls import assistant, chat, tool_use, user
-from tests.revisions.prompts import edited, prose, wrapped
+from tests.revisions.prompts import edited, prose, reordered, wrapped
 
 
 def diffs():
@@ -22,11 +22,12 @@ def diffs():
     for shape, old, new in (
         ("in lines", "\n".join(varied), "\n".join(edited(varied, 200))),
         ("in repeated lines", "\n".join(repeated), "\n".join(edited(repeated, 200))),
+        ("and 20 sections moved", "\n".join(varied), "\n".join(reordered(edited(varied, 200), 20))),
         ("on one line", " ".join(varied), " ".join(edited(varied, 200))),
         ("also re-wrapped", wrapped(varied, 72), wrapped(edited(varied, 200), 100)),
     ):
-        found = sum(not change.spacing for change in diff(old, new))
-        ours = best_of(lambda old=old, new=new: change_lines(old, new, diff(old, new), wide=False))
+        found = sum(not change.spacing for passage in passages(old, new) for change in passage.changes)
+        ours = best_of(lambda old=old, new=new: change_lines(old, new, passages(old, new), wide=False))
         measured = f"{ours * 1000:.0f} ms, {found} changes"
         if "lines" in shape:
             sides = old.splitlines(), new.splitlines()

@@ -37,3 +37,13 @@ def edited(lines, count, seed=2):
 
 def wrapped(lines, width):
     return textwrap.fill(" ".join(lines), width)
+
+
+def reordered(lines, moves, seed=1):
+    """Moves that many sections of 12 lines, none next to another."""
+    rng = random.Random(seed)
+    sections = [lines[start : start + 12] for start in range(0, len(lines), 12)]
+    places = rng.sample(range(0, len(sections) - 3, 3), 2 * moves)
+    targets = dict(zip(places[:moves], places[moves:], strict=True))
+    order = sorted(range(len(sections)), key=lambda number: targets.get(number, number - 0.5))
+    return [line for number in order for line in sections[number]]

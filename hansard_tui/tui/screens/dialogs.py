@@ -14,8 +14,9 @@ from textual.screen import ModalScreen
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.revisions import revision_row
 from hansard_tui.revisions.uses import RevisionUse
+from hansard_tui.search.fulltext import Search
 from hansard_tui.tui.keys import Key, hints
-from hansard_tui.tui.screens.base import copy
+from hansard_tui.tui.screens.base import ask, copy
 from hansard_tui.tui.widgets.bars import KeyBar
 from hansard_tui.tui.widgets.document import Document
 from hansard_tui.tui.widgets.picker import Picker
@@ -46,38 +47,60 @@ class Dialog(ModalScreen[_Result]):
             self.dismiss()
 
 
+class _WholeText(Document):
+    def action_edge(self, step: int) -> None:
+        """A very long text is in pages, and ends in the last."""
+        if step > 0 and self.lines and self.lines[-1].folded is not None:
+            self.choose(len(self.lines) - 1)
+        super().action_edge(step)
+
+
 class Reader(Dialog[None]):
     """Opens at the first match of `pattern`, if there is one."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o,question_mark", "dismiss", show=False),
         Binding("y", "copy", show=False),
+        Binding("slash", "search", show=False),
         Binding("n", "match(1)", show=False),
         Binding("N", "match(-1)", show=False),
     ]
 
     def __init__(self, title: str, lines: list[Line], pattern: re.Pattern[str] | None = None) -> None:
         super().__init__()
-        self.document = Document(id="reader")
+        self.document, self._key_bar = _WholeText(id="reader"), KeyBar()
         self.document.pattern = pattern
         self._heading, self._lines = title, lines
 
     def compose(self) -> ComposeResult:
         yield self.document
-        yield KeyBar()
+        yield self._key_bar
 
     def on_mount(self) -> None:
         self.document.set_tabs([("reader", self._heading)])
         self.document.show(self._lines)
-        self.query_one(KeyBar).show(hints("j scroll", *["n"] * bool(self.document.pattern), "y", "Esc close"))
-        self.call_after_refresh(self.action_match, 1)
-
-    def action_match(self, step: int) -> None:
+        self._key_bar.show(hints("j scroll", "G", "/", "n", "y", "Esc close"))
         if self.document.pattern:
-            self.document.find_next(step)
+            self.call_after_refresh(self.document.find_next)
+
+    def action_search(self) -> None:
+        ask(self, "Search", "Plain text, in any letter case. n and N go to the next and previous.", self._search_for)
+
+    def action_match(self, step: int, *, afresh: bool = False) -> None:
+        self._key_bar.clear_message()
+        if self.document.pattern is None:
+            self.action_search()
+        elif not self.document.find_next(step, afresh=afresh):
+            self._key_bar.flash("No match in this text", "warning")
 
     def action_copy(self) -> None:
-        self.query_one(KeyBar).flash(copy(self, self.document.text, "this text"))
+        self._key_bar.flash(copy(self, self.document.text, "this text"))
+
+    def _search_for(self, text: str) -> None:
+        self.document.pattern = Search(text).pattern if text else None
+        self.document.refresh()
+        if text:
+            self.action_match(1, afresh=True)
 
 
 def help_lines(groups: Mapping[str, Sequence[Key]], width: int) -> list[Line]:

@@ -16,6 +16,7 @@ from hansard_tui.tui.keys import MOVES, bindings
 from hansard_tui.tui.widgets.pane import Pane
 
 _ROWS_AT_ONCE = 200
+_ROWS_ABOUT = 2
 _ROWS_PER_SLICE = 1500
 
 Place = tuple[int, ...]  # a line's number, within each fold that holds it
@@ -34,12 +35,22 @@ class Document(Pane):
     """Rows are laid out as far as they are needed, and the rest between frames, so a 5 MB text opens at once."""
 
     GUTTER = 2
-    BINDINGS: ClassVar[list[BindingType]] = [*bindings(MOVES), Binding("enter", "choose", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *bindings(MOVES),
+        Binding("enter", "choose", show=False),
+        Binding("right_square_bracket", "next_change(1)", show=False),
+        Binding("left_square_bracket", "next_change(-1)", show=False),
+    ]
 
     class Chosen(Message):
         def __init__(self, event: Event) -> None:
             super().__init__()
             self.event = event
+
+    class AtChange(Message):
+        def __init__(self, number: int, total: int) -> None:
+            super().__init__()
+            self.number, self.total = number, total
 
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -49,7 +60,6 @@ class Document(Pane):
         self._opened: set[Place] = set()
         self._last_match: Place | None = None
         self._top = 0
-        self._seek_focus = False
         self._lay_out()
 
     def show(self, lines: Iterable[Line], *, keep_place: bool = False) -> None:
@@ -58,7 +68,7 @@ class Document(Pane):
         if keep_place and given == self._given:
             return
         if not keep_place:
-            self._top, self.selected, self._seek_focus, self._last_match = 0, None, True, None
+            self._top, self.selected, self._last_match = 0, None, None
             self._opened.clear()
         self._given = given
         self._lay_out()
@@ -98,8 +108,25 @@ class Document(Pane):
         if self.selected is not None and self.selected < len(self.lines):
             self.choose(self.selected)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Where there is no diff, its keys are left to the screen."""
+        return action != "next_change" or any(line.change for line in self.lines)
+
+    def action_next_change(self, step: int) -> None:
+        """It wraps round, and leaves room for the lines about the change."""
+        changes = [number for number, line in enumerate(self.lines) if line.change]
+        ahead = [number for number in changes[::step] if self.selected is None or (number - self.selected) * step > 0]
+        number = (ahead or changes[::step])[0]
+        self.select(number)
+        first = self._starts[number]
+        if not self._top + _ROWS_ABOUT <= first < self._top + self.size.height - _ROWS_ABOUT:
+            self.scroll_rows(first - self._top - min(_ROWS_ABOUT, self.size.height // 3))
+            self.selected = number
+        self.post_message(self.AtChange(changes.index(number) + 1, len(changes)))
+
     def is_stop(self, number: int) -> bool:
-        return self.lines[number].link is not None or self.lines[number].folded is not None
+        line = self.lines[number]
+        return line.link is not None or line.folded is not None or line.change
 
     def lines_in_view(self) -> list[int]:
         return list(dict.fromkeys(number for number, _ in self._rows[self._top : self._top + self.size.height]))
@@ -182,12 +209,6 @@ class Document(Pane):
         self._pending = self._all_rows()
         if not self.size.height:
             return
-        if self._seek_focus and (focus := next((n for n, line in enumerate(self.lines) if line.focus), None)):
-            while len(self._starts) <= focus and self._extend(len(self._rows) + _ROWS_AT_ONCE):
-                pass
-            if self._starts[focus] > self.size.height - 3:
-                self._top = max(0, self._starts[focus] - 1)
-        self._seek_focus = False
         self.scroll_rows(0)
         self._keep_laying_out(self._pending, _ROWS_AT_ONCE)
 

@@ -127,6 +127,9 @@ class SessionScreen(Screen[None]):
     def on_document_chosen(self, message: Document.Chosen) -> None:
         self.navigation.follow_link(message.event)
 
+    def on_document_at_change(self, message: Document.AtChange) -> None:
+        self.key_bar.flash(f"Change {message.number:,} of {message.total:,}.  ] and [ go to the next and previous")
+
     def on_pane_tab_chosen(self, message: Pane.TabChosen) -> None:
         self.use_pane(message.pane_id)
 
@@ -196,7 +199,7 @@ class SessionScreen(Screen[None]):
             self.action_open()
 
     def action_back(self) -> None:
-        """Undo the latest thing that is still in force."""
+        """Undo the latest thing that is still in force, down to having opened the session."""
         undoings = (
             self.search.cancel,
             self.playback.pause,
@@ -208,7 +211,7 @@ class SessionScreen(Screen[None]):
             self.search.clear_filter,
         )
         if not any(undo() for undo in undoings) and self.came_from_list:
-            self.key_bar.flash("b goes back to the list of sessions")
+            self.dismiss()
 
     def action_sessions(self) -> None:
         if self.came_from_list:
@@ -318,7 +321,7 @@ class SessionScreen(Screen[None]):
             return usual
         if self.selection.cut:
             return _STEPPING_KEYS
-        return ("b", *usual) if self.came_from_list else usual
+        return ("Esc sessions", *usual) if self.came_from_list else usual
 
     def _draw_documents(self) -> None:
         for pane_id in self.arrangement.shown.intersection(self.documents):
