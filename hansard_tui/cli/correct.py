@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from hansard_tui.cli.opening import load
+from hansard_tui.cli.opening import load, warn_of_damage
 from hansard_tui.cli.output import add_output_options, json_text, print_json, write
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Log
@@ -45,6 +45,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.user.strip():
         raise HansardError("--as must name who is correcting it")
     session = load(args.session)
+    warn_of_damage(session)
     folder = _folder(session.log)
     target = session.find(args.id)
     value = _meant(args.value, target, args.field)

@@ -181,9 +181,8 @@ def _bookmarks(case: Case) -> Iterator[Block]:
 def _integrity(case: Case) -> Iterator[Block]:
     checked = case.checked
     if problems := problem_lines(checked):
-        yield paragraph(
-            f"Checking the log found {count(how_many(case.checked.problems), 'problem')}, so read this report with care."
-        )
+        found = count(how_many(checked.problems), "problem")
+        yield paragraph(f"Checking the log found {found}, so read this report with care.")
         points = [("error", line.spans) for line in problems[:_MOST_LISTED]]
         more = len(problems) - len(points)
         yield Points(points + ([(NOTE, [(f"… and {more:,} more.", "dim")])] if more else []))

@@ -9,6 +9,7 @@ from typing import Self
 from msgspec import Struct, field
 
 from hansard_tui.errors import HansardError
+from hansard_tui.integrity.doubts import doubts_about
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Call
 from hansard_tui.rerun.edits import Edits
@@ -77,7 +78,7 @@ class Rerun:
                 self._count(view, call, job)
             else:
                 self.plan.inapplicable += 1
-        self.plan.damaged_sessions += bool(view.log.problems(settled=not view.log.live))
+        self.plan.damaged_sessions += bool(doubts_about(view.session))
         if chosen:
             self._only_view = None if self._chosen else view
             self._chosen[opener] = chosen

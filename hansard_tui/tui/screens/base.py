@@ -2,17 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 from textual.dom import DOMNode
 from textual.message import Message
 from textual.notifications import SeverityLevel
+from textual.screen import ModalScreen
+from textual.widgets import Input, Static
 
+from hansard_tui.errors import HansardError
 from hansard_tui.log.events import Event
-from hansard_tui.present.safe import safe
+from hansard_tui.present.safe import safe, safe_line
 from hansard_tui.sessions.view import View
 from hansard_tui.tui.feed import Pacer
-from hansard_tui.tui.screens.prompt import Prompt
 
 if TYPE_CHECKING:
     from hansard_tui.tui.screens.rerun.form import Destination
@@ -47,6 +53,30 @@ def copy(node: DOMNode, text: str, what: str) -> str:
     """Through the terminal (OSC 52), so that it reaches the user's clipboard over SSH too. Says what it did."""
     node.app.copy_to_clipboard(text[:_MOST_COPIED])
     return f"Copied {what}" + (f", cut at {_MOST_COPIED:,} characters" if text[_MOST_COPIED:] else "")
+
+
+class Prompt(ModalScreen[None]):
+    """A line of input at the foot of the screen."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", show=False)]
+
+    def __init__(self, title: str, hint: str, accept: Callable[[str], None], value: str) -> None:
+        super().__init__()
+        self._heading, self._hint, self._accept, self._value = title, hint, accept, value
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="box") as box:
+            box.border_title = Text(safe_line(self._heading))
+            yield Input(safe_line(self._value))
+            yield Static(Text(safe(self._hint)), id="hint")
+
+    def on_input_submitted(self, message: Input.Submitted) -> None:
+        try:
+            self._accept(message.value)
+        except HansardError as error:
+            self.query_one("#hint", Static).add_class("-error").update(Text(safe(str(error))))
+        else:
+            self.dismiss()
 
 
 def ask(node: DOMNode, title: str, hint: str, accept: Callable[[str], None], value: str = "") -> None:
