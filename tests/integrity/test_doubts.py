@@ -83,6 +83,15 @@ def test_a_chain_cannot_be_half_removed(incident, cli, change):
     assert "chain broken" in cli("inspect", incident)[2]
 
 
+def test_a_copy_without_one_writer_says_so_above_its_answer(tmp_path, cli):
+    with hansard_tui.session(path=tmp_path, agent="a", session_id="s_two") as first:
+        first.message(user_id="bao", text="Hold all refunds")
+    with hansard_tui.session(path=tmp_path, agent="a", session_id="s_two") as second:
+        second.message(user_id="amara", text="Refund it")
+    first.path.unlink()
+    assert "chain broken" in cli("inspect", second.dir)[1].splitlines()[0]
+
+
 def test_python_warns_too(incident):
     forge(incident)
     with pytest.warns(UserWarning, match="chain broken.*edited"):
