@@ -23,15 +23,15 @@ HERE = Path(__file__).parent
 INCIDENT = HERE.parent / "examples/incident/s_refunds"
 LARGE, MEDIUM, SMALL = (160, 45), (140, 36), (80, 24)
 STILLS = {
-    "overview": (LARGE, "w w w"),
-    "small": (SMALL, "w w w enter"),
-    "evidence": (MEDIUM, "w w w v"),
-    "diff": (MEDIUM, "w w w d plus t"),
+    "overview": (LARGE, "w w"),
+    "small": (SMALL, "w w enter"),
+    "evidence": (MEDIUM, "w w v"),
+    "diff": (MEDIUM, "w w d plus t"),
     "step": (MEDIUM, "e s right right"),
 }
 # Keys, and how many milliseconds their result stays.
 TOUR = [
-    ("w w w w", 1000),  # past the three verdicts that the correction revised
+    ("w w w w", 1000),  # past the three answers that the correction changed
     ("w", 900),
     ("w", 3200),
     ("v", 3200),

@@ -17,7 +17,7 @@ def test_installed_from_a_git_url_the_demo_runs_on_a_terminal_outside_the_checko
     subprocess.run([*pip, "install", "-q", f"git+{ROOT.as_uri()}"], check=True)
     monkeypatch.chdir(tmp_path)
     with Terminal(tmp_path / "env/bin/hansard-tui", "demo", "--speed", "20") as terminal:
-        for text in ("Cause chain", "caused by", "$500", "ended"):
+        for text in ("Cause chain", " asked", "$500", "ended"):
             terminal.wait_for(text, timeout=30)
         terminal.send("q")
         while terminal.process.poll() is None:

@@ -9,14 +9,17 @@ from hansard_tui.api.events import (
     AgentAction,
     AgentActionResult,
     AgentOutput,
+    Answer,
     Attribution,
     Candidate,
     Correction,
     Event,
+    Influence,
     Message,
     Note,
     ParticipantJoin,
     ParticipantLeave,
+    Reason,
     TurnEnd,
     TurnStart,
     UnknownEvent,
@@ -24,6 +27,8 @@ from hansard_tui.api.events import (
     WriterStart,
     public_event,
 )
+from hansard_tui.attribution.answers import answer_of
+from hansard_tui.attribution.influences import influences_on
 from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.errors import HansardError
 from hansard_tui.integrity.doubts import doubts_about
@@ -32,16 +37,41 @@ from hansard_tui.log.base import Log
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.log.schema import with_defaults
+from hansard_tui.present.answers import answer_json, headline, influence_json
 from hansard_tui.present.doubts import problem_notice
-from hansard_tui.present.words import evidence
+from hansard_tui.present.lines import plain
+from hansard_tui.present.words import evidence, naming_of
 from hansard_tui.sessions.corrections import applies
 from hansard_tui.sessions.session import DEFAULT_WINDOW_S, Session
 from hansard_tui.storage.catalog import open_log
 
 __all__ = [
-    "AgentAction", "AgentActionResult", "AgentOutput", "Attribution", "Candidate", "Correction", "CorruptLogError",
-    "Event", "Message", "Note", "ParticipantJoin", "ParticipantLeave", "SchemaVersionError", "TurnEnd", "TurnStart",
-    "UnknownEvent", "WriterEnd", "WriterStart", "apply_corrections", "attribute", "event_from_json", "read_events",
+    "AgentAction",
+    "AgentActionResult",
+    "AgentOutput",
+    "Answer",
+    "Attribution",
+    "Candidate",
+    "Correction",
+    "CorruptLogError",
+    "Event",
+    "Influence",
+    "Message",
+    "Note",
+    "ParticipantJoin",
+    "ParticipantLeave",
+    "Reason",
+    "SchemaVersionError",
+    "TurnEnd",
+    "TurnStart",
+    "UnknownEvent",
+    "WriterEnd",
+    "WriterStart",
+    "answer",
+    "apply_corrections",
+    "attribute",
+    "event_from_json",
+    "read_events",
     "read_session",
 ]  # fmt: skip
 
@@ -95,6 +125,26 @@ def attribute(
     return verdicts
 
 
+def answer(
+    directory: str | Path, *, use_corrections: bool = True, on_truncated: Callable[[str], None] | None = None
+) -> dict[str, Answer]:
+    """Who asked for every action and output of a session, by event id. Problems are reported as by `read_session`."""
+    view = _opened(open_log(Path(directory)), on_truncated, stacklevel=3).view(raw=not use_corrections)
+    answers = {}
+    for event in view.attributed():
+        found = answer_json(event.id, answer_of(view, event), naming_of(view))
+        answers[event.id] = Answer(
+            event.id,
+            found["grade"],
+            candidates=[Candidate(**each) for each in found["candidates"]],
+            rivals=[Candidate(**each) for each in found["rivals"]],
+            reasons=[Reason(**each) for each in found["reasons"]],
+            headline=plain(headline(view, event).spans),
+            influences=[Influence(**influence_json(each)) for each in influences_on(view, event)],
+        )
+    return answers
+
+
 def apply_corrections(events: Iterable[Event | Mapping[str, Any]]) -> Iterator[Event]:
     """The events in session order, with corrected fields replaced. Each lists its own in `corrections`."""
     session = _session_of([_as_record(event) for event in events], DEFAULT_WINDOW_S)
@@ -103,13 +153,18 @@ def apply_corrections(events: Iterable[Event | Mapping[str, Any]]) -> Iterator[E
         yield public_event(with_defaults(view.record(slim)), _history(session, slim))
 
 
-def _read(log: Log, on_problem: Callable[[str], None] | None) -> list[Event]:
+def _opened(log: Log, on_problem: Callable[[str], None] | None, stacklevel: int) -> Session:
     session = Session(log).read_all()
     for problem in doubts_about(session, settled=True):
         if on_problem:
             on_problem(problem_notice(problem))
         else:
-            warnings.warn(ascii(problem_notice(problem))[1:-1], stacklevel=3)
+            warnings.warn(ascii(problem_notice(problem))[1:-1], stacklevel=stacklevel)
+    return session
+
+
+def _read(log: Log, on_problem: Callable[[str], None] | None) -> list[Event]:
+    session = _opened(log, on_problem, stacklevel=4)
     events = [public_event(with_defaults(slim.record()), []) for slim in session.events]
     for event, slim in zip(events, session.events, strict=True):
         event.__dict__[_READ_AS] = slim

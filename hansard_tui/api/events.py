@@ -175,6 +175,32 @@ class Attribution:
     evidence: str
 
 
+@dataclass(frozen=True, slots=True)
+class Reason:
+    kind: str
+    text: str
+    event_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Influence:
+    kind: str
+    event_id: str | None
+    user_id: str | None
+    excerpt: str
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    event_id: str
+    grade: str
+    candidates: list[Candidate]
+    rivals: list[Candidate]
+    reasons: list[Reason]
+    headline: str
+    influences: list[Influence]  # those that tell the agent what to do; `why` also lists where its values came from
+
+
 def public_event(record: Record, corrections: list[Record]) -> Event:
     """Takes over a record that has all the fields of its type."""
     kind = record.pop("type")

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from hansard_tui.attribution.affected import Affected
+from hansard_tui.attribution.answers import Answer, answer_of
+from hansard_tui.attribution.reach import AHEAD, BEHIND, LENGTH
 from hansard_tui.attribution.rules import Rules, cause_of
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.log.events import Event, order_key
+from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.sessions.view import View
 
 
@@ -32,17 +34,22 @@ def delegators(view: View, event: Event) -> Iterator[Event]:
         yield parent
 
 
-def interruptions(view: View, event: Event) -> Iterator[Event]:
-    """The messages that arrived between the start of an event's turn and the event; corrected."""
-    start = view.start_of(event)
-    if start and start.ts and event.ts:
-        yield from map(view.corrected, view.messages_between(start.ts, event.ts))
-
-
 def effects(view: View, message: Event) -> Iterator[tuple[Event, Cause]]:
-    """Every action and output that has this message among its candidates, in session order."""
+    """Every action and output that has this message among the rules' candidates, in session order."""
     affected = Affected(view.session, (), view.cut, also=[message])
     for event in sorted(affected.events, key=order_key):
         cause = cause_of(view, event)
         if any(candidate.id == message.id for candidate in cause.messages):
             yield event, cause
+
+
+def asked_by(view: View, message: Event) -> Iterator[tuple[Event, Answer]]:
+    """Every action and output whose answer names this message, in session order."""
+    place = view.position(message)
+    near = view.events_at(range(max(0, place - AHEAD), place + LENGTH + BEHIND))
+    suspects = {event for event in near if event.type in ATTRIBUTED}
+    suspects |= Affected(view.session, (), view.cut, also=[message]).events
+    for event in sorted(suspects, key=order_key):
+        answer = answer_of(view, event)
+        if any(candidate.id == message.id for candidate in answer.messages):
+            yield event, answer

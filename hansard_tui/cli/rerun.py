@@ -13,7 +13,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.present import rerun as words
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.terminal import Painter
-from hansard_tui.present.words import headline
+from hansard_tui.present.words import event_title
 from hansard_tui.rerun.edits import Edits, Prompt, parse_setting, read_text
 from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint
 from hansard_tui.rerun.job import Job, Options
@@ -114,7 +114,7 @@ def _one(rerun: Rerun, args: argparse.Namespace) -> int:
     lines += words.edit_lines(job.subject.changes)
     if not args.restore and not args.json:
         for message in missing_messages(view, call)[:_MISSING_NAMED]:
-            lines.append(line(f"Not in the request: {headline(view, message, 50)} (--restore {message.id})", "dim"))
+            lines.append(line(f"Not in the request: {event_title(view, message, 50)} (--restore {message.id})", "dim"))
     if args.dry_run:
         return _show(args, {"plan": rerun.plan, "calls": [job.subject]}, [*lines, *words.caveat_lines(job.subject)])
     stored = _send(rerun, [job])

@@ -3,19 +3,22 @@
 import argparse
 from typing import Any
 
-from hansard_tui.attribution.chain import effects, failed_attempts
+from hansard_tui.attribution.answers import answer_of
+from hansard_tui.attribution.chain import asked_by, effects, failed_attempts
+from hansard_tui.attribution.influences import all_influences_on
 from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
 from hansard_tui.evidence.values import value_sources
 from hansard_tui.integrity.checks import Integrity
 from hansard_tui.log.base import Problem, how_many
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, RESULT, Event
+from hansard_tui.present.answers import answer_json, headline, influence_json
 from hansard_tui.present.chain import chain_lines
 from hansard_tui.present.doubts import broken_chain_json, broken_chain_lines, doubt_notice
-from hansard_tui.present.flags import finding_flags
+from hansard_tui.present.flags import LEVEL_NAMES, finding_flags
 from hansard_tui.present.format import count
-from hansard_tui.present.lines import line
-from hansard_tui.present.words import attribution_json
+from hansard_tui.present.lines import Line, line, plain
+from hansard_tui.present.words import attribution_json, naming_of
 from hansard_tui.sessions.view import View
 
 
@@ -35,11 +38,16 @@ def run(args: argparse.Namespace) -> int:
         if problems:
             warn(doubt_notice(problems))
         return 0
-    lines = [*broken_chain_lines(problems), *chain_lines(view, event, problems)]
+    lines = [*broken_chain_lines(problems), *_with_the_rules(chain_lines(view, event, problems))]
     if problems:
         lines += [line(), line(f"This log has {count(how_many(problems), 'problem')}, which `verify` lists.", "error")]
     print_lines(lines, args)
     return 0
+
+
+def _with_the_rules(lines: list[Line]) -> list[Line]:
+    """The last fold holds the rules' verdict, and a terminal has no key to open it."""
+    return [*lines[:-1], *(lines[-1].folded or lines[-1:])]
 
 
 def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]:
@@ -51,9 +59,17 @@ def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]
         "sid": view.log.sid,
         "id": event.id,
         "type": event.type,
+        "headline": plain(headline(view, event).spans) if attributed else None,
+        "answer": answer_json(event.id, answer_of(view, event), naming_of(view)) if attributed else None,
+        "influences": list(map(influence_json, all_influences_on(view, event))),
         "attribution": attribution_json(view, event) if attributed else None,
         "findings": [
-            {"kind": flag.kind, "text": flag.text, "event_id": flag.link and flag.link.id}
+            {
+                "kind": flag.kind,
+                "level": LEVEL_NAMES[flag.level],
+                "text": flag.text,
+                "event_id": flag.link and flag.link.id,
+            }
             for flag in finding_flags(view, event, problems)
         ],
         "values": [
@@ -69,4 +85,5 @@ def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]
             {"id": effect.id, "method": cause.method, "recorded": cause.recorded}
             for effect, cause in effects(view, event)
         ]
+        answer["asked_for"] = [{"id": effect.id, "grade": found.grade} for effect, found in asked_by(view, event)]
     return answer

@@ -8,7 +8,7 @@ AGENT: Final = "refund-bot"
 TENANT: Final = "kettle-and-crumb"
 MODEL: Final = "demo-chat"
 MODEL_VERSION: Final = "demo-chat-2025-09"
-PEOPLE: Final = {"amara": "Amara (support)", "bao": "Bao (support)", "chidi": "Chidi (finance)"}
+PEOPLE: Final = {"amara": "Amara", "bao": "Bao", "chidi": "Chidi"}
 
 # Past this many messages, the harness drops everything before the newest request.
 MAX_HISTORY: Final = 15

@@ -2,23 +2,29 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
+from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.history import HistoryChange, history_changes
-from hansard_tui.evidence.requests import request_of
+from hansard_tui.evidence.requests import on_wire, request_of
 from hansard_tui.log.decode import dumps
-from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
-from hansard_tui.sessions.ordering import count_through
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, Event
+from hansard_tui.sessions.ordering import before, count_through
 from hansard_tui.sessions.session import Cache
 from hansard_tui.sessions.view import View
 from hansard_tui.text.matching import Phrase, folded, text_of
+from hansard_tui.text.terms import terms_in
 from hansard_tui.wire.model import Item, ToolCall
 
 # How far back from a call to look, for each kind of event.
 _REACH = 400
 _LEAST_REACH = 50
 _SEARCHED_ITEMS = 8
+_INTERLEAVED_CALLS = 12
+_CALLS_FOLLOWED = 24
+_KEPT_IN_SUMMARY = 0.7  # of a message's terms
 _SPEAKER = r".{0,60}?(?:: |\] |> |\) )"
 
 
@@ -123,15 +129,65 @@ def _pop_action(actions: dict[str, list[Event]], call: ToolCall) -> Event | None
 
 
 def earlier_call(view: View, call: Event) -> Event | None:
-    """The call whose history this one should carry on: the one before in its turn, as turns may overlap."""
+    """The call whose history this one should carry on. Turns and conversations may overlap."""
     in_turn = view.latest_before(view.index.turn_calls, view.corrected(call).turn_id, call)
-    return in_turn or view.previous_call(call)
+    return in_turn or continued_call(view, call) or view.previous_call(call)
+
+
+def continued_call(view: View, call: Event) -> Event | None:
+    """The latest earlier call that is seen to be of the same conversation."""
+    history = set(_said_in(view, call))
+    others = (other for other in before(view.index.of_type(REQUEST), call) if view.in_one_series(call, other))
+    for other in islice(filter(view.known, others), _INTERLEAVED_CALLS):
+        said = _said_in(view, other)
+        # Unrelated conversations may open with the same words, but go on differently.
+        if not history.isdisjoint(said[1:] or said):
+            return other
+    return None
+
+
+def left_history(view: View, call: Event, message: Event, askers: Sequence[Event]) -> bool:
+    """Whether a message that is not in a request was once in that conversation, and is not there in other words."""
+    terms = content_of(view, message).terms
+    request = request_of(view, call)
+    texts = [request.system or "", *(item.text for item in request.history if item.role != "tool")] if request else []
+    if any(len(terms & terms_in(text)) >= _KEPT_IN_SUMMARY * len(terms) for text in texts):
+        return False
+    earlier: Event | None = call
+    for _ in range(_CALLS_FOLLOWED):
+        earlier = earlier and continued_call(view, earlier)
+        if earlier is None or earlier.at < message.at:
+            return False
+        if on_wire(view, earlier, message):
+            return True
+    # It is too far back to follow. One person's calls, or calls that carry several people, are one conversation.
+    people = {asker.user_id for asker in askers}
+    recent = map(view.corrected, islice(before(view.index.of_type(MESSAGE), call), _INTERLEAVED_CALLS))
+    is_shared = any(other.user_id not in people and on_wire(view, call, other) for other in recent)
+    calls = view.index.of_type(REQUEST)
+    following = calls[count_through(calls, message) :][:_INTERLEAVED_CALLS]
+    return (is_shared or message.user_id in people) and any(on_wire(view, other, message) for other in following)
+
+
+class _Histories(Cache[list[int]]):
+    size = 256
+
+
+def _said_in(view: View, call: Event) -> list[int]:
+    """A hash for each message and tool result of a request."""
+
+    def hashes() -> list[int]:
+        request = request_of(view, call)
+        items = request.history if request else []
+        return [hash((item.text, item.tool_call_id)) for item in items if item.role in ("user", "tool")]
+
+    return _Histories.of(view.session).get(call, hashes)
 
 
 def changes_between(view: View, earlier: Event, call: Event, links: Links | None = None) -> list[HistoryChange] | None:
     """What `call` lost of the history that `earlier` carried. None if the log cannot tell."""
-    before, after = request_of(view, earlier), request_of(view, call)
-    if before is None or after is None or after.held_by_provider:
+    old, new = request_of(view, earlier), request_of(view, call)
+    if old is None or new is None or new.held_by_provider:
         return None
     links = links or Links(view, call)
-    return history_changes(before, after, lambda item: bool(links.events(item)))
+    return history_changes(old, new, lambda item: bool(links.events(item)))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from hansard_tui.errors import ObjectError
@@ -13,9 +13,10 @@ from hansard_tui.sessions.session import Cache
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import leaves
 from hansard_tui.text.matching import Phrase, Text, find_phrase, text_of
-from hansard_tui.wire import parse_request
+from hansard_tui.text.terms import terms_in
+from hansard_tui.wire import parse_reply, parse_request
 from hansard_tui.wire.content import as_text, string
-from hansard_tui.wire.model import Request
+from hansard_tui.wire.model import Reply, Request
 
 REBUILT = "the request was rebuilt from another tool's log"
 SCRUBBED = "secrets were scrubbed from the stored request"
@@ -26,7 +27,10 @@ _NOTES = {
     "scrubbed": "Scrubbed: secrets were removed, so this is not exactly what was on the wire.",
     "reconstructed": "Reconstructed from a dict: the content is whole, the bytes may differ.",
 }
-_MENTIONS = r"<@[^<>\s]+>|^\s*(?:@\S+\s+)+"
+# What a chat service stores, and a harness renders: mentions, links, channels, emoji and emphasis.
+_CHAT_MARKUP = (
+    r"<(?:[@#!:]|a:|https?:|mailto:)[^<>]*>|^\s*(?:@\S+\s+)+|:[a-z][\w+-]*:|[*~`]+|\b_|_\b|&\w+;|\]\([^)\s]*\)|\["
+)
 _HOLDS_NO_MESSAGE = frozenset({"image", "thinking", "reasoning"})
 
 
@@ -49,6 +53,7 @@ class Sent:
         record = call.record()
         self.fidelity = string(record.get("fidelity"))
         self.rebuilt = is_rebuilt(view, call)
+        self.carried: dict[Event, bool | None] = {}  # by message
         self._texts: dict[str, Text] = {}
         self.body: bytes | None = None
         self.request: Request | None = None
@@ -72,8 +77,6 @@ class Sent:
         gaps = ["the provider holds part of the context"] if self.request.held_by_provider else []
         if self.rebuilt:
             gaps.append(REBUILT)
-        if self.fidelity == "scrubbed":
-            gaps.append(SCRUBBED)
         if unread := self.attachments - _HOLDS_NO_MESSAGE:
             gaps.append(f"the request holds content that is not text ({', '.join(sorted(unread))})")
         return gaps
@@ -81,6 +84,19 @@ class Sent:
     @cached_property
     def attachments(self) -> set[str]:
         return {kind for item in self.request.history for kind in item.attachments} if self.request else set()
+
+    @cached_property
+    def is_scrubbed(self) -> bool:
+        """A report, or whoever passed the log on, may also have scrubbed a request that was recorded as exact."""
+        return self.fidelity == "scrubbed" or REMOVED.encode() in (self.body or b"")
+
+    def may_be_scrubbed(self, wording: str) -> bool:
+        """Whether a message could be there with a part of it removed: much of the rest stands beside a removal."""
+        if not self.is_scrubbed or self.request is None:
+            return False
+        terms = terms_in(wording)
+        marked = (item.text for item in self.request.history if item.role == "user" and REMOVED in item.text)
+        return any(len(terms - terms_in(text)) <= max(1, len(terms) // 2) for text in marked)
 
     def text(self, raw: str) -> Text:
         """A piece of the request, to search in. What is worked out about it lasts as long as this does."""
@@ -92,6 +108,13 @@ class Sent:
         assert self.request
         runs = groupby(self.request.history, key=lambda item: item.role not in ("assistant", "tool"))
         return [self.text("\n".join([item.text for item in run])) for people, run in runs if people][::-1]
+
+    @cached_property
+    def unanswered(self) -> Text:
+        """What people said after the model's last plain reply."""
+        history = reversed(self.request.history if self.request else [])
+        latest = takewhile(lambda item: item.role != "assistant" or item.tool_calls, history)
+        return self.text("\n".join([item.text for item in latest if item.role == "user"][::-1]))
 
     @cached_property
     def by_others(self) -> list[Text]:
@@ -122,9 +145,36 @@ def request_of(view: View, call: Event) -> Request | None:
     return sent(view, call).request
 
 
+def reply_of(view: View, call: Event) -> Reply | None:
+    """What came back for a request; None if that was not recorded, or cannot be read."""
+    response = view.response(call)
+    if response is None:
+        return None
+    try:
+        body = view.log.body(response)
+    except ObjectError:
+        return None
+    return parse_reply(body, string(call.record().get("api"))) if body else None
+
+
+def is_newest_in(view: View, call: Event, message: Event) -> bool:
+    """Whether a message stands after the last reply in a request's history, and so is what the model had to answer."""
+    seen = sent(view, call)
+    wordings = _wordings(view, message)
+    return any(_carries(seen.unanswered, Phrase(text), _pieces(text, message.user_id or "")) for text in wordings)
+
+
 def on_wire(view: View, call: Event, message: Event) -> bool | None:
     """Whether the message's text is in the request. None if the log cannot tell."""
     seen = sent(view, call)
+    if message.id in view.index.corrections:
+        return _on_wire(view, seen, message)
+    if message not in seen.carried:
+        seen.carried[message] = _on_wire(view, seen, message)
+    return seen.carried[message]
+
+
+def _on_wire(view: View, seen: Sent, message: Event) -> bool | None:
     if seen.request is None:
         return None
     wordings = _wordings(view, message)
@@ -132,6 +182,7 @@ def on_wire(view: View, call: Event, message: Event) -> bool | None:
     if any(wording in text and find_phrase(wording, text) for text in typed for wording in wordings):
         return True  # as nearly always, so the slower search below is seldom needed
     in_doubt = bool(seen.gaps or not wordings or message.record().get("redacted"))
+    in_doubt = in_doubt or any(map(seen.may_be_scrubbed, wordings))
     for wording in wordings:
         whole, pieces = Phrase(wording), _pieces(wording, message.user_id or "")
         if any(_carries(text, whole, pieces) for text in seen.by_people):
@@ -150,8 +201,10 @@ def _wordings(view: View, message: Event) -> list[str]:
 
 
 def _pieces(text: str, speaker: str) -> list[Phrase]:
-    """What is left whole when a harness starts each line with a name or a quote mark, or takes mentions out."""
-    return [Phrase(piece) for piece in re.split(f"\n|{_MENTIONS}", text.removeprefix(f"{speaker}:")) if piece.strip()]
+    """What is left whole when a harness starts each line with a name or a quote mark, or renders its markup."""
+    return [
+        Phrase(piece) for piece in re.split(f"\n|{_CHAT_MARKUP}", text.removeprefix(f"{speaker}:")) if piece.strip()
+    ]
 
 
 def _carries(text: Text, whole: Phrase, pieces: list[Phrase]) -> bool:

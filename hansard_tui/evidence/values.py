@@ -10,6 +10,7 @@ from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.links import Links
 from hansard_tui.evidence.requests import REMOVED, SCRUBBED, Sent, inputs_of, sent
 from hansard_tui.log.events import ACTION, Event
+from hansard_tui.secrets.names import looks_secret
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import leaves, path_text
 from hansard_tui.text.matching import Phrase, Text, find_value, text_of
@@ -97,9 +98,6 @@ class _Search:
         self._gaps = list(seen.gaps)
         if "image" in seen.attachments:
             self._gaps.append("the request holds an image")
-        # A report, or whoever passed the log on, may have scrubbed a request that was recorded as exact.
-        if SCRUBBED not in self._gaps and REMOVED.encode() in (seen.body or b""):
-            self._gaps.append(SCRUBBED)
         self._inputs: list[_Passage] = []
         for name, value in inputs_of(view, call):
             if isinstance(value, ObjectError):
@@ -118,7 +116,10 @@ class _Search:
                 match = self._match(wanted, passage, excerpt)
                 found[match.kind].append(match)
         matches = [match for of_kind in found.values() for match in of_kind[:_MATCHES_OF_A_KIND]]
-        return ValueSource(argument, value, [kind for kind in KINDS if found[kind]], matches, self._gaps)
+        gaps = self._gaps
+        if self._seen.is_scrubbed and looks_secret("password", as_text(value)):
+            gaps = [*gaps, SCRUBBED]
+        return ValueSource(argument, value, [kind for kind in KINDS if found[kind]], matches, gaps)
 
     def _match(self, wanted: _Wanted, passage: _Passage, excerpt: Excerpt) -> Match:
         events = self._links.events(passage.item) if passage.item else []

@@ -5,10 +5,12 @@ from datetime import UTC, tzinfo
 from itertools import islice
 
 from hansard_tui.attribution import verdict as methods
-from hansard_tui.attribution.chain import delegators, effects, failed_attempts, is_retry
+from hansard_tui.attribution.answers import LIKELY, RECORDED, STRONG, UNCLEAR, Answer, answer_of
+from hansard_tui.attribution.chain import asked_by, delegators, failed_attempts, is_retry
+from hansard_tui.attribution.influences import LOST_MESSAGE, influences_on
 from hansard_tui.attribution.rules import Rules, cause_of
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.evidence.requests import on_wire
+from hansard_tui.evidence.requests import reply_of
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import (
     ACTION,
@@ -21,28 +23,34 @@ from hansard_tui.log.events import (
     TURN_TYPES,
     Event,
 )
-from hansard_tui.present.flags import GLYPHS, Flag, flags, kind_of
+from hansard_tui.present.answers import (
+    answer_spans,
+    grade_glyph,
+    grade_span,
+    headline,
+    influence_spans,
+    reason_text,
+)
+from hansard_tui.present.flags import GLYPHS, NOTE, Flag, flags, kind_of
 from hansard_tui.present.format import clock, count, preview, short, span
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.values import value_lines
 from hansard_tui.present.words import (
     METHOD_LABELS,
-    cause_glyph,
     cause_spans,
+    event_title,
     evidence,
-    headline,
+    naming_of,
     person_span,
     unanswered,
-    who_spans,
 )
 from hansard_tui.sessions.view import View
 
-_ABOUT_PEOPLE = ("not_on_wire", "passed_over", "possible_conflict")
 _EFFECTS = {
-    "Caused, as the agent recorded": (methods.EXPLICIT,),
-    "Was in view for, as the agent recorded": (methods.TURN_CONTEXT,),
-    "May have caused, as inferred": (methods.CASCADE, methods.TEMPORAL, methods.CONTESTED),
+    "Asked for, as the agent recorded": (RECORDED,),
+    "Asked for, on strong evidence": (STRONG,),
+    "May have asked for": (LIKELY, UNCLEAR),
 }
 _MOST_BRANCHES = 12
 _MOST_EFFECTS = 50
@@ -50,15 +58,16 @@ _QUOTE_CHARS = 240
 
 
 def chain_lines(view: View, event: Event, problems: Sequence[Problem] = (), zone: tzinfo | None = UTC) -> list[Line]:
+    """The rules' own verdict comes last, folded."""
     return _Chain(view, problems, zone).lines(event)
 
 
 def _tree(branches: Sequence[Sequence[Line]]) -> Iterator[Line]:
-    for number, branch in enumerate(branches, 1):
+    for number, (first, *others) in enumerate(branches, 1):
         fork, rest = ("└ ", "  ") if number == len(branches) else ("├ ", "│ ")
-        for row, item in enumerate(branch):
-            stem: list[Span] = [(rest, "dim")]
-            yield Line(item.spans, stem if row else [(fork, "dim")], stem, link=item.link)
+        stem: list[Span] = [(rest, "dim")]
+        yield Line(first.spans, [(fork, "dim")], stem, link=first.link)
+        yield from (Line(other.spans, stem, stem, link=other.link) for other in others)
 
 
 def _section(title: str, lines: Iterable[Line]) -> list[Line]:
@@ -66,9 +75,18 @@ def _section(title: str, lines: Iterable[Line]) -> list[Line]:
     return [line(), line(title, "heading"), *body] if body else []
 
 
+def _flag_lines(found: Iterable[Flag]) -> list[Line]:
+    lines = []
+    for flag in islice(found, 2 * _MOST_BRANCHES):
+        spans = [(kind_of(flag.kind).label, flag.level), (f" · {flag.text}", "")]
+        lines.append(Line(spans, [(f"{GLYPHS[flag.level]} ", flag.level)], link=flag.link))
+    return lines
+
+
 class _Chain:
     def __init__(self, view: View, problems: Sequence[Problem], zone: tzinfo | None) -> None:
         self._view, self._problems, self._zone = view, problems, zone
+        self._naming = naming_of(view)
 
     def lines(self, event: Event) -> list[Line]:
         view = self._view
@@ -78,11 +96,12 @@ class _Chain:
             return self._effects(event)
         if event.type == RESULT and (action := view.action_of(event)):
             return self._causes(action)
-        title = [line(headline(view, event), "strong"), *self._flags(flags(view, event))]
+        title = [line(event_title(view, event), "strong"), *_flag_lines(flags(view, event))]
         if event.type == CORRECTION:
             target = view.get(event.target)
-            return title + _section("Corrects", [line(headline(view, target), link=target)] if target else [])
-        if call := event.type in (REQUEST, RESPONSE) and view.call_of(event):
+            return title + _section("Corrects", [line(event_title(view, target), link=target)] if target else [])
+        call = view.call_of(event) if event.type in (REQUEST, RESPONSE) else None
+        if call:
             produced = _section("Produced", self._outcomes(view.produced(call)))
             silent = [] if view.response(call) else [line(f"{unanswered(view, call).capitalize()}.", "warning")]
             return title + silent + (produced or [line("No action or output is linked to this call.", "dim")])
@@ -92,59 +111,59 @@ class _Chain:
         return [*title, line(), line("Select an action to see who caused it, or a message for its effects.", "dim")]
 
     def _causes(self, event: Event) -> list[Line]:
-        view = self._view
-        cause = cause_of(view, event)
+        view, answer = self._view, answer_of(self._view, event)
         found = flags(view, event, self._problems)
-        values = value_lines(view, event) if event.type == ACTION else []
-        outcome = [self._status(result) for result in view.results(event)[-1:]]
+        values = value_lines(view, event)
+        outcome = self._outcome(event)
         if event.type == ACTION and not outcome:
             outcome = [(f"  {unanswered(view, event)}", "warning")]
         return [
-            Line([(headline(view, event), "strong"), *outcome], hanging=[("    ", "")]),
-            Line(cause_spans(cause), [cause_glyph(cause)]),
-            *_tree(self._people(event, cause, found)),
-            *_section("Worth knowing", self._flags(found)),
+            Line([(event_title(view, event), "tool"), *outcome], hanging=[("    ", "")]),
+            headline(view, event, self._zone),
+            Line([grade_span(answer)], [grade_glyph(answer)]),
+            *self._reasons(event, answer),
+            *_tree(self._people(event, answer)),
+            *_section(
+                "Worth knowing", [*_flag_lines(flag for flag in found if flag.level != NOTE), *self._shaping(event)]
+            ),
+            *_section("The model's own account", self._reasoning(event)),
             *([line(), *values] if values else []),
             *_section("Came through", _tree(self._path(event))),
-            *_section("How this was decided", [line(evidence(view, event, cause)), *self._rules(event, cause)]),
+            line(),
+            self._by_the_rules(event, [flag for flag in found if flag.level == NOTE]),
         ]
 
-    def _status(self, result: Event) -> Span:
-        fixed = self._view.corrected(result)
-        if fixed.failed:
-            return f"  ✗ {safe_line(str(fixed.status))}", "error"
-        if fixed.succeeded:
-            return "  ✓", "ok"
-        return f"  ? {safe_line(fixed.status or 'no status')}", "dim"
+    def _outcome(self, action: Event) -> list[Span]:
+        results = self._view.results(action)
+        if not results:
+            return []
+        result = self._view.corrected(results[-1])
+        if result.failed:
+            return [(f"  ✗ {safe_line(str(result.status))}", "error")]
+        if result.succeeded:
+            return [("  ✓", "ok")]
+        return [(f"  ? {safe_line(result.status or 'no status')}", "dim")]
 
-    def _people(self, event: Event, cause: Cause, found: list[Flag]) -> list[list[Line]]:
+    def _reasons(self, event: Event, answer: Answer) -> Iterator[Line]:
+        for reason in answer.reasons:
+            yield Line([(reason_text(reason, event.id, answer, self._naming), "")], [("  · ", "dim")], link=reason.link)
+
+    def _people(self, event: Event, answer: Answer) -> list[list[Line]]:
         start = self._view.start_of(event)
-        notes = {flag.link.id: kind_of(flag.kind).label for flag in found if flag.link and flag.kind in _ABOUT_PEOPLE}
-        others = [
-            flag.link for flag in found if flag.link and flag.kind in _ABOUT_PEOPLE and flag.kind != "not_on_wire"
-        ]
-        messages = list({message.id: message for message in (*cause.messages, *others)}.values())
+        parts = dict.fromkeys(answer.messages[-_MOST_BRANCHES:], "")
+        parts |= dict.fromkeys(answer.rivals, " · cannot be ruled out")
+        parts |= dict.fromkeys(answer.interrupted, " · asked for something else")
         branches = []
-        for message in messages[-_MOST_BRANCHES:]:
-            spans = [person_span(message.user_id), (f" · {self._when(message, start)}", "dim")]
-            if message.id in notes:
-                credited = any(message.id == candidate.id for candidate in cause.messages)
-                spans.append((f" · {notes[message.id] if credited else self._standing(event, message)}", "warning"))
-            quote = line(f"“{preview(self._view.record(message).get('text'), _QUOTE_CHARS)}”")
-            branches.append([Line(spans, link=message), quote])
-        if len(messages) > len(branches):
-            branches.insert(0, [line(count(len(messages) - len(branches), "earlier message"), "dim", link=messages[0])])
+        for message, part in parts.items():
+            record = self._view.record(message)
+            named_by = " · named in the text" if record.get("user_id_from") == "text" else ""
+            details = f"{named_by} · {self._when(message, start)}{part}"
+            quote = line(f"“{preview(record.get('text'), _QUOTE_CHARS)}”")
+            branches.append([Line([person_span(message.user_id, self._naming), (details, "dim")], link=message), quote])
+        unlisted = len(answer.messages) - _MOST_BRANCHES
+        if unlisted > 0:
+            branches.insert(0, [line(count(unlisted, "earlier message"), "dim", link=answer.messages[0])])
         return branches
-
-    def _standing(self, event: Event, message: Event) -> str:
-        """Of a message that is near the action but not among its causes."""
-        call = self._view.call_of(event)
-        seen = on_wire(self._view, call, message) if call else None
-        return {
-            True: "not credited, but in the request",
-            False: "not credited, not in the request",
-            None: "not credited",
-        }[seen]
 
     def _when(self, message: Event, start: Event | None) -> str:
         if not (start and start.ts and message.ts):
@@ -152,15 +171,18 @@ class _Chain:
         lead = (start.ts - message.ts).total_seconds()
         return f"{span(lead)} before the turn" if lead > 0 else f"{span(-lead)} after the turn began"
 
-    def _flags(self, found: list[Flag]) -> list[Line]:
-        return [
-            Line(
-                [(kind_of(flag.kind).label, flag.level), (f" · {flag.text}", "")],
-                [(f"{GLYPHS[flag.level]} ", flag.level)],
-                link=flag.link,
-            )
-            for flag in found[: 2 * _MOST_BRANCHES]
-        ]
+    def _shaping(self, event: Event) -> Iterator[Line]:
+        """The influences that no warning tells of."""
+        planted = answer_of(self._view, event).planted
+        for influence in influences_on(self._view, event):
+            if influence.kind != LOST_MESSAGE and not (planted and influence.link is planted.link):
+                yield Line(influence_spans(influence, event, self._naming), [("↳ ", "accent")], link=influence.link)
+
+    def _reasoning(self, event: Event) -> Iterator[Line]:
+        call = self._view.call_of(event)
+        reply = call and reply_of(self._view, call)
+        if call and reply and reply.reasoning.strip():
+            yield line(f"“{preview(reply.reasoning, 3 * _QUOTE_CHARS)}”", link=self._view.response(call))
 
     def _path(self, event: Event) -> list[list[Line]]:
         view = self._view
@@ -168,77 +190,96 @@ class _Chain:
         branches = []
         for later, failed in islice(zip([event, *attempts], attempts, strict=False), _MOST_BRANCHES):
             lead = "retry of " if is_retry(view, later, failed) else "follows "
-            status = [self._status(result) for result in view.results(failed)[-1:]]
-            branches.append([Line([(lead, "dim"), (headline(view, failed, 60), ""), *status], link=failed)])
+            spans = [(lead, "dim"), (event_title(view, failed, 60), ""), *self._outcome(failed)]
+            branches.append([Line(spans, link=failed)])
         if len(attempts) > len(branches):
             more = count(len(attempts) - len(branches), "earlier failure")
             branches.append([line(f"{more}, back to the first", "dim", link=attempts[-1])])
-        call, inferred = view.call_of(event), view.call_is_inferred(event)
-        if call:
-            name = view.record(call).get("rev_name")
-            revision = call.rev and f"revision {short(call.rev)}" + (f" ({preview(name, 30)})" if name else "")
-            details = filter(None, [call.model, revision, inferred and "link inferred from order"])
-            branches.append(
-                [Line([("model call", ""), (safe_line("".join(f" · {d}" for d in details)), "dim")], link=call)]
-            )
-        else:
-            branches.append([line("model call not recorded", "dim")])
-        if start := view.start_of(event):
+        branches.append([self._call_line(event)])
+        start = view.start_of(event)
+        if start:
             branches.append([Line([("turn", ""), (f" · began {clock(start.ts, self._zone)}", "dim")], link=start)])
         for parent in islice(delegators(view, event), _MOST_BRANCHES):
-            branches.append([Line([("subagent of ", "dim"), (headline(view, parent, 60), "")], link=parent)])
+            branches.append([Line([("subagent of ", "dim"), (event_title(view, parent, 60), "")], link=parent)])
         return branches
 
+    def _call_line(self, event: Event) -> Line:
+        view, call = self._view, self._view.call_of(event)
+        if call is None:
+            return line("model call not recorded", "dim")
+        details = [call.model]
+        if call.rev:
+            name = view.record(call).get("rev_name")
+            details.append(f"revision {short(call.rev)}" + (f" ({preview(name, 30)})" if name else ""))
+        if view.call_is_inferred(event):
+            details.append("link inferred from order")
+        text = "".join(f" · {detail}" for detail in details if detail)
+        return Line([("model call", ""), (safe_line(text), "dim")], link=call)
+
+    def _by_the_rules(self, event: Event, notes: list[Flag]) -> Line:
+        cause = cause_of(self._view, event)
+        title = [("By ids and clocks alone: ", "dim"), *cause_spans(cause)]
+        opened = [
+            Line(title),
+            line(evidence(self._view, event, cause)),
+            *self._rules(event, cause),
+            *_flag_lines(notes),
+        ]
+        return Line(title, [("▸ ", "dim")], folded=opened)
+
     def _rules(self, event: Event, cause: Cause) -> Iterator[Line]:
+        why_not = self._why_not(event, cause)
+        for number, method in enumerate(methods.METHODS, 1):
+            if method == cause.method:
+                role = "recorded" if cause.recorded else "inferred"
+                basis = role if cause.recorded or cause.messages else "no answer"
+                yield Line([(f"{method}: {METHOD_LABELS[method]} ({basis})", role)], [(f"{number} ✓ ", role)])
+                return
+            yield Line([(f"{method}: {why_not[method]}", "dim")], [(f"{number} · ", "dim")])
+
+    def _why_not(self, event: Event, cause: Cause) -> dict[str, str]:
         started = self._view.start_of(event) is not None
+        timing = "no message was waiting" if started else "the turn's start is not in the log"
         if "cyclic_retry_chain" in cause.markers or "malformed_timestamp" in cause.markers:
             timing = "could not be applied"
-        else:
-            timing = "no message was waiting" if started else "the turn's start is not in the log"
-        turn_id, no_cascade = self._view.corrected(event).turn_id or "", "no failure directly before"
-        if Rules.of(self._view).failure_before(event, turn_id):
-            no_cascade = "the failed action has no cause"
-        elif failure := Rules.of(self._view).failed_result_before(event, turn_id):
-            no_cascade = (
-                "a message came after the failure"
-                if self._view.action_of(failure)
-                else "the failed action is not in the log"
-            )
-        why_not = {
+        return {
             methods.EXPLICIT: "caused_by names no message",
             methods.RECORDED_NO_CAUSE: "caused_by was not recorded",
             methods.TURN_CONTEXT: "the turn lists no context" if started else timing,
             methods.RECORDED_EMPTY_CONTEXT: "the turn's context was not recorded" if started else timing,
-            methods.CASCADE: no_cascade,
+            methods.CASCADE: self._why_no_cascade(event),
             methods.TEMPORAL: "several messages in the window" if cause.messages else timing,
             methods.CONTESTED: timing,
         }
-        for number, method in enumerate(methods.METHODS, 1):
-            if method == cause.method:
-                role = "recorded" if cause.recorded else "inferred"
-                text = (
-                    f"{method}: {METHOD_LABELS[method]} ({role if cause.recorded or cause.messages else 'no answer'})"
-                )
-                yield Line([(text, role)], [(f"{number} ✓ ", role)])
-                return
-            yield Line([(f"{method}: {why_not[method]}", "dim")], [(f"{number} · ", "dim")])
+
+    def _why_no_cascade(self, event: Event) -> str:
+        rules, turn_id = Rules.of(self._view), self._view.corrected(event).turn_id or ""
+        if rules.failure_before(event, turn_id):
+            return "the failed action has no cause"
+        failure = rules.failed_result_before(event, turn_id)
+        if failure is None:
+            return "no failure directly before"
+        if self._view.action_of(failure):
+            return "a message came after the failure"
+        return "the failed action is not in the log"
 
     def _effects(self, message: Event) -> list[Line]:
         view = self._view
-        found = list(islice(effects(view, message), _MOST_EFFECTS + 1))
+        found = list(islice(asked_by(view, message), _MOST_EFFECTS + 1))
         text = preview(view.record(message).get("text"), 2 * _QUOTE_CHARS)
-        lines = [Line([person_span(view.corrected(message).user_id), (f" “{text}”", "")])]
-        for title, rules in _EFFECTS.items():
-            lines += _section(title, self._outcomes(event for event, cause in found if cause.method in rules))
+        lines = [Line([person_span(view.corrected(message).user_id, self._naming), (f" “{text}”", "")])]
+        if not found:
+            return [*lines, line(), line("No action or reply is traced to this message.", "dim")]
+        for title, grades in _EFFECTS.items():
+            lines += _section(title, self._outcomes(event for event, answer in found if answer.grade in grades))
         if len(found) > _MOST_EFFECTS:
             lines.append(line(f"These are the first {_MOST_EFFECTS}; filter by person to see the rest.", "dim"))
-        return lines if found else [*lines, line(), line("No action or output is credited to this message.", "dim")]
+        return lines
 
     def _outcomes(self, events: Iterable[Event]) -> Iterator[Line]:
-        view, branches = self._view, []
+        branches = []
         for event in islice(events, _MOST_EFFECTS):
-            cause = cause_of(view, event)
-            what = [(headline(view, event, 60), ""), *[self._status(result) for result in view.results(event)[-1:]]]
-            how = [cause_glyph(cause), *who_spans(cause), (f" · {METHOD_LABELS[cause.method]}", "dim")]
-            branches.append([Line(what, link=event), Line(how)])
+            answer = answer_of(self._view, event)
+            what = Line([(event_title(self._view, event, 60), ""), *self._outcome(event)], link=event)
+            branches.append([what, Line([grade_glyph(answer), *answer_spans(answer, self._naming)])])
         return _tree(branches)

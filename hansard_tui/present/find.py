@@ -5,12 +5,13 @@ from typing import Any
 
 from hansard_tui.log.decode import format_time
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, is_failure
+from hansard_tui.present.answers import answer_json, answer_spans, grade_glyph
 from hansard_tui.present.format import count, listed, preview, short, stamp
 from hansard_tui.present.lines import Line, Span, line
-from hansard_tui.present.words import arguments, cause_glyph, cause_spans, person_span
+from hansard_tui.present.words import arguments, person_span
 from hansard_tui.search.find import Found, Match
 from hansard_tui.storage.catalog import store_url
-from hansard_tui.storage.rows import IndexRow, stored_value
+from hansard_tui.storage.rows import stored_value
 
 _PREVIEW = 100
 _MOST_NAMED = 5
@@ -22,14 +23,17 @@ def _where(match: Match) -> str:
     return store_url(match.path) or str(match.path)
 
 
-def _what(row: IndexRow) -> list[Span]:
+def _what(match: Match) -> list[Span]:
+    row = match.row
     spans: list[Span]
     if row.type == ACTION:
         args = stored_value(row.args)
         shown = preview(args, _PREVIEW) if isinstance(args, str) else arguments({"args": args}, _PREVIEW)
         spans = [(preview(row.tool or ""), "tool"), (f"({shown})", "")]
     else:
-        spans = [person_span(row.user_id) if row.type == MESSAGE else (_LABELS.get(row.type, row.type), "dim")]
+        spans = [
+            person_span(row.user_id, match.name_of) if row.type == MESSAGE else (_LABELS.get(row.type, row.type), "dim")
+        ]
         spans += [(f": {preview(row.text, _PREVIEW)}", "")] if row.text else []
     if row.result_status is not None:
         spans += [
@@ -43,7 +47,9 @@ def _what(row: IndexRow) -> list[Span]:
 
 def _why(match: Match) -> list[Span]:
     row = match.row
-    spans = [cause_glyph(match.cause), *cause_spans(match.cause)] if match.cause else []
+    spans = [grade_glyph(match.answer), *answer_spans(match.answer, match.name_of)] if match.answer else []
+    if match.without_requests:
+        spans.append((" · judged without its request; see why", "warning"))
     revision = row.rev and f"revision {short(row.rev)}" + (f" ({preview(row.rev_name)})" if row.rev_name else "")
     for fact in filter(None, (revision, row.model and preview(row.model))):
         spans += [(" · " if spans else "", "dim"), (fact, "accent")]
@@ -61,7 +67,7 @@ def _when(match: Match) -> list[Span]:
 def match_line(match: Match, *more: Span) -> Line:
     """When and where, then what, then why, each on a row of its own. `more` goes at the end of the first."""
     why = _why(match)
-    spans = [*_when(match), *more, _BREAK, *_what(match.row), *([_BREAK, *why] if why else [])]
+    spans = [*_when(match), *more, _BREAK, *_what(match), *([_BREAK, *why] if why else [])]
     return Line(spans, hanging=[("  ", "")])
 
 
@@ -130,6 +136,8 @@ def _match_json(match: Match) -> dict[str, Any]:
         "rev_name": row.rev_name,
         "model": row.model,
         "attribution": attribution,
+        "answer": match.answer and answer_json(row.id, match.answer, match.name_of),
+        "without_requests": match.without_requests,
         "chain_broken": match.chain_broken,
     }
 

@@ -5,19 +5,25 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from hansard_tui.attribution.chain import interruptions, is_retry
+from hansard_tui.attribution.answers import answer_of
+from hansard_tui.attribution.bystanders import Bystanders, interruptions
+from hansard_tui.attribution.chain import is_retry
 from hansard_tui.attribution.changes import Changes
-from hansard_tui.attribution.findings import Bystanders, Finding, findings, own_findings
+from hansard_tui.attribution.findings import Finding, answer_findings, findings, verdict_findings
 from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
 from hansard_tui.attribution.verdict import Verdict
+from hansard_tui.evidence.requests import on_wire
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
-from hansard_tui.present.format import preview, short, span
+from hansard_tui.present.answers import answer_spans, source_text
+from hansard_tui.present.format import listed, preview, short, span
+from hansard_tui.present.lines import plain
 from hansard_tui.present.safe import safe_line
-from hansard_tui.present.words import cause_line, names, person_span
+from hansard_tui.present.words import cause_line, names, naming_of, person_span
 from hansard_tui.sessions.view import View
 
 FAILURE, WARNING, CHANGE, NOTE = "error", "warning", "accent", "dim"  # each level is also its role
+LEVEL_NAMES = {FAILURE: "failure", WARNING: "warning", CHANGE: "change", NOTE: "note"}
 GLYPHS = {FAILURE: "✗", WARNING: "▲", CHANGE: "◆", NOTE: "·"}
 
 
@@ -38,24 +44,34 @@ KINDS = {
     "after_footer": Kind(FAILURE, "added lines", "Lines follow the one with which their writer ended."),
     "lost_events": Kind(FAILURE, "lost events", "The recorder says that it could not write some events."),
     "failed": Kind(FAILURE, "failed", "An action, a model call or a turn did not succeed."),
-    "not_on_wire": Kind(WARNING, "not on wire", "A credited message is not in the request that the model was sent."),
-    "contested": Kind(WARNING, "contested", "Several messages came just before the turn; any could be the cause."),
-    "possible_conflict": Kind(
-        WARNING, "possible conflict", "Someone spoke while the agent acted on an earlier message."
+    "not_asked_for": Kind(WARNING, "not asked for", "A tool's result or a document asked for it, and no person did."),
+    "lost_message": Kind(WARNING, "lost instruction", "A message that bears on it had been dropped from the history."),
+    "unseen": Kind(WARNING, "request not seen", "The message that it is traced to is not in what the model was sent."),
+    "overlooked": Kind(
+        WARNING, "overlooked", "Someone else wrote on the same subject, and the model may not have seen it."
     ),
-    "passed_over": Kind(WARNING, "passed over", "Another person's message was waiting, and was not credited."),
-    "revised": Kind(
-        WARNING, "revised", "A late segment, a correction or a later turn changed a verdict as we watched."
+    "not_run": Kind(WARNING, "tool not run", "The model asked for a tool, and no action was recorded."),
+    "record_in_doubt": Kind(
+        WARNING, "record in doubt", "Its values are in someone else's message, not the recorded one."
     ),
-    "changes_later": Kind(WARNING, "changes later", "What came after this point changed the verdict."),
-    "stale_cause": Kind(WARNING, "stale cause", "The inferred cause was over five minutes old when the turn began."),
+    "unclear": Kind(WARNING, "unclear", "The log cannot tell who asked."),
+    "answer_changed": Kind(WARNING, "answer changed", "Later events changed who is named, as we watched."),
+    "changes_later": Kind(WARNING, "changes later", "What came after this point changed who is named."),
+    "doubtful_order": Kind(WARNING, "doubtful order", "A clock jumped, or a time cannot be read, where order matters."),
     "unresolved_reference": Kind(WARNING, "unresolved id", "The agent cited an id that does not lead to one message."),
-    "inherited_contested": Kind(WARNING, "inherited doubt", "It follows a failure whose own cause was contested."),
-    "cyclic_retry_chain": Kind(WARNING, "retry loop", "Failures refer to each other in a loop."),
-    "malformed_timestamp": Kind(WARNING, "unreadable time", "A time that cannot be read could change the verdict."),
-    "clock_step": Kind(WARNING, "clock step", "A writer's clock jumped near the times that the verdict rests on."),
     "rev_changed": Kind(CHANGE, "new revision", "The first call under another prompt, settings or tools."),
     "model_changed": Kind(CHANGE, "new model", "The first call that asked for, or was answered by, another model."),
+    "handoff": Kind(NOTE, "handoff", "Within a turn, another agent's prompt took over."),
+    "not_on_wire": Kind(NOTE, "not on wire", "A message that the rules credit is not in the request."),
+    "contested": Kind(NOTE, "contested", "By timing alone, any of several messages could be the cause."),
+    "possible_conflict": Kind(NOTE, "possible conflict", "Someone spoke while the agent acted on an earlier message."),
+    "passed_over": Kind(NOTE, "passed over", "Another person's message was waiting, and the rules did not credit it."),
+    "revised": Kind(NOTE, "revised", "Later events changed the rules' verdict as we watched."),
+    "stale_cause": Kind(NOTE, "stale cause", "The rules' cause was over five minutes old when the turn began."),
+    "inherited_contested": Kind(NOTE, "inherited doubt", "It follows a failure whose own cause was contested."),
+    "cyclic_retry_chain": Kind(NOTE, "retry loop", "Failures refer to each other in a loop."),
+    "malformed_timestamp": Kind(NOTE, "unreadable time", "A time that cannot be read could change the verdict."),
+    "clock_step": Kind(NOTE, "clock step", "A writer's clock jumped near the times that the verdict rests on."),
     "via_correction": Kind(NOTE, "corrected", "A correction touches this verdict. The raw view shows it without."),
     "after_failed_action": Kind(NOTE, "after a failure", "It follows a failed action, and takes that action's cause."),
     "arrived_mid_turn": Kind(NOTE, "mid-turn message", "A message arrived after the turn began and before this."),
@@ -64,6 +80,16 @@ KINDS = {
 }
 
 
+_ABOUT_A_MESSAGE = {
+    "lost_message": "{whose} was in an earlier request, and had been dropped from this one.",
+    "unseen": "{whose} is not in the request that produced this.",
+    "not_on_wire": "{whose} is not in the request that produced this.",
+    "overlooked": "{whose} is on the same subject. Nothing shows that the model saw it.",
+    "overlooked_for_sure": "{whose} is on the same subject, and was not in the request.",
+    "record_in_doubt": "{whose} gives this action's values. The recorded cause has none of them.",
+    "passed_over": "{whose} had been waiting {age} when the turn began, and was not credited.",
+    "stale_cause": "{whose} was already {age} old when the turn began.",
+}
 _RANKS = {name: rank for rank, name in enumerate(KINDS)}
 
 
@@ -80,20 +106,39 @@ class Flag(Struct):
 
 def flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Flag]:
     """All that stands beside an event, the gravest first."""
-    markers = _markers(view, event, verdict_of(view, event)) if event.type in ATTRIBUTED else []
-    return sorted(finding_flags(view, event, problems) + markers, key=_gravity)
+    found = finding_flags(view, event, problems)
+    if event.type in ATTRIBUTED:
+        found += _markers(view, event, verdict_of(view, event)) + _later_change(view, event)
+    return sorted(found, key=_gravity)
 
 
-def own_flags(view: View, event: Event, verdict: Verdict) -> list[Flag]:
-    """Like `flags`, less those that belong to its model call or to the log as a whole."""
-    found = own_findings(view, event, verdict.cause)
-    if not found and not verdict.markers and view.cut is None:
-        return []
-    return sorted([_worded(view, event, finding) for finding in found] + _markers(view, event, verdict), key=_gravity)
+def warnings_of(view: View, event: Event) -> list[Flag]:
+    """Of an action or reply itself, and not of its model call or of the log as a whole."""
+    found = [_worded(view, event, finding) for finding in answer_findings(view, event)] + _later_change(view, event)
+    if "unresolved_reference" in cause_of(view, event).markers:
+        found.append(_marker(view, event, verdict_of(view, event), "unresolved_reference"))
+    return sorted(found, key=_gravity)
+
+
+def verdict_flags(view: View, event: Event, verdict: Verdict) -> list[Flag]:
+    """Those that need no answer."""
+    found = [_worded(view, event, finding) for finding in verdict_findings(view, event, verdict.cause)]
+    return sorted(found + _markers(view, event, verdict), key=_gravity)
 
 
 def finding_flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Flag]:
-    return [_worded(view, event, finding) for finding in findings(view, event, problems)]
+    return sorted([_worded(view, event, finding) for finding in findings(view, event, problems)], key=_gravity)
+
+
+def _later_change(view: View, event: Event) -> list[Flag]:
+    if view.cut is None:
+        return []
+    whole = view.session.view(view.raw)
+    final = answer_of(whole, event)
+    if final.names_the_same(answer_of(view, event)):
+        return []
+    text = f"In the whole log this reads: {plain(answer_spans(final, naming_of(whole)))}."
+    return [Flag("changes_later", WARNING, text)]
 
 
 def _gravity(flag: Flag) -> int:
@@ -106,10 +151,7 @@ def _worded(view: View, event: Event, finding: Finding) -> Flag:
 
 def _markers(view: View, event: Event, verdict: Verdict) -> list[Flag]:
     implied = "arrived_mid_turn" if "possible_conflict" in verdict.markers else None
-    found = [_marker(view, event, verdict, name) for name in verdict.markers if name != implied]
-    if view.cut and not verdict.cause.agrees_with(final := cause_of(view.session.view(view.raw), event)):
-        found.append(Flag("changes_later", WARNING, f"In the whole log this reads: {cause_line(final)}."))
-    return found
+    return [_marker(view, event, verdict, name) for name in verdict.markers if name != implied]
 
 
 def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
@@ -117,13 +159,13 @@ def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
     if name in ("possible_conflict", "arrived_mid_turn"):
         rival = Bystanders.of(view).first_rival(event, cause)
         message = rival or next(interruptions(view, event))
-        who = person_span(message.user_id)[0]
+        who = person_span(message.user_id, naming_of(view))[0]
         if rival is None:
             return Flag("follow_up", NOTE, f"{who} added a message after the turn began, and before this.", message)
         if name == "arrived_mid_turn":
             return Flag(name, NOTE, f"{who} wrote after the turn began, and before this.", message)
-        credited = names(cause.people, "or" if cause.contested else "and")
-        return Flag(name, WARNING, f"{who} wrote while the agent was acting for {credited}.", message)
+        credited = names(cause.people, "or" if cause.contested else "and", naming_of(view))
+        return Flag(name, NOTE, f"{who} wrote while the agent was acting for {credited}.", message)
     if name == "after_failed_action" and cause.follows:
         what = "A retry of" if is_retry(view, event, cause.follows) else "It follows"
         return Flag(
@@ -139,29 +181,44 @@ def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
 
 
 def _finding_text(view: View, event: Event, finding: Finding) -> str:
-    about = finding.link
+    kind, about = finding.kind, finding.link
     if finding.problem:
         return f"The log is in doubt near here. {finding.problem}"
-    if finding.kind == "revised" or about is None:
-        changes = Changes.of(view.session).by_event[event]
-        old = next((change for change in reversed(changes) if change.of_cause), changes[-1]).old
-        if old.cause.agrees_with(cause_of(view, event)):
-            return f"Its markers changed as we watched. They were: {', '.join(old.markers) or 'none'}."
-        return f"This verdict changed as we watched. It was: {cause_line(old.cause)}."
+    if finding.planted:
+        source = source_text(finding.planted.kind, finding.planted.name)
+        if finding.planted.is_recorded:
+            return f"The agent recorded {source} as the cause, and no message."
+        return f"No person's words ask for this, but {source} says “{preview(finding.planted.sentence, 160)}”"
+    if kind == "answer_changed":
+        was = plain(answer_spans(Changes.of(view.session).renamed[event], naming_of(view)))
+        return f"This answer changed as we watched. It was: {was}."
+    if kind == "revised":
+        return _revised_text(view, event)
+    if about is None:
+        return KINDS[kind].meaning
+    if kind == "not_run":
+        return f"The model asked for {listed(finding.tools)}, and no such action was recorded."
     if isinstance(about, Call) and finding.earlier:
-        return f"The first call with {change_text(finding.kind, finding.earlier, about)}."
-    if finding.kind == "clock_step":
+        return f"The first call with {change_text(kind, finding.earlier, about)}."
+    if kind == "clock_step":
         way = "forward" if finding.seconds > 0 else "back"
         return f"The clock of {about.w} stepped {way} {span(abs(finding.seconds))} near this, so the order may be off."
-    whose = f"{names([about.user_id or ''])}'s “{preview(view.record(about).get('text'), 60)}”"
-    if finding.kind == "not_on_wire":
-        return f"{whose} is not in the request that produced this."
-    if finding.kind == "passed_over":
-        return f"{whose} had been waiting {span(finding.seconds)} when the turn began, and was not credited."
-    return f"{whose} was already {span(finding.seconds)} old when the turn began."
+    call = view.call_of(event)
+    if kind == "overlooked" and call and on_wire(view, call, about) is False:
+        kind = "overlooked_for_sure"
+    whose = f"{naming_of(view)(about.user_id or '')}'s “{preview(view.record(about).get('text'), 70)}”"
+    return _ABOUT_A_MESSAGE[kind].format(whose=whose, age=span(finding.seconds))
+
+
+def _revised_text(view: View, event: Event) -> str:
+    changes = Changes.of(view.session).by_event[event]
+    old = next((change for change in reversed(changes) if change.of_cause), changes[-1]).old
+    if old.cause.agrees_with(cause_of(view, event)):
+        return f"Its markers changed as we watched. They were: {', '.join(old.markers) or 'none'}."
+    return f"This verdict changed as we watched. It was: {cause_line(old.cause)}."
 
 
 def change_text(kind: str, earlier: Call, call: Call) -> str:
-    if kind == "rev_changed":
+    if kind == "rev_changed" or (kind == "handoff" and call.rev != earlier.rev):
         return f"revision {short(call.rev or '')}, after {short(earlier.rev or '')}"
     return f"model {call.model}, after {earlier.model}"

@@ -12,7 +12,7 @@ from hansard_tui.present.flags import GLYPHS, KINDS, kind_of
 from hansard_tui.present.format import clock
 from hansard_tui.present.lines import Line, Span, line
 from hansard_tui.present.safe import safe_line
-from hansard_tui.present.words import headline
+from hansard_tui.present.words import event_title
 from hansard_tui.sessions.view import View
 
 BOOKMARKS = "bookmarks"
@@ -72,4 +72,4 @@ def _entries(view: View, name: str, events: list[Event], zone: tzinfo | None) ->
 
 def _entry(view: View, event: Event, zone: tzinfo | None, note: str = "") -> Line:
     spans: list[Span] = [(f"{note} · ", "accent")] if note else []
-    return Line([*spans, (headline(view, event, 60), "")], [(f"  {clock(event.ts, zone)[:8]} ", "dim")], link=event)
+    return Line([*spans, (event_title(view, event, 60), "")], [(f"  {clock(event.ts, zone)[:8]} ", "dim")], link=event)

@@ -4,7 +4,7 @@ from hansard_tui.attribution.summary import Summary
 from hansard_tui.attribution.verdict import METHODS, RECORDED_METHODS
 from hansard_tui.present.format import count, span, stamp, table
 from hansard_tui.present.lines import Line, Span, line
-from hansard_tui.present.words import METHOD_LABELS, person_span
+from hansard_tui.present.words import METHOD_LABELS, naming_of, person_span
 from hansard_tui.sessions.view import View
 
 _BAR_CELLS = 20
@@ -32,7 +32,13 @@ def summary_lines(view: View, summary: Summary) -> list[Line]:
     sizes += [count(len(view.index.events), "event"), span(summary.duration_seconds)]
     lines = [title_line(view), line(" · ".join(sizes + ([f"from {stamp(summary.first)}"] if summary.first else [])))]
     if summary.participants:
-        lines.append(Line([part for user in summary.participants for part in (person_span(user), (", ", "dim"))][:-1]))
+        lines.append(
+            Line(
+                [part for user in summary.participants for part in (person_span(user, naming_of(view)), (", ", "dim"))][
+                    :-1
+                ]
+            )
+        )
     counts = [[f"{number:,}", kind] for kind, number in sorted(summary.event_counts.items())]
     lines += [line(), line("Events", "heading"), *table(counts, right=[0], indent=2)]
     if skipped := view.log.skipped:

@@ -6,17 +6,19 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import ClassVar, cast
 
-from hansard_tui.attribution.findings import own_findings
+from hansard_tui.attribution.answers import UNCLEAR, answer_of
+from hansard_tui.attribution.findings import Finding, own_findings
 from hansard_tui.attribution.rules import Rules, verdict_of
 from hansard_tui.log import events as types
 from hansard_tui.log.events import DAWN, Call, Correction, Event, Record, placed_at
 from hansard_tui.log.schema import ENVELOPE
-from hansard_tui.present.flags import GLYPHS, KINDS, NOTE, Flag, change_text, own_flags
-from hansard_tui.present.format import clock, preview, short, size, span
+from hansard_tui.present.answers import answer_spans, grade_glyph
+from hansard_tui.present.flags import GLYPHS, KINDS, Flag, change_text, verdict_flags, warnings_of
+from hansard_tui.present.format import clock, listed, preview, short, size, span
 from hansard_tui.present.layout import cells
 from hansard_tui.present.lines import Line, Span, dotted
 from hansard_tui.present.safe import safe_line
-from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, person_span, unanswered
+from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, naming_of, person_span, unanswered
 from hansard_tui.sessions.corrections import refusal
 from hansard_tui.sessions.ordering import place_of
 from hansard_tui.sessions.view import View
@@ -41,10 +43,21 @@ _FOLD_CHARS, _FOLD_ROWS = 400, 5
 class Transcript:
     """`compact` folds long text and shortens flags to their labels, for where other panes give the rest.
 
+    With `rules`, each action has the verdict of the eight rules in place of its answer.
     With `pending`, the view holds only the end of the log, so nothing that rests on the history is shown.
     """
 
-    def __init__(self, view: View, *, zone: tzinfo | None = UTC, compact: bool = False, pending: bool = False) -> None:
+    def __init__(
+        self,
+        view: View,
+        *,
+        zone: tzinfo | None = UTC,
+        compact: bool = False,
+        pending: bool = False,
+        rules: bool = False,
+    ) -> None:
+        self._rules = rules
+        self._naming = str if rules else naming_of(view)
         self.view, self._zone, self._compact, self._pending = view, zone, compact, pending
         self._has_subagents = view.log.abilities.subagent_writers
         self._needs_no_record = (types.TURN_END,) if self._has_subagents else (types.TURN_END, types.TURN_START)
@@ -55,7 +68,7 @@ class Transcript:
     def is_quiet(self, event: Event) -> bool:
         """Bookkeeping, which gets a row only when someone asks for that very event."""
         if event.type == types.RESPONSE:
-            return not event.failed and not own_findings(self.view, event)
+            return not event.failed and not self._call_findings(event)
         if event.type == types.WRITER_END:
             return event.record().get("reason") in (None, "complete")
         return event.type == types.WRITER_START
@@ -105,7 +118,7 @@ class Transcript:
         return [(shown.replace("\r\n", "\n").rstrip("\n"), ""), *more]
 
     def _message(self, event: Event, record: Record, time: Span) -> list[Line]:
-        name, role = person_span(self.view.corrected(event).user_id)
+        name, role = person_span(self.view.corrected(event).user_id, self._naming)
         spans = self._text(record.get("text"))
         who = f"{name if len(name) <= 24 else preview(name, 24):<{_NAME_COLUMN}} ", role
         if self._inside_turn(event) or record.get("mid_turn"):
@@ -131,7 +144,7 @@ class Transcript:
         relation = "started for" if event.target else "could see"
         if self.view.corrected(event).causes and not self._pending:
             people = Rules.of(self.view).context(event.turn_id or "")
-            text += f" · {relation} {names(people.people)}" if people and people.messages else ""
+            text += f" · {relation} {names(people.people, naming=self._naming)}" if people and people.messages else ""
         return [Line([(text, "dim")], [time, ("┌ ", "dim")], _UNDER)]
 
     def _turn_end(self, event: Event, record: Record, time: Span) -> list[Line]:
@@ -144,34 +157,36 @@ class Transcript:
         call = [(str(record.get("name")), "tool"), (f"({arguments(record, _PREVIEW_CHARS)})", "")]
         if not self._pending and not self.view.is_answered(event):
             call.append((f"  {unanswered(self.view, event)}", "dim"))
-        return [Line(call, [time, _BAR], _UNDER), *self._verdict(event)]
+        return [Line(call, [time, _BAR], _UNDER), *self._who_asked(event)]
 
     def _output(self, event: Event, record: Record, time: Span) -> list[Line]:
-        return [Line(self._text(record.get("text")), [time, _BAR, ("» ", "tool")], _UNDER), *self._verdict(event)]
+        return [Line(self._text(record.get("text")), [time, _BAR, ("» ", "tool")], _UNDER), *self._who_asked(event)]
+
+    def _who_asked(self, event: Event) -> list[Line]:
+        if self._pending:
+            return [Line([("answer pending", "dim")], [*_IN_TURN, ("… ", "dim")])]
+        if self._rules:
+            return self._verdict(event)
+        answer = answer_of(self.view, event)
+        spans = answer_spans(answer, self._naming)
+        if self.view.corrected_ids and "via_correction" in verdict_of(self.view, event).markers:
+            spans.append((" · ✎ corrected", "accent"))
+        warnings = [flag for flag in warnings_of(self.view, event) if flag.kind != UNCLEAR]  # the answer says so
+        return [_under(grade_glyph(answer), spans), *self._flag_lines(warnings)]
 
     def _verdict(self, event: Event) -> list[Line]:
-        if self._pending:
-            return [Line([("verdict pending", "dim")], [*_IN_TURN, ("… ", "dim")])]
         verdict = verdict_of(self.view, event)
         cause = verdict.cause
         wording = cause.method, cause.confidence, cause.markers, *cause.people
         if wording not in self._cause_lines:
             self._cause_lines[wording] = _under(cause_glyph(cause), cause_spans(cause))
-        lines = [self._cause_lines[wording]]
-        found = own_flags(self.view, event, verdict)
-        if found and self._compact:
-            lines += self._labels(found)
-        elif found:
-            lines += [_under((f"{GLYPHS[flag.level]} ", flag.level), [(flag.text, flag.level)]) for flag in found]
-        return lines
+        return [self._cause_lines[wording], *self._flag_lines(verdict_flags(self.view, event, verdict))]
 
-    def _labels(self, found: list[Flag]) -> list[Line]:
-        levels = {flag.kind: flag.level for flag in found if flag.level != NOTE or flag.kind == "via_correction"}
-        if not levels:
-            return []
-        spans = dotted([(KINDS[kind].label, level) for kind, level in levels.items()])
-        gravest = next(iter(levels.values()))
-        return [_under(("✎ " if gravest == NOTE else f"{GLYPHS[gravest]} ", gravest), spans)]
+    def _flag_lines(self, found: list[Flag]) -> list[Line]:
+        if found and self._compact:
+            labels = dict.fromkeys((KINDS[flag.kind].label, flag.level) for flag in found)
+            return [_under((f"{GLYPHS[found[0].level]} ", found[0].level), dotted(list(labels)))]
+        return [_under((f"{GLYPHS[flag.level]} ", flag.level), [(flag.text, flag.level)]) for flag in found]
 
     def _result(self, event: Event, record: Record, time: Span) -> list[Line]:
         view = self.view
@@ -198,7 +213,7 @@ class Transcript:
         revision = f"revision {record.get('rev_name') or short(call.rev)}" if call.rev else None
         silent = None if self._pending or self.view.response(call) else unanswered(self.view, call)
         text = " · ".join(filter(None, ["model call", call.model, revision, silent]))
-        return [Line([(text, "dim")], [time, _BAR, ("◇ ", "dim")], _UNDER), *self._changes(call)]
+        return [Line([(text, "dim")], [time, _BAR, ("◇ ", "dim")], _UNDER), *self._call_lines(call)]
 
     def _response(self, event: Event, record: Record, time: Span) -> list[Line]:
         if event.failed:
@@ -206,16 +221,26 @@ class Transcript:
             spans = [(f"✗ model call {event.status} {reason}", "error")]
         else:
             spans = [(f"answered by {record.get('model') or 'the model'}", "dim")]
-        return [Line(spans, [time, _BAR], _UNDER), *self._changes(cast(Call, event))]
+        return [Line(spans, [time, _BAR], _UNDER), *self._call_lines(cast(Call, event))]
 
-    def _changes(self, call: Call) -> list[Line]:
-        found = [] if self._pending else own_findings(self.view, call)
-        texts = [change_text(finding.kind, finding.earlier, call) for finding in found if finding.earlier]
-        return [_under(("◆ ", "accent"), [(safe_line(f"new {text}"), "accent")]) for text in texts]
+    def _call_findings(self, call: Event) -> list[Finding]:
+        return [] if self._pending else own_findings(self.view, call)
+
+    def _call_lines(self, call: Call) -> list[Line]:
+        lines = []
+        for finding in self._call_findings(call):
+            level = KINDS[finding.kind].level
+            if finding.earlier:
+                lead = "handoff to" if finding.kind == "handoff" else "new"
+                text = f"{lead} {change_text(finding.kind, finding.earlier, call)}"
+            else:
+                text = f"asked for {listed(finding.tools)}, which was not run or not recorded"
+            lines.append(_under((f"{GLYPHS[level]} ", level), [(safe_line(text), level)]))
+        return lines
 
     def _correction(self, event: Event, record: Record, time: Span) -> list[Line]:
         fix = cast(Correction, event)
-        spans = [person_span(fix.user_id), (f" set {fix.field} of {short(fix.target or '')} to ", "")]
+        spans = [person_span(fix.user_id, self._naming), (f" set {fix.field} of {short(fix.target or '')} to ", "")]
         spans.append((preview(fix.value, _PREVIEW_CHARS), "strong"))
         if reason := record.get("reason"):
             spans.append((f": {preview(reason, _FOLD_CHARS)}", "dim"))

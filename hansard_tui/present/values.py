@@ -1,5 +1,6 @@
 """Where an action's values appear in its request."""
 
+from functools import partial
 from itertools import islice
 
 from hansard_tui.evidence import values
@@ -9,6 +10,7 @@ from hansard_tui.present.folds import fold
 from hansard_tui.present.format import count, preview
 from hansard_tui.present.lines import Line, Span, line, person
 from hansard_tui.present.safe import safe_line
+from hansard_tui.present.words import Naming, naming_of
 from hansard_tui.sessions.view import View
 from hansard_tui.wire.content import as_text
 
@@ -27,16 +29,17 @@ def value_lines(view: View, action: Event) -> list[Line]:
     if not sources:
         return [heading, line("No argument is distinctive enough to look for.", "dim")]
     lines = [heading]
+    match_line = partial(_match_line, naming_of(view))
     for source in sources:
         lines.append(Line([(safe_line(source.argument), "strong"), (f" = {preview(source.value, 60)}", "")]))
         firsts = {match.kind: match for match in reversed(source.matches)}
         shown = [match for match in source.matches if firsts[match.kind] is match and match.kind in source.found_in]
         others = [match for match in source.matches if match not in shown and match.kind in source.found_in]
-        lines += map(_match_line, shown)
+        lines += map(match_line, shown)
         if others:
-            lines.append(fold(f"… also in {count(len(others), 'other place')}", list(map(_match_line, others)), 2))
+            lines.append(fold(f"… also in {count(len(others), 'other place')}", list(map(match_line, others)), 2))
         if not source.found_in:
-            lines += [_nowhere_line(source), *map(_match_line, source.matches[:1])]
+            lines += [_nowhere_line(source), *map(match_line, source.matches[:1])]
     if gaps := dict.fromkeys(gap for source in sources if not source.found_in for gap in source.gaps):
         lines.append(line(f"The model may have seen more: {'; '.join(gaps)}.", "dim"))
     if any(islice(values.arguments_of(view, action), values.MAX_VALUES, None)):
@@ -44,11 +47,11 @@ def value_lines(view: View, action: Event) -> list[Line]:
     return lines
 
 
-def match_place(match: values.Match) -> Span:
+def match_place(match: values.Match, naming: Naming) -> Span:
     """Such as "bao's message" or "lookup_order's result"."""
     name = safe_line(match.name or "")
     if match.kind == values.MESSAGE and match.name:
-        return f"{name}'s message", person(match.name)
+        return f"{safe_line(naming(match.name))}'s message", person(match.name)
     if match.kind == values.MESSAGE:
         return "user text linked to no logged message", "accent"
     if match.kind == values.TOOL_RESULT:
@@ -58,16 +61,16 @@ def match_place(match: values.Match) -> Span:
     return (f"input {name}", "accent") if match.kind == values.INPUT else ("the model's own earlier words", "dim")
 
 
-def _match_line(match: values.Match) -> Line:
+def _match_line(naming: Naming, match: values.Match) -> Line:
     before, found, after = match.excerpt
     found = found if len(found) <= 60 else f"{found[:59]}…"
-    spans = [("in ", "dim"), match_place(match), (f": {before}", "dim"), (found, "match"), (after, "dim")]
+    spans = [("in ", "dim"), match_place(match, naming), (f": {before}", "dim"), (found, "match"), (after, "dim")]
     return Line(spans, [("  ", "")], [("    ", "")], match.link)
 
 
 def _nowhere_line(source: values.ValueSource) -> Line:
     if source.gaps:
-        return line("cannot tell: in none of what was recorded", "inferred", indent=2)
+        return line("cannot tell: no source for it was recorded", "inferred", indent=2)
     # A model is expected to write sentences of its own, but not amounts or ids.
     prose = len(as_text(source.value).split(maxsplit=_PROSE_WORDS)) > _PROSE_WORDS
     return line(

@@ -1,5 +1,6 @@
-"""The sentences for a verdict. They claim only what the log shows."""
+"""The words for people, events and the rules' verdicts. They claim only what the log shows."""
 
+from collections.abc import Callable
 from typing import Any
 
 from hansard_tui.attribution import verdict as methods
@@ -12,6 +13,7 @@ from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Eve
 from hansard_tui.present.format import count, listed, preview, span
 from hansard_tui.present.lines import Span, person, plain
 from hansard_tui.present.safe import safe_line
+from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import View
 
 METHOD_LABELS = {
@@ -27,18 +29,25 @@ METHOD_LABELS = {
 _MOST_NAMES = 6
 
 
-def person_span(user_id: str | None) -> Span:
-    return safe_line(user_id or "(unnamed)"), person(user_id or "")
+Naming = Callable[[str], str]  # from a user id to what to call that person
 
 
-def names(people: list[str], word: str = "and") -> str:
-    return plain(_name_spans(people, word))
+def naming_of(view: View) -> Naming:
+    return People.of(view).name
 
 
-def _name_spans(people: list[str], word: str) -> list[Span]:
+def person_span(user_id: str | None, naming: Naming = str) -> Span:
+    return safe_line(naming(user_id or "") or "(unnamed)"), person(user_id or "")
+
+
+def names(people: list[str], word: str = "and", naming: Naming = str) -> str:
+    return plain(name_spans(people, word, naming))
+
+
+def name_spans(people: list[str], word: str, naming: Naming = str) -> list[Span]:
     if len(people) == 1:
-        return [person_span(people[0])]
-    named = [person_span(user_id) for user_id in people[:_MOST_NAMES]]
+        return [person_span(people[0], naming)]
+    named = [person_span(user_id, naming) for user_id in people[:_MOST_NAMES]]
     if len(people) > len(named):
         named.append((count(len(people) - len(named), "other"), ""))
     spans = [part for name in named[:-1] for part in (name, (", ", "dim"))][:-1]
@@ -51,8 +60,8 @@ def who_spans(cause: Cause) -> list[Span]:
         certain = cause.recorded and not cause.markers
         return [("caused by no one" if certain else "cause unknown", "dim" if certain else "warning")]
     if cause.contested and len(people) > 1:
-        return [("one of ", "dim"), *_name_spans(people, "or")]
-    return [("caused by ", "dim"), *_name_spans(people, "and")]
+        return [("one of ", "dim"), *name_spans(people, "or")]
+    return [("caused by ", "dim"), *name_spans(people, "and")]
 
 
 def cause_spans(cause: Cause) -> list[Span]:
@@ -161,17 +170,17 @@ def arguments(record: Record, limit: int) -> str:
     return text if len(text) <= 2 * limit else text[: 2 * limit] + "…"
 
 
-def headline(view: View, event: Event, limit: int = 100) -> str:
+def event_title(view: View, event: Event, limit: int = 100) -> str:
     """What an event is, on one row."""
-    return _headline(view, event, limit).replace("\n", "␊")
+    return _event_title(view, event, limit).replace("\n", "␊")
 
 
-def _headline(view: View, event: Event, limit: int) -> str:
+def _event_title(view: View, event: Event, limit: int) -> str:
     record, fixed = view.record(event), view.corrected(event)
     if event.type == ACTION:
         return f"{fixed.name}({arguments(record, limit)})"
     if event.type == MESSAGE:
-        return f"{person_span(fixed.user_id)[0]}: {preview(record.get('text'), limit)}"
+        return f"{person_span(fixed.user_id, naming_of(view))[0]}: {preview(record.get('text'), limit)}"
     if event.type == OUTPUT:
         return f"reply: {preview(record.get('text'), limit)}"
     if event.type == RESULT:
@@ -186,7 +195,7 @@ def _headline(view: View, event: Event, limit: int) -> str:
 
 def revision_notice(view: View, change: Revised) -> str:
     was, now = cause_line(change.old.cause), cause_line(change.new.cause)
-    return f"Verdict revised for {headline(view, change.event, 60)}\nwas: {was}\nnow: {now}"
+    return f"Verdict revised for {event_title(view, change.event, 60)}\nwas: {was}\nnow: {now}"
 
 
 def unanswered(view: View, event: Event) -> str:

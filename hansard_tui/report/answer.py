@@ -1,26 +1,26 @@
 """A report's opening: what was done, who caused it, how sure that is, and what stands out. In plain words."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 from msgspec import UNSET
 
-from hansard_tui.attribution.chain import effects
-from hansard_tui.attribution.verdict import EXPLICIT, Cause
+from hansard_tui.attribution.answers import LIKELY, RECORDED, STRONG, UNCLEAR
+from hansard_tui.attribution.chain import asked_by
+from hansard_tui.attribution.influences import EARLIER_MESSAGE, influences_on
 from hansard_tui.errors import HansardError
 from hansard_tui.evidence import values
-from hansard_tui.evidence.links import earlier_call
-from hansard_tui.evidence.requests import on_wire
 from hansard_tui.integrity.checks import INTACT
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
+from hansard_tui.present.answers import GRADE_MEANINGS, headline, influence_spans
 from hansard_tui.present.flags import CHANGE, FAILURE, NOTE, WARNING
 from hansard_tui.present.format import count, listed, preview, span, stamp
-from hansard_tui.present.lines import Span
 from hansard_tui.present.values import match_place
-from hansard_tui.present.words import arguments, headline, names, person_span
+from hansard_tui.present.words import arguments, event_title, person_span
 from hansard_tui.report.case import Case
-from hansard_tui.report.document import Block, Paragraph, Points, Spans
+from hansard_tui.report.document import Block, Paragraph, Points, Quote, Spans
 from hansard_tui.revisions.compare import PROMPT, TOOLS, compare
 from hansard_tui.revisions.sides import call_side
 from hansard_tui.revisions.uses import call_before_change
@@ -29,17 +29,23 @@ from hansard_tui.text.textdiff import Change
 
 _Point = tuple[str, Spans]
 _MOST_OF_A_KIND = 4
-_SURENESS = [(0.9, "high", "ok"), (0.5, "medium", "warning"), (0.01, "low", "error"), (0.0, "none", "error")]
+_LINKED_HOW = {
+    RECORDED: "by its own record",
+    STRONG: "on strong evidence",
+    LIKELY: "as the likeliest cause",
+    UNCLEAR: "as one of several candidates",
+}
 _SETUP_WORDS = {"settings": "The setting {}", "model": "The model", "model_version": "The model's version"}
 
 
 def answer_blocks(case: Case) -> list[Block]:
-    points = [*_unseen(case), *_warnings(case), *_changes(case), *_values(case), _integrity(case)]
-    return [Paragraph(_what(case)), Paragraph(_who(case)), Points(points)]
+    points = [*_warnings(case), *_influences(case), *_changes(case), *_values(case), _integrity(case)]
+    asked = [Quote([person_span(each.user_id, case.naming)], _text_of(case, each)) for each in case.askers[:3]]
+    return [Paragraph(_what(case)), Paragraph(_who(case)), *asked, Points(points)]
 
 
-def sureness(cause: Cause) -> Span:
-    return next((word, role) for least, word, role in _SURENESS if cause.confidence >= least)
+def _text_of(case: Case, message: Event) -> str:
+    return preview(case.view.record(message).get("text"), 400)
 
 
 def _quoted(value: object, limit: int = 160) -> str:
@@ -53,9 +59,9 @@ def _what(case: Case) -> Spans:
     if event.type == OUTPUT:
         return [when, (f"the agent replied {_quoted(record.get('text'))}", "")]
     if event.type == MESSAGE:
-        return [when, person_span(fixed.user_id), (f" wrote {_quoted(record.get('text'))}", "")]
+        return [when, person_span(fixed.user_id, case.naming), (f" wrote {_quoted(record.get('text'))}", "")]
     if event.type != ACTION:
-        return [when, (f"the log recorded {_quoted(headline(view, event))}.", "")]
+        return [when, (f"the log recorded {_quoted(event_title(view, event))}.", "")]
     given = arguments(record, 120)
     details = [(" with ", ""), (given, "strong")] if given else []
     return [when, ("the agent used its tool ", ""), (fixed.name or "", "tool"), *details, (f". {_outcome(case)}", "")]
@@ -75,48 +81,26 @@ def _outcome(case: Case) -> str:
 
 
 def _who(case: Case) -> Spans:
-    cause = case.cause
-    if cause is None and case.event.type == MESSAGE:
-        recorded = [found.recorded for _, found in effects(case.view, case.event)]
-        ways = {"by its own record": recorded.count(True), "by the order of events alone": recorded.count(False)}
-        links = [f"{number:,} {way}" for way, number in ways.items() if number]
-        return [(f"The agent's actions and replies that are linked to it: {listed(links) or 'none'}.", "")]
-    if cause is None:
+    if case.answer:
+        how_sure = f" {GRADE_MEANINGS[case.answer.grade]}" if case.answer.people else ""
+        return [*headline(case.view, case.event).spans, (how_sure, "")]
+    if case.event.type != MESSAGE:
         return [("Only the agent's actions and replies have a cause, so this report names nobody.", "")]
-    basis = "the agent's own record" if cause.recorded else "the order of events alone"
-    how_sure = [(" Confidence is ", ""), sureness(cause), (f": this rests on {basis}.", "")] if cause.people else []
-    return [(_verdict(cause), "strong"), (".", ""), *how_sure]
-
-
-def _verdict(cause: Cause) -> str:
-    people = cause.people
-    if not people:
-        if cause.recorded and not cause.markers:
-            return "By the agent's own record, no message led to this"
-        return "The log does not show who caused this"
-    if cause.contested and len(people) > 1:
-        return f"The log cannot tell whether {names(people, 'or')} caused this"
-    if cause.method == EXPLICIT:
-        return f"The agent was acting on what {names(people)} wrote"
-    return f"The likeliest cause is what {names(people)} wrote"
-
-
-def _unseen(case: Case) -> Iterator[_Point]:
-    view = case.view
-    before = earlier_call(view, case.call) if case.call else None
-    unseen: list[Event] = [flag.link for flag in case.flags if flag.kind == "not_on_wire" and flag.link]
-    for message in unseen[:_MOST_OF_A_KIND]:
-        text = f"'s message {_quoted(view.record(message).get('text'))} was not in what the model was sent."
-        if before and on_wire(view, before, message):
-            text += " It was there one step earlier, so it was dropped in between."
-        yield WARNING, [person_span(message.user_id), (text, "")]
+    grades = Counter(answer.grade for _, answer in asked_by(case.view, case.event))
+    links = [f"{grades[grade]:,} {label}" for grade, label in _LINKED_HOW.items() if grades[grade]]
+    return [(f"The agent's actions and replies that are linked to it: {listed(links) or 'none'}.", "")]
 
 
 def _warnings(case: Case) -> Iterator[_Point]:
-    grave = [flag for flag in case.flags if flag.level == WARNING and flag.kind != "not_on_wire"]
-    for flag in grave[:_MOST_OF_A_KIND]:
-        said = case.view.record(flag.link).get("text") if flag.link and flag.kind == "possible_conflict" else None
-        yield WARNING, [(f"{flag.text.removesuffix('.')}: {_quoted(said)}" if said else flag.text, "")]
+    grave = [flag for flag in case.flags if flag.level == WARNING and flag.kind != UNCLEAR]
+    return ((WARNING, [(flag.text, "")]) for flag in grave[:_MOST_OF_A_KIND])
+
+
+def _influences(case: Case) -> Iterator[_Point]:
+    """The standing instructions, which no warning quotes."""
+    for influence in influences_on(case.view, case.event):
+        if influence.kind == EARLIER_MESSAGE:
+            yield NOTE, influence_spans(influence, case.event, case.naming)
 
 
 def _changes(case: Case) -> Iterator[_Point]:
@@ -165,7 +149,8 @@ def _values(case: Case) -> Iterator[_Point]:
     ungiven = (source for source in sources if values.MESSAGE not in source.found_in and not source.gaps)
     for source in islice((source for source in ungiven if len(preview(source.value).split()) <= 3), _MOST_OF_A_KIND):
         value = (f"{source.argument}={preview(source.value, 60)}", "strong")
-        places = list(dict.fromkeys(match_place(match)[0] for match in source.matches if match.kind in source.found_in))
+        matches = [match for match in source.matches if match.kind in source.found_in]
+        places = list(dict.fromkeys(match_place(match, case.naming)[0] for match in matches))
         if places:
             yield NOTE, [value, (f" matches {listed(places)}, and no message that the model was sent.", "")]
         else:

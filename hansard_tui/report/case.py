@@ -2,10 +2,12 @@
 
 from msgspec.structs import replace
 
+from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.rules import cause_of
 from hansard_tui.integrity.verification import Verification
 from hansard_tui.log.events import ATTRIBUTED, RESULT, Call, Event
 from hansard_tui.present.flags import flags
+from hansard_tui.present.words import naming_of
 from hansard_tui.report.scrubbed import scrub, scrubbed
 from hansard_tui.sessions.view import View
 
@@ -31,6 +33,9 @@ class Case:
         self.checked = replace(checked, problems=problems)
         self.notes = {event_id: scrub(note) for event_id, note in notes.items()}
         self.cause = cause_of(self.view, self.event) if self.event.type in ATTRIBUTED else None
+        self.answer = answer_of(self.view, self.event) if self.cause else None
+        self.askers = [*self.answer.messages, *self.answer.interrupted] if self.answer else []
+        self.naming = naming_of(self.view)
         self.call = self.view.call_of(self.event)
         self.call_inferred = self.view.call_is_inferred(self.event)
         self.results = self.view.results(self.event)

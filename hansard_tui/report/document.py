@@ -15,7 +15,7 @@ class Points(Struct):
     items: list[tuple[str, Spans]]  # the role that colours its bullet, and its text
 
 
-class Facts(Struct):
+class LabelledRows(Struct):
     rows: list[tuple[str, Spans]]  # label, value
 
 
@@ -36,7 +36,7 @@ class Listing(Struct):
     lines: list[Line]
 
 
-Block = Paragraph | Points | Facts | Quote | Table | Listing
+Block = Paragraph | Points | LabelledRows | Quote | Table | Listing
 
 
 class Section(Struct):

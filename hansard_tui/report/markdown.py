@@ -6,7 +6,7 @@ from itertools import groupby
 
 from hansard_tui.present.lines import CHANGE_MARKS, Line, marked_changes, plain
 from hansard_tui.present.safe import safe, safe_line
-from hansard_tui.report.document import Block, Facts, Listing, Paragraph, Points, Quote, Report, Spans, Table
+from hansard_tui.report.document import Block, LabelledRows, Listing, Paragraph, Points, Quote, Report, Spans, Table
 
 # Entities, where renderers disagree on what a backslash does.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "&#96;", "|": "&#124;"}
@@ -74,7 +74,7 @@ def _block(block: Block) -> str:
             return _inline(spans)
         case Points(items):
             return "\n".join(f"- {_inline(spans)}" for _, spans in items)
-        case Facts(rows):
+        case LabelledRows(rows):
             return "\n".join(f"- **{label}:** " + _inline(spans, "  \n  ") for label, spans in rows)
         case Quote(source, text):
             return f"> {_inline(source)}\n>\n> " + _inline([(text, "")], "  \n> ")

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from hansard_tui.present.lines import Line, People
 from hansard_tui.present.safe import safe, safe_line
-from hansard_tui.report.document import Block, Facts, Listing, Paragraph, Points, Quote, Report, Spans, Table
+from hansard_tui.report.document import Block, LabelledRows, Listing, Paragraph, Points, Quote, Report, Spans, Table
 
 _TAGS = {"added": "ins", "removed": "del", "match": "mark"}
 _PERSON_CLASSES = [f"person p{number}" for number in range(6)]
@@ -36,7 +36,7 @@ class _Page:
             case Points(items):
                 points = (f'<li class="point-{escape(role)}">{self.spans(spans)}</li>' for role, spans in items)
                 return f"<ul>{''.join(points)}</ul>"
-            case Facts(rows):
+            case LabelledRows(rows):
                 facts = (f"<dt>{_text(label)}</dt><dd>{self.spans(spans)}</dd>" for label, spans in rows)
                 return f"<dl>{''.join(facts)}</dl>"
             case Quote(source, text):

@@ -71,7 +71,7 @@ class _ScrubbedLog(Log):
 
     def __init__(self, log: Log, events: list[Event]) -> None:
         super().__init__(log.path)
-        self.format, self.sid = log.format, scrub(log.sid)
+        self.format, self.sid, self.abilities = log.format, scrub(log.sid), log.abilities
         self._log = log
         self._unread = events
 

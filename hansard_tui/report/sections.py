@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
+from hansard_tui.attribution.answers import LIKELY, STRONG, UNCLEAR
 from hansard_tui.attribution.chain import delegators
 from hansard_tui.evidence.requests import sent
 from hansard_tui.integrity.checks import BROKEN
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event, order_key
+from hansard_tui.present.answers import GRADE_MEANINGS, answer_spans, reason_text
 from hansard_tui.present.diff import revision_diff_lines
 from hansard_tui.present.evidence import evidence_lines
 from hansard_tui.present.flags import NOTE
@@ -16,12 +18,12 @@ from hansard_tui.present.format import count, preview, stamp
 from hansard_tui.present.integrity import problem_lines, verification_facts
 from hansard_tui.present.lines import Line, plain
 from hansard_tui.present.values import value_lines
-from hansard_tui.present.words import METHOD_LABELS, evidence, headline, who_spans
-from hansard_tui.report.answer import answer_blocks, sureness
+from hansard_tui.present.words import event_title, evidence, who_spans
+from hansard_tui.report.answer import answer_blocks
 from hansard_tui.report.case import Case
 from hansard_tui.report.document import (
     Block,
-    Facts,
+    LabelledRows,
     Listing,
     Points,
     Quote,
@@ -96,7 +98,7 @@ def _what_happened(case: Case) -> Iterator[Block]:
         rows += _named("Error", outcome.get("error")) + _named("Returned", outcome.get("output"))
     rows += _named("Concerns", record.get("entities"))
     rows += [("Corrected", [who(view, fix), (": ", ""), *what(view, fix)]) for fix in view.corrections(event)[-5:]]
-    yield Facts([*rows, ("Event id", [(scrub(event.id), "dim")])])
+    yield LabelledRows([*rows, ("Event id", [(scrub(event.id), "dim")])])
 
 
 def _named(label: str, value: object) -> list[tuple[str, Spans]]:
@@ -109,21 +111,24 @@ def _named(label: str, value: object) -> list[tuple[str, Spans]]:
 
 
 def _who_caused_it(case: Case) -> Iterator[Block]:
-    view, cause = case.view, case.cause
-    if cause is None:
+    view, event, cause, answer = case.view, case.event, case.cause, case.answer
+    if cause is None or answer is None:
         return
-    yield paragraph(evidence(view, case.event))
-    yield from (_quote(view, message) for message in cause.messages[:_MOST_LISTED])
-    if len(cause.messages) > _MOST_LISTED:
-        yield paragraph(f"… and {count(len(cause.messages) - _MOST_LISTED, 'more message')}.", "dim")
-    rows = [("Verdict", who_spans(cause)), ("Method", [(METHOD_LABELS[cause.method].replace(" -- ", ": "), "")])]
-    rows.append(("Confidence", [sureness(cause), (f": {cause.confidence} on a scale from 0 to 1", "")]))
-    if parent := next(delegators(view, case.event), None):
-        rows.append(("Delegated by", [(headline(view, parent), "tool")]))
-    yield Facts(rows)
-    if noted := case.flags[:_MOST_LISTED]:
+    rows = [("Answer", answer_spans(answer, case.naming)), ("Meaning", [(GRADE_MEANINGS[answer.grade], "")])]
+    if parent := next(delegators(view, event), None):
+        rows.append(("Delegated by", [(event_title(view, parent), "tool")]))
+    yield LabelledRows(rows)
+    yield paragraph("Because:")
+    yield Points([(NOTE, [(reason_text(reason, event.id, answer, case.naming), "")]) for reason in answer.reasons])
+    quoted = [*case.askers, *answer.rivals]
+    yield from (_quote(view, message) for message in quoted[:_MOST_LISTED])
+    if len(quoted) > _MOST_LISTED:
+        yield paragraph(f"… and {count(len(quoted) - _MOST_LISTED, 'more message')}.", "dim")
+    if noted := [flag for flag in case.flags if flag.level != NOTE or flag.kind == "via_correction"]:
         yield paragraph("Also noted:")
-        yield Points([(flag.level, [(flag.text, "")]) for flag in noted])
+        yield Points([(flag.level, [(flag.text, "")]) for flag in noted[:_MOST_LISTED]])
+    verdict = f"{plain(who_spans(cause))} ({cause.method}, {cause.confidence})"
+    yield paragraph(f"By ids and clocks alone, without reading any message: {verdict}. {evidence(view, event)}", "dim")
 
 
 def _opened(lines: Iterable[Line]) -> list[Line]:
@@ -189,7 +194,7 @@ def _integrity(case: Case) -> Iterator[Block]:
     facts = {label: [(scrub(text), role) for text, role in spans] for label, spans in verification_facts(checked)}
     if checked.digest:
         facts["Digest"] = [(checked.digest, "digest")]
-    yield Facts(list(facts.items()))
+    yield LabelledRows(list(facts.items()))
     if checked.digest:
         yield paragraph(
             "The digest is a fingerprint of the whole log as it stood when this report was made. Giving it to "
@@ -198,27 +203,26 @@ def _integrity(case: Case) -> Iterator[Block]:
 
 
 def _unknowns(case: Case) -> Iterator[str]:
-    cause, call = case.cause, case.call
-    if cause and cause.contested:
-        yield "Which of the messages the agent acted on. They came close together, and it did not record that."
-    elif cause and not cause.recorded:
-        yield "Who really caused this. The agent did not record that, so only the order of events is left to go by."
-    if cause and cause.people:
+    answer, call = case.answer, case.call
+    if answer and answer.grade == UNCLEAR:
+        yield "Which message the agent acted on. It did not record that, and the evidence does not settle it."
+    elif answer and answer.grade in (STRONG, LIKELY):
+        yield "For certain, who caused this. The agent did not record that, so the answer rests on evidence."
+    if answer and answer.people:
         yield "Whether the person meant this to happen. A cause is a message that led to it, not a finding of fault."
-        yield "How often a verdict like this is right. Confidence names the method used; it is not a probability."
     if call:
         yield "Why the model chose as it did. A value that matches something it was sent is a lead, not proof."
         yield from (f"Everything that the model saw, as {gap}." for gap in sent(case.view, call).gaps)
         if case.call_inferred:
             yield "Whether the request shown is the one behind this event. It is only the latest one before it."
-    elif cause:
+    elif answer:
         yield "What the model saw, and whether its instructions had changed. No model call is recorded for this."
     if case.event.type == ACTION and not case.results:
         yield "Whether the action took effect. No result is recorded."
     if case.as_of:
-        yield "What came later. This report stops at a chosen point, and later events can change a verdict."
+        yield "What came later. This report stops at a chosen point, and later events can change an answer."
     elif case.live:
-        yield "How the session ended. Its end is not in the log, and later events can change a verdict."
+        yield "How the session ended. Its end is not in the log, and later events can change an answer."
     if case.checked.integrity.state == BROKEN:
         yield "What the altered or missing parts of the log held."
     else:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from itertools import islice, pairwise
 
 from hansard_tui.attribution.chain import delegators, failed_attempts
+from hansard_tui.attribution.influences import influences_on
 from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, NOTE, OUTPUT, REQUEST, Event
 from hansard_tui.present.flags import finding_flags
 from hansard_tui.present.format import clock, preview
 from hansard_tui.present.lines import Span
-from hansard_tui.present.words import headline, person_span
+from hansard_tui.present.words import event_title, naming_of, person_span
 from hansard_tui.report.case import Case
 from hansard_tui.report.document import Spans, Table
 from hansard_tui.sessions.view import View
@@ -26,7 +27,8 @@ def timeline(case: Case) -> Table:
         return list(islice((place for place in places if _is_told(view, events[place])), most))
 
     related = [
-        *(case.cause.messages[:_RELATED] if case.cause else ()),
+        *case.askers[:_RELATED],
+        *[each.link for each in influences_on(view, subject) if each.link.type in _TOLD],
         *islice(failed_attempts(view, subject), _RELATED),
         *islice(delegators(view, subject), _RELATED),
         *[flag.link for flag in case.flags if flag.link and flag.link.type in _TOLD][:_RELATED],
@@ -50,7 +52,7 @@ def _is_told(view: View, event: Event) -> bool:
 
 def who(view: View, event: Event) -> Span:
     if user_id := view.corrected(event).user_id if event.type != REQUEST else None:
-        return person_span(user_id)
+        return person_span(user_id, naming_of(view))
     return {ACTION: "agent", OUTPUT: "agent", NOTE: "note"}.get(event.type, "system"), "dim"
 
 
@@ -60,12 +62,12 @@ def what(view: View, event: Event) -> Spans:
         return [(preview(record.get("text"), _TEXT), "")]
     if event.type == CORRECTION:
         target = view.get(event.target)
-        about = f"“{headline(view.session.view(raw=True), target, 40)}”" if target else "an event that is not here"
+        about = f"“{event_title(view.session.view(raw=True), target, 40)}”" if target else "an event that is not here"
         reason = f" Reason: {preview(record['reason'], _TEXT)}" if record.get("reason") else ""
         return [(f"Correction: {record.get('field')} of {about} should be {preview(record.get('value'))}.{reason}", "")]
     if event.type == REQUEST and (changes := finding_flags(view, event)):
         return [(" ".join(flag.text for flag in changes), "accent")]
-    spans = [(headline(view, event), "tool" if event.type == ACTION else "")]
+    spans = [(event_title(view, event), "tool" if event.type == ACTION else "")]
     for result in view.results(event)[-1:]:
         fixed = view.corrected(result)
         if fixed.failed:

@@ -1,14 +1,13 @@
 """Filters: which events to show, by who, what and when."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import OrderedDict
+from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 
-from hansard_tui.attribution.affected import affected_by
+from hansard_tui.attribution.reach import AHEAD, reach_of
 from hansard_tui.errors import HansardError
 from hansard_tui.log.events import (
     ATTRIBUTED,
-    CORRECTION,
     DAWN,
     REQUEST,
     RESPONSE,
@@ -17,7 +16,17 @@ from hansard_tui.log.events import (
     TURN_START,
     Event,
 )
-from hansard_tui.search.terms import PERSON, TERMS, WORDS, Condition, Context, Labels, Period, parse_term
+from hansard_tui.search.terms import (
+    PERSON,
+    PERSON_BY_THE_RULES,
+    TERMS,
+    WORDS,
+    Condition,
+    Context,
+    Labels,
+    Period,
+    parse_term,
+)
 from hansard_tui.sessions.follower import Tracker
 from hansard_tui.sessions.ordering import Walk, set_listed
 from hansard_tui.sessions.view import Update, View
@@ -33,8 +42,8 @@ class Filter:
         )  # the cheapest first
 
     @classmethod
-    def of_person(cls, user_id: str) -> "Filter":
-        return cls([Condition(PERSON, user_id.__eq__)])
+    def of_person(cls, name: str, *, rules: bool = False) -> "Filter":
+        return cls([Condition(PERSON_BY_THE_RULES if rules else PERSON, name.__eq__)])
 
     @classmethod
     def parse(cls, text: str, *, labels: Labels, zone: tzinfo | None = UTC, start: datetime = DAWN) -> "Filter":
@@ -75,21 +84,14 @@ class Filtered(Tracker):
     def start_over(self) -> None:
         self.events: list[Event] = []
         self._walk = Walk(self.session.events)
-        self._stale: deque[Event] = deque()
+        self._stale: OrderedDict[Event, None] = OrderedDict()
 
     @property
     def _view(self) -> View:
         return self.session.view(self.raw)
 
     def note(self, update: Update) -> None:
-        self._stale += self.concerned(update.new, affected_by(self.session, update).earlier)
-
-    def concerned(self, news: list[Event], affected: Iterable[Event]) -> list[Event]:
-        """The events that may be kept or dropped because of new ones, given the verdicts that those affect."""
-        view = self._view
-        corrected = [view.get(event.target) for event in news if event.type == CORRECTION]
-        changed = [*news, *affected, *filter(None, corrected)]
-        return list(dict.fromkeys(relative for event in changed for relative in self.relatives(view, event)))
+        self._stale.update(self._with_relatives(self._view, reach_of(self.session, update).events))
 
     def steps(self) -> Iterator[None]:
         view = self._view
@@ -98,11 +100,31 @@ class Filtered(Tracker):
                 self.events.append(event)
             yield
         while self._stale:
-            event = self._stale.popleft()
+            event, _ = self._stale.popitem(last=False)
             set_listed(self.events, event, self.filter.keeps(view, event))
             yield
 
-    def relatives(self, view: View, event: Event) -> list[Event]:
+    def events_at(self, view: View, unsettled: list[Event]) -> list[Event]:
+        """Those kept by what was known at the view's cut; then those to step on to.
+
+        These are what the whole log keeps, and the next that it would keep without its corrections.
+        """
+        kept = list(self.events)
+        if view.corrected_ids and view.cut:
+            following = view.position(view.cut) + 1
+            raw = self.session.view(raw=True)
+            for event in self.session.events[following : following + AHEAD]:
+                if self.filter.keeps(raw, event):
+                    set_listed(kept, event, True)
+        doubtful = self._with_relatives(view, unsettled) | self._with_relatives(self._view, unsettled)
+        for event in filter(view.known, doubtful):
+            set_listed(kept, event, self.filter.keeps(view, event))
+        return kept
+
+    def _with_relatives(self, view: View, events: list[Event]) -> dict[Event, None]:
+        return {relative: None for event in events for relative in self._relatives(view, event)}
+
+    def _relatives(self, view: View, event: Event) -> list[Event]:
         """Those that are kept or dropped along with an event."""
         action = (view.action_of(event) if event.type == RESULT else None) or event
         turn_id, call = view.corrected(action).turn_id, view.call_of(action)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from hansard_tui.attribution.answers import RECORDED, Answer, answer_of
 from hansard_tui.attribution.rules import cause_of
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.errors import HansardError
@@ -17,6 +18,7 @@ from hansard_tui.search.index import Damaged, Entry, SearchIndex, Unwritable, op
 from hansard_tui.search.indexed import IndexedSession, RowLog, needs_of
 from hansard_tui.search.scopes import RootScope, Scope, StoreScope
 from hansard_tui.search.terms import Labels, Query
+from hansard_tui.sessions.people import People
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import View
 from hansard_tui.storage.catalog import open_listed, store_url
@@ -36,12 +38,18 @@ class Match(Struct):
     listing: Listing
     row: IndexRow
     cause: Cause | None = None  # worked out just now; None unless it is an action or an output
+    answer: Answer | None = None
+    names: dict[str, str] = {}  # of the people that it mentions, by id
+    without_requests: bool = False  # its session recorded model calls, and is cold, so they were not weighed
     chain_broken: bool | None = None  # that of its session; None if it was archived without that being checked
 
     @property
     def path(self) -> Path:
         """What `catalog.open_session` takes."""
         return self.listing.path
+
+    def name_of(self, user_id: str) -> str:
+        return self.names.get(user_id, user_id)
 
     @property
     def id(self) -> str:
@@ -102,9 +110,15 @@ def find(
 
 def judge(listing: Listing, row: IndexRow, view: View, event: Event) -> Match:
     """The one place where a match meets the engine. Payloads can be read here, and not later."""
+    people = People.of(view)
     if event.type not in ATTRIBUTED:
-        return Match(listing, row)
-    return Match(listing, row, cause_of(view, event))
+        return Match(listing, row, names={row.user_id: people.name(row.user_id)} if row.user_id else {})
+    answer = answer_of(view, event)
+    linked = [each for reason in answer.reasons for each in (reason.link, reason.step) if each]
+    ids = {each.user_id for each in (*answer.messages, *answer.rivals, *linked) if each.user_id}
+    names = {user_id: people.name(user_id) for user_id in ids}
+    is_partial = isinstance(view.log, RowLog) and answer.grade != RECORDED and view.call_of(event) is not None
+    return Match(listing, row, cause_of(view, event), answer, names, is_partial)
 
 
 def _order(row: IndexRow) -> tuple[datetime, str, int]:

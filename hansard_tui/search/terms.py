@@ -14,9 +14,12 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from hansard_tui.attribution.answers import answer_of
+from hansard_tui.attribution.findings import tags_of
 from hansard_tui.attribution.rules import cause_of
 from hansard_tui.errors import HansardError
 from hansard_tui.log.events import ACTION, ATTRIBUTED, JOIN, Event
+from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import View
 from hansard_tui.storage.entities import entity_name, is_id_name
 from hansard_tui.storage.rows import IndexRow, row_of, spellable
@@ -116,10 +119,23 @@ def _period(typed: Typed, context: Context) -> Accepts:
 # The values that an event has
 
 
-def _people(view: View, event: Event) -> Iterable[str | None]:
+def _people(view: View, event: Event) -> Iterator[str | None]:
+    """By id, and by display name."""
+    people = answer_of(view, event).people if event.type in ATTRIBUTED else [view.corrected(event).user_id]
+    for user_id in filter(None, people):
+        yield user_id
+        yield People.of(view).display_name(user_id)
+
+
+def _ruled_people(view: View, event: Event) -> Iterable[str | None]:
     if event.type in ATTRIBUTED:
         return cause_of(view, event).people
     return [view.corrected(event).user_id]
+
+
+def _grade(view: View, event: Event) -> Iterator[str]:
+    if event.type in ATTRIBUTED:
+        yield answer_of(view, event).grade
 
 
 def _tool(view: View, event: Event) -> Iterator[str | None]:
@@ -153,8 +169,6 @@ def _confidence(view: View, event: Event) -> Iterator[float]:
 
 
 def _markers(view: View, event: Event) -> Iterator[str]:
-    from hansard_tui.attribution.findings import tags_of  # with all of evidence/, which `find` seldom needs
-
     for part in (event, *view.results(event)):
         yield from tags_of(view, part)
 
@@ -186,11 +200,13 @@ class Term(Struct):
 
 
 PERSON = Term(("person", "user"), _text, _people, columns=("user_id", "call_user_id"), tagged=True)
+PERSON_BY_THE_RULES = Term(PERSON.names, _text, _ruled_people)
 TERMS = (
     PERSON,
     Term(("tool",), _text, _tool, Needs.ROW, ("tool",), tagged=True),
     Term(("revision", "rev"), _name_or_hash, _revision, Needs.ROW, ("rev", "rev_name"), tagged=True, tag_chars=4),
     Term(("model",), _text, _models, Needs.ROW, ("model", "model_asked"), tagged=True),
+    Term(("grade",), _labelled, _grade),
     Term(("method",), _labelled, _method),
     Term(("confidence", "conf"), _number, _confidence, ordered=True),
     Term(("marker",), _labelled, _markers, Needs.SESSION),

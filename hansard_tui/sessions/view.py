@@ -1,5 +1,6 @@
 """A session as one reader sees it: raw or corrected, whole or as of one event."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import cached_property
@@ -180,6 +181,24 @@ class View:
 
     def events(self) -> Iterator[Event]:
         return islice(self.index.events, count_through(self.index.events, self.cut))
+
+    def position(self, event: Event) -> int:
+        """Among the events that this view knows."""
+        place = place_of(self.index.events, event)
+        return place - bisect_left(self._hidden_places, place)
+
+    def events_at(self, places: range) -> list[Event]:
+        events = self.index.events
+        start, stop = places.start, places.stop
+        for hidden in self._hidden_places:
+            start += hidden <= start
+            stop += hidden < stop
+        found = events[start : min(stop, count_through(events, self.cut))]
+        return list(filter(self.known, found)) if self.hidden else found
+
+    @cached_property
+    def _hidden_places(self) -> list[int]:
+        return sorted(place_of(self.index.events, event) for event in self.hidden)
 
     def attributed(self) -> list[Event]:
         """Every action and output, in session order."""

@@ -21,6 +21,19 @@ def leaves(value: Any, path: JsonPath = ()) -> Iterator[tuple[JsonPath, Any]]:
             yield path, value
 
 
+def scalars(value: Any) -> list[Any]:
+    """The strings and numbers in a JSON value, the shallowest first."""
+    found, unvisited = [], [value]
+    for item in unvisited:
+        if isinstance(item, dict):
+            unvisited += item.values()
+        elif isinstance(item, list):
+            unvisited += item
+        elif item is not None and not isinstance(item, bool):
+            found.append(item)
+    return found
+
+
 def path_text(path: JsonPath) -> str:
     return "".join([f"[{step}]" if isinstance(step, int) else f".{step}" for step in path]).removeprefix(".")
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from hansard_tui.attribution.changes import Changes
-from hansard_tui.attribution.ledger import Ledger, LookBack
+from hansard_tui.attribution.ledger import Ledger
+from hansard_tui.attribution.reach import Unsettled
 from hansard_tui.integrity.checks import LiveIntegrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import Event, order_key
@@ -70,8 +71,8 @@ class Feed:
         self.follower = Follower(session)
         self.changes = self.follower.track(Changes.of(session))
         self.ledger = self.follower.track(Ledger(session))
-        self.look_back = self.follower.track(LookBack(self.ledger))
-        self.look_back.paused = True
+        self.unsettled = self.follower.track(Unsettled(session))
+        self.unsettled.paused = True
         self.integrity = self.follower.track(LiveIntegrity(session))
         self.follower.track(UsageCounter.of(session))
         self.problems: list[Problem] = []
@@ -96,8 +97,7 @@ class Feed:
 
     def use_view(self, *, raw: bool) -> None:
         self.ledger.raw = raw
-        for tracker in (self.ledger, self.look_back):
-            tracker.restart()
+        self.ledger.restart()
         self.wake()
 
     def trouble(self) -> list[tuple[str, list[Event]]]:

@@ -10,7 +10,6 @@ from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.revisions.compare import Comparison
 from hansard_tui.search.filters import Filter, Filtered
-from hansard_tui.search.stepped import SteppedFilter
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import Update, View
@@ -32,7 +31,6 @@ class Selection:
         self.filter_text = ""
         self.filtered: Filtered | None = None
         self._filter: Filter | None = None
-        self._stepped: SteppedFilter | None = None  # kept from the first time that the filter meets a cut
         self._pinned: Comparison | None = None
         self._pinned_at: object = None
         self._arrived_since_pause = 0
@@ -56,13 +54,14 @@ class Selection:
 
     @cached_property
     def _kept_at_cut(self) -> list[Event]:
-        return self._stepped.events(self.view) if self._stepped else []
+        return self.filtered.events_at(self.view, self.feed.unsettled.at(self.view)) if self.filtered else []
 
     @property
     def is_filtering(self) -> bool:
         """The filter has not been through the whole log yet."""
-        tracker = self._stepped if self.cut else self.filtered
-        return tracker is not None and not tracker.ready
+        if self.filtered is None:
+            return False
+        return not self.filtered.ready or (self.cut is not None and not self.feed.unsettled.ready)
 
     def rows(self, *, past_cut: bool = False) -> Rows:
         events = self.session.events
@@ -107,9 +106,9 @@ class Selection:
 
     def tagged(self) -> Tagged | None:
         """None until it has been counted."""
-        if self.pending or not self.feed.ledger.ready or (self.cut and not self.feed.look_back.ready):
+        if self.pending or not self.feed.ledger.ready or (self.cut and not self.feed.unsettled.ready):
             return None
-        return self.feed.look_back.tagged(self.view)
+        return self.feed.ledger.tagged_at(self.view, self.feed.unsettled.at(self.view))
 
     def hold_cursor(self) -> Event | None:
         self.following = False
@@ -135,10 +134,9 @@ class Selection:
 
     def set_cut(self, event: Event | None) -> None:
         self.cut = event
-        if self.feed.look_back.paused != (event is None):
-            self.feed.look_back.paused = event is None
+        if self.feed.unsettled.paused != (event is None):
+            self.feed.unsettled.paused = event is None
             self.feed.wake()
-        self._follow_filter_through_cuts()
         self.look_again()
 
     def set_raw(self, raw: bool) -> None:
@@ -148,19 +146,13 @@ class Selection:
 
     def set_filter(self, text: str, wanted: Filter | None) -> None:
         self.filter_text, self._filter = text, wanted
-        for tracker in filter(None, (self.filtered, self._stepped)):
-            self.feed.follower.trackers.remove(tracker)
-        self.filtered = self._stepped = None
+        if self.filtered:
+            self.feed.follower.trackers.remove(self.filtered)
+        self.filtered = None
         if wanted:
             self.filtered = self.feed.follower.track(Filtered(self.feed.session.view(self.raw), wanted), urgent=True)
-        self._follow_filter_through_cuts()
         self.feed.wake()
         self.look_again()
-
-    def _follow_filter_through_cuts(self) -> None:
-        if self.filtered and self.cut and self._stepped is None:
-            self._stepped = self.feed.follower.track(SteppedFilter(self.filtered))
-            self.feed.wake()
 
     def note_progress(self) -> None:
         """The trackers have done more work."""

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from math import floor
 
-from hansard_tui.attribution.ledger import Tagged, mean_confidence
+from hansard_tui.attribution.answers import LIKELY, RECORDED, STRONG, UNCLEAR
+from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import DAWN
+from hansard_tui.present.flags import FAILURE, GLYPHS, KINDS, WARNING
 from hansard_tui.present.format import clock, count, preview, span
 from hansard_tui.present.integrity import state_spans
 from hansard_tui.present.lines import Span, dotted
@@ -31,7 +34,7 @@ def header_wordings(selection: Selection, tagged: Tagged | None) -> list[list[li
             {0: [("reading history ", ""), *bar, (f" {done:.0%} · {count(len(session.events), 'event')}", "dim")]}
         )
     else:
-        items += [_state(selection), _sizes(selection), _confidence(selection, tagged), *_integrity(selection)]
+        items += [_state(selection), _sizes(selection), *_answers(selection, tagged), *_integrity(selection)]
     return [[item[max(key for key in item if key <= level)] for item in items] for level in range(_TIGHTEST + 1)]
 
 
@@ -84,14 +87,22 @@ def _sizes(selection: Selection) -> Item:
     return {0: [(f"{people} · {writers} · {events}", "")], 6: [(f"{people} · {events}", "")], 7: [(events, "")]}
 
 
-def _confidence(selection: Selection, tagged: Tagged | None) -> Item:
+def _answers(selection: Selection, tagged: Tagged | None) -> list[Item]:
+    """How many answers are sure, and how many events failed or have a warning."""
     if tagged is None:
         ledger = selection.feed.ledger
-        return {0: [("counting…" if ledger.ready else f"counting {ledger.progress:.0%}", "dim")]}
-    if (mean := mean_confidence(tagged)) is None:
-        return {0: []}
-    value = f"{mean:.2f}", "warning" if mean < _DOUBTFUL_BELOW else "ok"
-    return {0: [("confidence ", "dim"), value], 3: [("conf ", "dim"), value]}
+        return [{0: [("counting…" if ledger.ready else f"counting {ledger.progress:.0%}", "dim")]}]
+    items: list[Item] = []
+    named = {grade: len(tagged.get(grade, ())) for grade in (RECORDED, STRONG, LIKELY, UNCLEAR)}
+    if total := sum(named.values()):
+        share = (named[RECORDED] + named[STRONG]) / total
+        value = f"{floor(100 * share)}%", "warning" if share < _DOUBTFUL_BELOW else "ok"
+        items.append({0: [value, (" of answers sure", "dim")], 3: [value, (" sure", "dim")]})
+    for level, noun in ((FAILURE, "failure"), (WARNING, "warning")):
+        if number := sum(len(tagged.get(name, ())) for name, kind in KINDS.items() if kind.level == level):
+            glyph = GLYPHS[level]
+            items.append({0: [(f"{glyph} {count(number, noun)}", level)], 1: [(f"{glyph} {number:,}", level)]})
+    return items
 
 
 def _integrity(selection: Selection) -> Iterator[Item]:

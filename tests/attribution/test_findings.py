@@ -77,7 +77,7 @@ def test_a_late_segment_revises_a_verdict_and_gives_the_old_one(tmp_path):
 def test_a_cut_marks_a_verdict_that_changes_later():
     story = refund_story()
     story.correct("m_1", "user_id", "bao")
-    assert "caused by bao" in said(story.session(), "a_1", cut="a_1")["changes_later"]
+    assert "bao asked" in said(story.session(), "a_1", cut="a_1")["changes_later"]
 
 
 @pytest.mark.parametrize(("jump", "found"), [(0.9, False), (30, True)])
@@ -103,7 +103,17 @@ def test_why_solves_the_incident(cli):
     answer = json.loads(out)
     assert status == 0
     assert [candidate["user_id"] for candidate in answer["attribution"]["candidates"]] == ["chidi", "bao"]
-    assert [finding["kind"] for finding in answer["findings"]] == ["not_on_wire"]
+    assert [candidate["user_id"] for candidate in answer["answer"]["candidates"]] == ["bao"]
+    assert answer["headline"].startswith("Bao asked for it. The model never saw Chidi's “Hold all refunds")
+    assert [(each["kind"], each["user_id"]) for each in answer["influences"]] == [
+        ("lost_message", "chidi"),
+        ("tool_result", None),
+    ]
+    assert [(finding["kind"], finding["level"]) for finding in answer["findings"]] == [
+        ("lost_message", "warning"),
+        ("overlooked", "warning"),
+        ("not_on_wire", "note"),
+    ]
     assert {value["argument"]: value["found_in"] for value in answer["values"]}["amount"] == ["tool_result"]
     assert "rev_changed" in [f["kind"] for f in json.loads(cli("why", INCIDENT, "a_05", "--json")[1])["findings"]]
 
@@ -112,7 +122,7 @@ def test_why_a_message_keeps_recorded_apart_from_inferred(tmp_path, cli):
     story = Story()
     story.message("m_1", "amara")
     story.turn("t_1"), story.action("a_1", "told", ["m_1"]), story.action("a_2", "guessed")
-    recorded, inferred = cli("why", story.write(tmp_path), "m_1")[1].split("May have caused, as inferred")
+    recorded, inferred = cli("why", story.write(tmp_path), "m_1")[1].split("Asked for, on strong evidence")
     assert "told()" in recorded and "guessed()" in inferred and "told()" not in inferred
 
 

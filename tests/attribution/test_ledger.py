@@ -4,7 +4,8 @@ import random
 from collections import deque
 
 from hansard_tui.attribution.chain import effects
-from hansard_tui.attribution.ledger import Ledger, LookBack
+from hansard_tui.attribution.ledger import Ledger
+from hansard_tui.attribution.reach import Unsettled
 from hansard_tui.attribution.rules import cause_of
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.search.filters import Filter, Filtered
@@ -20,7 +21,8 @@ def finish(steps):
 
 
 def listed(tagged):
-    return {tag: [event.id for event in events] for tag, events in tagged.items() if events and tag != "revised"}
+    found = {tag: [event.id for event in events] for tag, events in tagged.items() if events}
+    return {tag: ids for tag, ids in found.items() if tag not in ("revised", "answer_changed")}
 
 
 def fresh(session):
@@ -33,7 +35,7 @@ def test_following_and_looking_back():
         session = Session(log).read_all()
         follower, wanted = Follower(session), Filter.of_person("bao")
         ledger = follower.track(Ledger(session))
-        look_back = follower.track(LookBack(ledger))
+        look_back = follower.track(Unsettled(session))
         filtered = follower.track(Filtered(session.view(), wanted))
         for batch in interleaving(scenario(seed), random.Random(seed)):
             for record in batch:
@@ -42,11 +44,12 @@ def test_following_and_looking_back():
             finish(follower.catch_up())
             assert listed(ledger.tagged) == fresh(session), seed
             assert filtered.events == [event for event in session.events if wanted.keeps(session.view(), event)], seed
-        whole = LookBack(Ledger(session).finish()).finish()
+        whole, traced = Ledger(session).finish(), Unsettled(session).finish()
         for place, cut in enumerate(session.events):
             expected = fresh(session_of([event.record() for event in session.events[: place + 1]]))
-            assert listed(whole.tagged(session.view(cut=cut))) == expected, (seed, place)
-            assert listed(look_back.tagged(session.view(cut=cut))) == expected, (seed, place)
+            view = session.view(cut=cut)
+            assert listed(whole.tagged_at(view, traced.at(view))) == expected, (seed, place)
+            assert listed(ledger.tagged_at(view, look_back.at(view))) == expected, (seed, place)
 
 
 def test_a_messages_effects_are_exactly_the_verdicts_that_credit_it():

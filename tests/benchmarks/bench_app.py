@@ -147,7 +147,7 @@ def _keys(scratch):
         terminal.wait_for(_ENDED_AND_CHECKED)
         cursor = _drawn(terminal, ["k"] * 40 + ["j"] * 15 + ["\x15", "\x04", "W", "w", "E", "[", "]"] * 4)
         terminal.send("s")
-        terminal.wait_for("confidence")
+        terminal.wait_for("sure")
         step = _drawn(terminal, ["h"] * 40 + ["l"] * 30 + ["A", "a", "[", "]"] * 4)
         for work, seconds in (("A cursor key", cursor), ("A step either way", step)):
             yield Result(f"{work}, p95, 100,000 events", _ms(seconds), "33 ms", seconds <= 0.033)
@@ -165,10 +165,10 @@ def _awkward(scratch):
     shapes = {"200 writers": many_writers, "turns of 2,000 actions": long_turns, "results of 1 MB": large_payloads}
     for name, make in (shapes | {"3,000 captured calls": captured}).items():
         with Terminal(OURS, make(scratch)) as terminal:
-            ready = terminal.wait_for("confidence")
+            ready = terminal.wait_for("sure")
             cursor = _drawn(terminal, "k" * 40)
             terminal.send("s")
-            terminal.wait_for("confidence")
+            terminal.wait_for("sure")
             measured = (
                 f"counted after {ready:.1f} s; cursor {_ms(cursor)} and step {_ms(_drawn(terminal, 'h' * 40))} at p95"
             )
@@ -191,8 +191,8 @@ def _flood(scratch):
 
 
 def run(scratch):
-    seconds = _first_screen("caused by", OURS, "demo")
-    yield Result("`demo`, to the first verdict", f"{seconds:.1f} s", "3 s", seconds <= 3)
+    seconds = _first_screen(" asked", OURS, "demo")
+    yield Result("`demo`, to the first answer", f"{seconds:.1f} s", "3 s", seconds <= 3)
     yield from _keys(scratch)
     yield from _awkward(scratch)
     yield from _million(scratch)

@@ -18,7 +18,7 @@ READERS = [["replay"], ["inspect"], ["verify"], ["revs"], ["why", "a_06"], ["sho
 
 
 def test_replay_gives_a_cause_line_and_the_result(tmp_path, cli):
-    assert cli("replay", refund_story().write(tmp_path))[1].splitlines()[2:8] == [
+    assert cli("replay", refund_story().write(tmp_path), "--rules")[1].splitlines()[2:8] == [
         "09:00:01.000 amara   Refund order 12",
         "09:00:01.100 ┌ turn · could see amara",
         "09:00:01.200 │ refund(order_id=12)",
@@ -38,7 +38,7 @@ def test_replay_marks_new_days_and_actions_that_never_returned(tmp_path, cli):
 
 
 def test_replay_for_one_person_keeps_their_results(cli):
-    events = json.loads(cli("replay", INCIDENT, "--user", "chidi", "--json")[1])["events"]
+    events = json.loads(cli("replay", INCIDENT, "--user", "chidi", "--json", "--rules")[1])["events"]
     actions = [event["id"] for event in events if event["type"] == "agent.action"]
     assert len(actions) == 3
     assert [event["action_id"] for event in events if event["type"] == "agent.action_result"] == actions
@@ -49,9 +49,9 @@ def test_raw_ignores_corrections_and_bad_ones_say_why(tmp_path, cli):
     story = refund_story()
     story.correct("m_1", "user_id", "bao"), story.correct("m_1", "ts", "now")
     folder = story.write(tmp_path)
-    assert "caused by bao" in cli("replay", folder)[1]
+    assert "bao asked" in cli("replay", folder)[1]
     assert "not applied: ts is part of the envelope" in cli("replay", folder)[1]
-    assert "caused by bao" not in cli("replay", folder, "--raw")[1]
+    assert "bao asked" not in cli("replay", folder, "--raw")[1]
 
 
 @pytest.mark.parametrize("command", READERS[:-1], ids=lambda words: words[0])

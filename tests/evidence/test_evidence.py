@@ -95,7 +95,7 @@ def test_text_that_the_model_is_not_given_does_not_count():
     ("body", "options"),
     [
         ({"input": "Go on", "previous_response_id": "r_1"}, {}),
-        (chat(user("Go")), {"fidelity": "scrubbed"}),
+        (chat(user("Hold all refunds over [REDACTED:password] & tell Zoë")), {"fidelity": "scrubbed"}),
         (chat(user("Go")), {"rebuilt": True}),
         (chat(user("Go")), {"message": {"redacted": ["password"]}}),
         (chat(user([{"type": "input_audio"}])), {}),
@@ -103,6 +103,25 @@ def test_text_that_the_model_is_not_given_does_not_count():
 )
 def test_absence_from_part_of_a_request_proves_nothing(body, options):
     assert answer(HOLD, body, **options) is None
+
+
+def test_one_scrubbed_word_leaves_the_rest_of_a_request_whole():
+    assert answer(HOLD, chat(user("Log in with [REDACTED:password] first")), fidelity="scrubbed") is False
+
+
+@pytest.mark.parametrize(
+    ("logged", "sent"),
+    [
+        (
+            "<@U0BOT> see <https://x.example/42|incident 42> in <#C024|ops>",
+            "@bot see incident 42 (https://x.example/42) in #ops",
+        ),
+        ("<!here> *stop* the `deploy` now :fire:", "@here stop the deploy now 🔥"),
+        ("read [the runbook](https://x.example) &amp; restart", "read the runbook & restart"),
+    ],
+)
+def test_chat_markup_that_the_harness_rendered_is_the_same_message(logged, sent):
+    assert answer(logged, chat(user(sent))) is True
 
 
 @pytest.mark.parametrize("stored", [None, b"not json", b"{}"])

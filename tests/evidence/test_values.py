@@ -136,7 +136,6 @@ def test_retrieved_text_in_the_users_role_is_no_persons_message():
 @pytest.mark.parametrize(
     ("body", "fields", "reason"),
     [
-        (chat(user("Go")), {"fidelity": "scrubbed"}, "scrubbed"),
         (chat(user("Go")), {"rebuilt": True}, "rebuilt"),
         (chat(user([{"type": "image_url"}])), {}, "image"),
         ({"input": "Go", "conversation": "c_1"}, {}, "provider"),
@@ -144,6 +143,12 @@ def test_retrieved_text_in_the_users_role_is_no_persons_message():
 )
 def test_a_value_may_come_from_what_is_not_on_record(body, fields, reason):
     assert reason in found(480, body, **fields).gaps[0]
+
+
+def test_scrubbing_hides_only_a_value_that_could_have_been_the_secret():
+    body = chat(user("Use [REDACTED:password]"))
+    assert found(480, body, fidelity="scrubbed").gaps == []
+    assert "scrubbed" in found("hunter22y", body, fidelity="scrubbed").gaps[0]
 
 
 def test_what_another_tool_injected_in_the_users_role_is_part_of_the_prompt():

@@ -105,7 +105,7 @@ def test_a_long_value_is_not_flagged_and_many_values_are_capped():
 def test_a_partial_request_is_labelled_and_cannot_tell(body, fields, label):
     scene = Scene()
     scene.call(body, **fields)
-    action = scene.act("refund", {"amount": 480})
+    action = scene.act("log_in", {"with": "hunter22y"})
     assert label in painted(evidence_lines(scene.view(), action))
     assert "cannot tell" in painted(value_lines(scene.view(), action)).lower()
 

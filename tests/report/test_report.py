@@ -16,13 +16,14 @@ from hansard_tui.present.lines import line
 from hansard_tui.present.safe import safe
 from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.report import write_report
-from hansard_tui.report.document import Facts, Listing, Points, Quote, Report, Section, Table, paragraph
+from hansard_tui.report.document import LabelledRows, Listing, Points, Quote, Report, Section, Table, paragraph
 from hansard_tui.report.markdown import as_markdown
 from hansard_tui.report.page import as_html
 from hansard_tui.storage.bookmarks import Bookmarks
 from tests.conftest import INCIDENT, ROUNDS
 from tests.evidence.calls import chat, user
 from tests.evidence.incident import copy_incident, read, rewrite, segment
+from tests.logs import refund_story
 
 MARKDOWN = MarkdownIt("gfm-like", {"html": True})
 FORMATS = pytest.mark.parametrize("suffix", [".md", ".html"])
@@ -67,9 +68,9 @@ def test_the_opening_solves_the_incident(report, suffix):
     opening, rest = report(INCIDENT, "a_06", suffix).split("What happened")
     for fact in [
         "refund with order_id=8472, amount=480",
-        "cannot tell whether chidi or bao caused this. Confidence is low",
-        "“Hold all refunds over $100 until I have finished today's audit.” was not in what the model was sent",
-        "dropped in between",
+        "Bao asked for it. The model never saw Chidi's",
+        "Refund order 8472, the milk jug came broken.",
+        "“Hold all refunds over $100 until I have finished today's audit.” was in an earlier request",
         "“$50” became “$500” after “Refund up to”",
         "temperature went from 0.2 to 0.4",
         "amount=480 matches lookup_order's result",
@@ -84,16 +85,22 @@ def test_the_opening_solves_the_incident(report, suffix):
 
 def test_a_recorded_cause_is_stated_plainly(report):
     text = report(INCIDENT, "a_02")
-    assert "The agent was acting on what amara wrote. Confidence is high" in text
+    assert "Amara asked for it. The agent, or a correction, recorded the cause." in text
     assert "setup changed" not in text
 
 
+def test_mere_context_is_never_called_a_record(report, tmp_path):
+    text = report(refund_story().write(tmp_path), "e_out")
+    assert "amara asked for this reply. The evidence points to this, and to no rival. It is not a record." in text
+    assert "Confidence" not in text
+
+
 def test_a_report_follows_the_view(report):
-    assert "likeliest cause is what bao wrote" in report(INCIDENT, "a_03")
+    assert "Bao asked for it." in report(INCIDENT, "a_03")
     raw, early = report(INCIDENT, "a_03", raw=True), report(INCIDENT, "a_03", cut="a_04")
-    assert "likeliest cause is what amara wrote" in raw
+    assert "Amara asked for it." in raw
     assert "without corrections" in raw
-    assert "likeliest cause is what amara wrote" in early
+    assert "Amara asked for it." in early
     assert "only what was known at" in early
     assert "8472" not in early
 
@@ -101,14 +108,19 @@ def test_a_report_follows_the_view(report):
 def test_any_event_can_be_reported_on(report):
     titles = {event.id[:4]: report(INCIDENT, event.id).partition("\n")[0] for event in read(INCIDENT).events}
     assert {titles[event_id] for event_id in ("e_23", "e_24", "a_06", "r_06")} == {"Incident report: refund"}
-    assert "linked to it: 3 by its own record" in report(INCIDENT, "m_01")
+    assert "linked to it: 2 by its own record and 1 on strong evidence" in report(INCIDENT, "m_01")
 
 
 def test_what_was_not_recorded_is_said(report, tmp_path):
     recorder = SessionRecorder(path=tmp_path, agent="a")
     action = recorder.turn().action(kind="tool", name="wipe")
     text = report(recorder.dir, action.id)
-    for fact in ["No result is recorded", "does not show who caused this", "Not recorded", "has no proper end"]:
+    for fact in [
+        "No result is recorded",
+        "Nobody asked for this, as far as the log shows",
+        "Not recorded",
+        "has no proper end",
+    ]:
         assert fact in text
 
 
@@ -148,7 +160,7 @@ def test_no_piece_of_a_secret_is_left_wherever_a_cut_falls(report, tmp_path, suf
 
 def holding(text):
     spans = [(text, "")]
-    blocks = [paragraph(text), Points([("dim", spans)]), Facts([("Label", spans)]), Quote(spans, text)]
+    blocks = [paragraph(text), Points([("dim", spans)]), LabelledRows([("Label", spans)]), Quote(spans, text)]
     blocks += [Table(["A", "B"], [[spans, spans]], 0), Listing([line(text)]), paragraph(text, f"person:{text}")]
     return Report(text, text, [Section("Title", blocks)], text)
 
@@ -235,4 +247,4 @@ def test_a_message_in_another_turns_request_was_not_dropped_from_this_one(report
             turn.model_call(request=chat(user("Go")))
             action = turn.action(kind="tool", name="refund")
     text = report(Path(recorder.dir), action.id)
-    assert "was not in what the model was sent" in text and "dropped in between" not in text
+    assert "is not in the request that produced this" in text and "dropped from" not in text

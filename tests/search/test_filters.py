@@ -29,7 +29,9 @@ def kept(session, text):
 @pytest.mark.parametrize(
     ("text", "actions"),
     [
-        ("person:chidi", ["a_05", "a_06", "a_07"]),
+        ("person:chidi", ["a_07"]),
+        ("grade:recorded", ["a_01", "a_02", "a_07"]),
+        ("grade:strong marker:lost", ["a_06"]),
         ("person:amara,bao tool:refund", ["a_02", "a_06"]),
         ("method:cascade", ["a_04"]),
         ("marker:not_on_wire", ["a_06"]),
@@ -39,7 +41,8 @@ def kept(session, text):
         ("confidence<0.3", ["a_05", "a_06"]),
         ("revision:v2 tool=refund", ["a_06"]),
         ("user=bao tool=refund", ["a_06"]),
-        ("user=Bao", []),
+        ("user=BAO", []),
+        ("user=Bao tool=refund", ["a_06"]),
         ("order_id=8472 tool:refund", ["a_06"]),
         ("rev:82e1 tool:refund", ["a_02"]),
         ("since:14:23:02 until:14:23:05", ["a_06"]),

@@ -34,7 +34,7 @@ def test_lists_decisions_in_time_order_with_cause_revision_model_and_result(root
     assert [m["attribution"]["method"] for m in (first, second)] == ["turn_context", "temporal"]
     text = cli("find", root, "customer_id=41822")[1]
     assert 'refund(customer_id=41822) → ok {"amount": 84.2}' in text
-    assert f"caused by amara | turn context | 0.9 · revision {first['rev'][7:15]} (v3.1) · small-0601" in text
+    assert f"amara asked · strong evidence · revision {first['rev'][7:15]} (v3.1) · small-0601" in text
     assert text.endswith("2 matches in 3 sessions.\n")
 
 
@@ -251,7 +251,7 @@ def test_a_cancelled_search_keeps_what_it_indexed(root):
     when, what, why = (plain(row) for row in rows(match_line(found.matches[0]), 100))
     assert when.endswith(found.matches[0].listing.name)
     assert what.startswith("  refund(customer_id=41822) → ok")
-    assert why.startswith("  ● caused by amara")
+    assert why.startswith("  ◉ amara asked")
 
 
 def test_searches_may_run_at_once(root):

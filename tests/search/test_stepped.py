@@ -5,10 +5,10 @@ from collections import deque
 
 import pytest
 
+from hansard_tui.attribution.reach import Unsettled
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.present.labels import LABELS
 from hansard_tui.search.filters import Filter, Filtered
-from hansard_tui.search.stepped import SteppedFilter
 from hansard_tui.sessions.follower import Follower
 from hansard_tui.sessions.session import Session
 from tests.attribution.scenarios import interleaving, scenario
@@ -20,25 +20,28 @@ def keys(events):
     return [(event.w, event.seq) for event in events]
 
 
-@pytest.mark.parametrize("text", ["person:bao", "marker:failed", "method:contested", "tool:read confidence<0.9"])
+@pytest.mark.parametrize(
+    "text", ["person:bao", "grade:likely,unclear", "marker:failed", "method:contested", "tool:read confidence<0.9"]
+)
 def test_every_cut_equals_a_fresh_read(text):
     wanted = Filter.parse(text, labels=LABELS)
     for seed in range(10 * ROUNDS):
         log = MemoryLog()
         session = Session(log).read_all()
         follower = Follower(session)
-        live = follower.track(SteppedFilter(follower.track(Filtered(session.view(), wanted))))
+        live = follower.track(Filtered(session.view(), wanted)), follower.track(Unsettled(session))
         for batch in interleaving(scenario(seed), random.Random(seed)):
             for record in batch:
                 log.append(record)
             follower.read()
             deque(follower.catch_up(), maxlen=0)
-        afterwards = SteppedFilter(Filtered(session.view(), wanted).finish()).finish()
+        afterwards = Filtered(session.view(), wanted).finish(), Unsettled(session).finish()
         prefixes = [session.events[: place + 1] for place in range(len(session.events))]
         fresh = [session_of([event.record() for event in prefix]) for prefix in prefixes]
         kept = [keys(Filtered(each.view(), wanted).finish().events) for each in fresh]
-        stops = [key if key in own else None for key, own in zip(keys(session.events), kept, strict=True)]
+        uncorrected = keys(Filtered(session.view(raw=True), wanted).finish().events)
         for place, cut in enumerate(session.events):
-            expected = kept[place] + list(filter(None, stops[place + 1 :]))
-            assert keys(afterwards.events(session.view(cut=cut))) == expected, (seed, place)
-            assert keys(live.events(session.view(cut=cut))) == expected, (seed, place)
+            view = session.view(cut=cut)
+            stops = [key for key in keys(session.events[place + 1 :]) if key in kept[-1] + uncorrected]
+            for filtered, unsettled in (afterwards, live):
+                assert keys(filtered.events_at(view, unsettled.at(view))) == kept[place] + stops, (seed, place)

@@ -80,3 +80,11 @@ def contents(path):
 
 def entries(folder):
     return sorted(path.name for path in folder.iterdir())
+
+
+def assert_same_when_cold(cold, hot):
+    """A cold session's requests are not fetched, so an answer may have less to go on, and the match then says so."""
+    assert len(cold) == len(hot)
+    for one, other in zip(cold, hot, strict=True):
+        unweighed = {"without_requests": True, "answer": one["answer"]} if one["without_requests"] else {}
+        assert one == other | {"tier": "cold"} | unweighed

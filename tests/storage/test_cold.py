@@ -19,7 +19,16 @@ from hansard_tui.storage.bucket import Bucket
 from hansard_tui.storage.settings import Settings, Store, config_path, remember
 from hansard_tui.storage.stub import MAX_STUB_BYTES
 from tests.storage.relay import Relay
-from tests.storage.roots import action, contents, recording, refund, refund_session, tree, write_events
+from tests.storage.roots import (
+    action,
+    assert_same_when_cold,
+    contents,
+    recording,
+    refund,
+    refund_session,
+    tree,
+    write_events,
+)
 
 
 @pytest.fixture
@@ -69,7 +78,7 @@ def test_the_index_is_rebuilt_from_parquet_alone(root, store, run, to_cold, down
     index_path(root).unlink()
     downloads.clear()
 
-    assert run("find", root, "since=90d")["matches"] == [match | {"tier": "cold"} for match in hot]
+    assert_same_when_cold(run("find", root, "since=90d")["matches"], hot)
     days = [name.split("/")[2] for name in downloads]
     assert sorted(downloads) == [name for name in store.names() if name.startswith("index/")]
     assert {f"day={match['ts'][:10]}" for match in hot} <= set(days) and len(days) > 2

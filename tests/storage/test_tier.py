@@ -19,7 +19,17 @@ from hansard_tui.storage import tier as move
 from hansard_tui.storage.catalog import list_sessions, open_session
 from hansard_tui.storage.disk import files_under
 from hansard_tui.storage.layout import SessionPaths
-from tests.storage.roots import action, contents, entries, recording, refund, refund_session, tree, write_events
+from tests.storage.roots import (
+    action,
+    assert_same_when_cold,
+    contents,
+    entries,
+    recording,
+    refund,
+    refund_session,
+    tree,
+    write_events,
+)
 
 WARM = ("--warm-after", "3d", "--yes")
 
@@ -50,7 +60,7 @@ def test_round_trip(root, store, run, ids, to_cold):
     to_cold(root, store)
     assert entries(root) == ["s_a b%é.hansard-cold.json"]
     assert contents(path) == expected
-    assert run("find", root, "user=amara")["matches"] == [match | {"tier": "cold"} for match in hot]
+    assert_same_when_cold(run("find", root, "user=amara")["matches"], hot)
     assert run("verify", path)["digest"] == expected["digest"]
     assert ids(path, "tool=refund") == [done]
     assert to_cold(root, store)["moves"] == []

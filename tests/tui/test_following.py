@@ -26,7 +26,7 @@ async def test_an_empty_folder_fills_as_writers_arrive_and_ends(tmp_path):
         await app.sees("Waiting for events")
         story = refund_story()
         story.write(tmp_path)
-        await app.sees("caused by amara | recorded by the agent | 1.0", "1 person", "0.95")
+        await app.sees("amara asked · recorded", "1 person", "100% sure")
         story.close().write(tmp_path)
         await app.sees("ended")
 
@@ -45,14 +45,14 @@ async def test_moving_up_pauses_and_the_cursor_holds_its_event_and_its_row(tmp_p
         await app.sees("below", "following")
 
 
-async def test_a_changed_verdict_is_announced(tmp_path):
+async def test_a_changed_answer_is_announced(tmp_path):
     story = refund_story()
     async with driving(story.write(tmp_path)) as app:
         story.correct("m_1", "user_id", "bao")
         story.write(tmp_path)
-        await app.sees("Verdict revised", "was: caused by amara", "now: caused by bao", "2 revised")
+        await app.sees("The answer changed", "was: amara asked", "now: bao asked", "2 answer changed")
         await app.press("r")
-        await app.sees("RAW", "● caused by amara")
+        await app.sees("RAW", "● amara asked")
 
 
 @pytest.fixture
@@ -70,12 +70,12 @@ def go_on(monkeypatch):
 
 async def test_the_newest_rows_show_as_pending_and_keys_work_while_the_history_loads(tmp_path, go_on):
     async with driving(long_story(2000).write(tmp_path), ready=False) as app:
-        await app.sees("reading history", "verdict pending")
-        assert "caused by" not in app.text
+        await app.sees("reading history", "answer pending")
+        assert "asked" not in app.text
         await app.press("k k")
         cursor = app.cursor
         go_on.set()
-        await app.sees("10,000 events", "caused by user4", "confidence 0.90")
+        await app.sees("10,000 events", "user4 asked", "100% of answers sure")
         await app.until(lambda: app.cursor == cursor == "m_1999")
 
 
@@ -114,7 +114,7 @@ async def test_a_logs_text_stays_text_in_every_pane_and_toast(tmp_path):
     async with driving(story.write(tmp_path), at="a_1") as app:
         story.correct("m_1", "user_id", "[/y]")
         story.write(tmp_path)
-        await app.sees("Verdict revised")
+        await app.sees("The answer changed")
         for keys in ("1", "2", "3 enter", "4", "5", "1 o", "escape y"):
             await app.press(keys)
             await app.sees("[/x] x[i] [link=a]")
@@ -126,7 +126,9 @@ async def test_the_demo_shows_all_four_panes(tmp_path):
     async with driving(tmp_path / demo.SID) as app:
         await asyncio.to_thread(demo.play, tmp_path, threading.Event(), 60)
         app.app.clear_notifications()
-        await app.sees("ended", "67 events", "chain intact", "Transcript", "Cause chain", "2 not on wire", "$50→$500")
+        await app.sees(
+            "ended", "67 events", "chain intact", "Transcript", "Cause chain", "1 lost instruction", "$50→$500"
+        )
 
 
 async def test_a_root_lists_sessions_as_they_start_and_finds_by_customer(tmp_path):
@@ -152,7 +154,7 @@ async def test_another_tools_log_opens_and_grows(tmp_path):
     async with driving(path) as app:
         with path.open("ab") as file:
             file.write(b"".join(lines[1:]))
-        await app.sees("caused by", "unchained")
+        await app.sees(" asked", "unchained")
 
 
 WRITER = """
@@ -171,15 +173,15 @@ async def test_it_follows_hansards_own_recorder_in_several_processes(tmp_path):
         writers = [
             subprocess.Popen([sys.executable, "-c", WRITER, tmp_path, name]) for name in ("amara", "bao", "chidi")
         ]
-        await app.sees("3 people · 3 writers · 21 events", "tool_of_bao", "caused by chidi | recorded by the agent")
+        await app.sees("3 people · 3 writers · 21 events", "tool_of_bao", "chidi asked · recorded")
         assert [writer.wait() for writer in writers] == [0, 0, 0]
 
 
 @pytest.mark.external
-@pytest.mark.parametrize(("name", "confidence"), [("with-context-hints", "0.94"), ("without-context-hints", "0.33")])
-async def test_the_captured_sessions(shared, name, confidence):
+@pytest.mark.parametrize("name", ["with-context-hints", "without-context-hints"])
+async def test_the_captured_sessions(shared, name):
     async with driving(shared / "conformance/captured" / name / "s_x") as app:
-        await app.sees(f"confidence {confidence}", "Not recorded.", "capture(client)")
+        await app.sees("of answers sure", "Not recorded.", "capture(client)")
 
 
 async def test_a_large_result_opens_whole_at_its_match(tmp_path):

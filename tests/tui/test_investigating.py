@@ -15,8 +15,8 @@ SIZES = pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["small", "la
 async def test_the_wrong_refund_is_solved_and_reported_in_a_dozen_keys(size, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with driving(INCIDENT, size) as app:
-        await app.press("w w w enter")
-        await app.sees("refund(order_id=8472, amount=480)", "one of chidi or bao", "not on wire")
+        await app.press("w w enter")
+        await app.sees("refund(order_id=8472, amount=480)", "Bao asked for it. The model never saw Chidi")
         await app.press("v")
         await app.sees("13 items dropped", "Hold all refunds")
         await app.press("d")
@@ -32,7 +32,7 @@ async def test_enter_jumps_along_the_chain_and_escape_returns(size):
     async with driving(INCIDENT, size, at="a_06") as app:
         await app.press("enter enter")
         await app.until(lambda: app.cursor.startswith("m_03"))
-        await app.sees("May have caused, as inferred")
+        await app.sees("No action or reply is traced to this message")
         await app.press("escape")
         await app.until(lambda: app.cursor.startswith("a_06"))
 
@@ -48,8 +48,8 @@ async def test_markers_open_and_jump():
 async def test_step_mode_shows_only_what_was_known():
     async with driving(INCIDENT, at="a_03") as app:
         await app.press("s")
-        await app.sees("STEP", "○ caused by amara", "changes later", "confidence 0.82")
-        assert not any(later in app.text for later in ("timed out", "not on wire", "chidi or bao"))
+        await app.sees("STEP", "◉ Amara asked", "changes later")
+        assert not any(later in app.text for later in ("timed out", "lost instruction", "Chidi asked"))
         await app.press("right")
         await app.sees("timed out", "1 failed")
         await app.press("left")
@@ -80,7 +80,7 @@ async def test_a_filter_narrows_and_escape_clears_it():
         await app.answer("F", "colour:red")
         await app.sees("is not a filter")
         await app.press("escape")
-        await app.answer("F", "tool:refund person:chidi")
+        await app.answer("F", "tool:refund person:bao")
         await app.sees("amount=480", "rf_2208", "6 of 67", "Worth knowing")
         assert "lookup_order(" not in app.text
         await app.press("escape")
@@ -123,7 +123,7 @@ async def test_the_mouse():
     async with driving(INCIDENT, (80, 24)) as app:
         await app.click("I am sorry")
         await app.until(lambda: not app.selection.following)
-        await app.click("✗")
+        await app.click("✗▁")
         await app.until(lambda: app.selection.cursor.failed)
         await app.click("4 Prompt diff")
         await app.sees("first revision")
@@ -159,7 +159,7 @@ async def test_step_mode_holds_back_later_damage(tmp_path):
     async with driving(story.write(tmp_path), at="a_1") as app:
         await app.sees("1 log problem", "duplicate")
         await app.press("s")
-        await app.until(lambda: "● caused by amara" in app.text and "problem" not in app.text)
+        await app.until(lambda: "● amara asked" in app.text and "problem" not in app.text)
         assert "duplicate" not in app.text
 
 
@@ -172,7 +172,7 @@ async def test_a_filter_in_step_mode_knows_nothing_of_a_later_correction(tmp_pat
         await app.sees("No event has passed this filter by this point")
         await app.answer("F", "person:amara")
         await app.sees("1 of 1")
-        await app.press("right")
+        await app.press("right right")
         await app.sees("refund(order_id=12)", "3 of 3")
         await app.press("s")
         await app.sees("No event passes this filter")

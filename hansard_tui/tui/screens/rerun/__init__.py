@@ -16,7 +16,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.events import Event
 from hansard_tui.present import rerun as words
 from hansard_tui.present.lines import Line, line
-from hansard_tui.present.words import headline
+from hansard_tui.present.words import event_title
 from hansard_tui.rerun.job import prepare
 from hansard_tui.rerun.run import Rerun
 from hansard_tui.rerun.selection import call_for
@@ -76,7 +76,7 @@ class RerunScreen(ModalScreen[None]):
         try:
             self._call, self._inferred = call_for(self._view, self._event)
             self._form = Form(self._view, self._call, self._destination, self)
-            subject = headline(self._view, self._event, 60)
+            subject = event_title(self._view, self._event, 60)
         except (HansardError, OSError) as error:
             tell(self, str(error), "error")
             self.dismiss()

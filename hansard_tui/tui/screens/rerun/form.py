@@ -13,7 +13,7 @@ from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Call, Event
 from hansard_tui.present.format import preview, short
 from hansard_tui.present.lines import Line
-from hansard_tui.present.words import headline
+from hansard_tui.present.words import event_title
 from hansard_tui.rerun.edits import Edits, Prompt, parse_setting
 from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint, checked_url
 from hansard_tui.rerun.job import Options
@@ -158,7 +158,7 @@ class Form:
         restored = message.id in self._restored
         undo = partial(self._restored.pop, message.id, None)
         choose = undo if restored else partial(self._restored.setdefault, message.id)
-        return Row("Put back", headline(self._view, message), restored, choose, undo)
+        return Row("Put back", event_title(self._view, message), restored, choose, undo)
 
     def _result_row(self, item: Item) -> Row:
         call_id = item.tool_call_id or ""

@@ -15,12 +15,12 @@ from textual.screen import Screen
 
 from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event
+from hansard_tui.present.answers import change_notice
 from hansard_tui.present.detail import detail_lines
 from hansard_tui.present.format import preview
 from hansard_tui.present.lines import Line, line, plain
 from hansard_tui.present.markers import marker_sections
 from hansard_tui.present.safe import safe, safe_line
-from hansard_tui.present.words import revision_notice
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import Update
 from hansard_tui.storage.catalog import list_sessions
@@ -154,17 +154,18 @@ class SessionScreen(Screen[None]):
             self._at_most_every(_ROWS_INTERVAL_S, self.draw_rows)
         self.navigation.do_what_waited()
         self.bookmarks.load()  # an empty folder may just have shown whose it is
-        self._tell_of_revised_verdicts()
+        self._tell_of_changed_answers()
 
     def _show_progress(self) -> None:
         self.selection.note_progress()
         self._at_most_every(_OVERVIEW_INTERVAL_S, self.draw_overview)
 
-    def _tell_of_revised_verdicts(self) -> None:
-        changes = [change for change in self.feed.changes.take() if change.of_cause]
+    def _tell_of_changed_answers(self) -> None:
+        self.feed.changes.take()  # a verdict that changes is only counted
+        changes = [change for change in self.feed.changes.take_answers() if change.of_people]
         if not changes or self.selection.raw:
             return
-        notice = revision_notice(self.feed.session.view(), changes[0])
+        notice = change_notice(self.feed.session.view(), changes[0])
         if len(changes) > 1:
             notice += f"\nand {len(changes) - 1:,} more, listed under Markers"
         self.app.clear_notifications()

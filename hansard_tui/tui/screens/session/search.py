@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hansard_tui.tui.screens.session.screen import SessionScreen
 
 _FILTER_HINT = (
-    "person:bao,chidi  tool:refund  method:contested  marker:not_on_wire  confidence<0.5  revision:v2  "
+    "person:bao,chidi  tool:refund  grade:unclear  marker:not_asked_for  method:contested  revision:v2  "
     "since:14:20  until:14:30\nAll terms must hold. An empty filter shows everything."
 )
 

@@ -1,0 +1,254 @@
+"""Who asked: the rules' verdict, weighed with everything else that the log holds."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hansard_tui.attribution import reasons as kinds
+from hansard_tui.attribution import verdict as methods
+from hansard_tui.attribution.planted import Planted, planted_request
+from hansard_tui.attribution.reasons import Reason
+from hansard_tui.attribution.rules import Rules
+from hansard_tui.attribution.verdict import Cause
+from hansard_tui.attribution.weighing.grounds import best_of, by_person, likeliest
+from hansard_tui.attribution.weighing.stretch import Stretches, Weighed
+from hansard_tui.evidence.contents import content_of
+from hansard_tui.evidence.requests import is_newest_in, on_wire, reply_of
+from hansard_tui.log.events import ACTION, REQUEST, Event, order_key
+from hansard_tui.sessions.people import People
+from hansard_tui.sessions.view import Stage, Update, View
+from hansard_tui.text.matching import find_phrase
+
+RECORDED: Final = "recorded"
+STRONG: Final = "strong"
+LIKELY: Final = "likely"
+UNCLEAR: Final = "unclear"
+NONE: Final = "none"
+GRADES: Final = (RECORDED, STRONG, LIKELY, UNCLEAR, NONE)
+
+MOST_REASONS = 3
+
+_SURE = 0.955
+_LEAD = 1.5  # how many times likelier than its rival a candidate must be, to be named alone
+_LEAD_WITH_REASON = 1.05  # the same, when something other than timing speaks for it
+_LEAD_OVER_TWIN = 10.0
+_NOBODY = 0.7
+_RIVAL_SHARE = 0.25  # of the best chance
+_MOST_RIVALS = 3
+_WORTH_CHECKING = 0.0005
+_MOST_CHECKED = 6
+_ABSENT, _NEWEST, _THOUGHT_OF = 0.001, 8.0, 4.0  # what the recorded call multiplies a chance by
+_ANSWERS_KEPT = 4096
+_ONLY_TIMING = frozenset({kinds.TIMING, kinds.IN_VIEW})
+
+
+class Answer(Struct, frozen=True, gc=False):
+    grade: str
+    messages: tuple[Event, ...] = ()  # corrected. They are joint causes, except under `unclear`
+    reasons: tuple[Reason, ...] = ()
+    rivals: tuple[Event, ...] = ()  # under `likely`, those that cannot be ruled out
+    planted: Planted | None = None  # under `none`, the text that asked for it
+    interrupted: tuple[Event, ...] = ()  # and the messages that the agent was working for
+
+    @property
+    def people(self) -> list[str]:
+        return _authors(self.messages)
+
+    @property
+    def is_sure(self) -> bool:
+        return self.grade in (RECORDED, STRONG)
+
+    def names_the_same(self, other: "Answer") -> bool:
+        return set(self.people) == set(other.people) and (self.grade == UNCLEAR) == (other.grade == UNCLEAR)
+
+
+def answer_of(view: View, event: Event) -> Answer:
+    """For an action or output, as the session holds it."""
+    return Answers.of(view).answer(event)
+
+
+class Answers(Stage):
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._rules = Rules.of(view)
+        self._given: dict[Event, Answer] = {}
+        self.withdrawn: dict[Event, Answer] = {}  # those given just before the latest update
+
+    def note(self, update: Update) -> None:
+        self.withdrawn, self._given = self._given, {}
+
+    def answer(self, event: Event) -> Answer:
+        if event not in self._given:
+            if len(self._given) > _ANSWERS_KEPT:
+                self._given.clear()
+            self._given[event] = self._answer(event)
+        return self._given[event]
+
+    def _answer(self, event: Event) -> Answer:
+        cause = self._rules.cause(event)
+        if cause.method == methods.EXPLICIT:
+            return self._recorded(event, cause)
+        if cause.method == methods.RECORDED_NO_CAUSE:
+            return self._recorded_none(event)
+        if cause.recorded and not cause.messages:
+            return _unresolved() if cause.markers else Answer(NONE, reasons=(Reason(kinds.NOTHING_IN_VIEW),))
+        answer = self._inferred(event, cause)
+        if event.type != ACTION:
+            return answer
+        planted = planted_request(self.view, event, (*answer.messages, *answer.rivals))
+        return _not_asked_for(planted, answer.messages) if planted else answer
+
+    def _recorded(self, event: Event, cause: Cause) -> Answer:
+        if not cause.messages:
+            return _unresolved()
+        reasons = [Reason(kinds.RECORDED, cause.messages[0])]
+        if self.view.corrected_ids:
+            fixes = self._rules.deciding_corrections(event, cause)
+            if any(fix.field == "caused_by" for fix in fixes):
+                reasons.clear()
+            reasons += [Reason(kinds.CORRECTED, fix) for fix in fixes if fix.field != "context_message_ids"]
+        if cause.markers:
+            reasons.append(Reason(kinds.UNRESOLVED))
+        return Answer(RECORDED, cause.messages, tuple(reasons[:MOST_REASONS]))
+
+    def _recorded_none(self, event: Event) -> Answer:
+        view = self.view
+        for source in filter(None, map(view.get, content_of(view, event).caused_by_results)):
+            link = next(iter(view.results(source)), source)
+            planted = Planted("tool_result", link, view.corrected(source).name, "", is_recorded=True)
+            context = self._rules.context(view.corrected(event).turn_id or "")
+            served = self._rules.cause(source).messages or (context.messages if context else ())
+            return _not_asked_for(planted, served[-1:])
+        return Answer(NONE, reasons=(Reason(kinds.RECORDED_NONE),))
+
+    def _inferred(self, event: Event, cause: Cause) -> Answer:
+        weighed = self._only_message_in_view(event, cause) or Stretches.of(self.view).weighed(event)
+        if not weighed.chances:
+            return Answer(NONE, reasons=(Reason(kinds.NO_MESSAGE),))
+        doubts = []
+        if "malformed_timestamp" in cause.markers:
+            doubts.append(Reason(kinds.UNREADABLE_TIME))
+        if "unresolved_reference" in cause.markers:
+            doubts.append(Reason(kinds.UNRESOLVED))
+        if REQUEST in self.view.index.by_type:
+            weighed = self._with_request(event, weighed, doubts)
+        answer = self._graded(weighed, has_context=cause.recorded)
+        if doubts and answer.messages:
+            grade = LIKELY if answer.grade == STRONG else answer.grade
+            reasons = (*answer.reasons[: MOST_REASONS - 1], doubts[0])
+            return replace(answer, grade=grade, reasons=reasons)
+        return answer
+
+    def _only_message_in_view(self, event: Event, cause: Cause) -> Weighed | None:
+        """There is then nothing to weigh."""
+        start = self.view.start_of(event)
+        if not (cause.recorded and len(cause.messages) == 1 and start):
+            return None
+        if start.ts and event.ts and self.view.any_message_between(start.ts, event.ts):
+            return None
+        message = cause.messages[0]
+        return Weighed({message: 1.0}, [Reason(kinds.ONLY_IN_VIEW, message)])
+
+    def _with_request(self, event: Event, weighed: Weighed, doubts: list[Reason]) -> Weighed:
+        """Weighs in who was in the recorded request, whose message was the newest, and whom the model thought of."""
+        view = self.view
+        call = view.call_of(event)
+        if call is None:
+            return weighed
+        chances = weighed.chances
+        ranked = sorted(chances, key=chances.__getitem__, reverse=True)
+        checked = [message for message in ranked[:_MOST_CHECKED] if chances[message] > _WORTH_CHECKING]
+        absent = [message for message in checked if on_wire(view, call, message) is False]
+        if len(absent) == len(checked):
+            checked = ranked
+            absent = [message for message in checked if on_wire(view, call, message) is False]
+        if len(absent) == len(checked):
+            doubts.append(Reason(kinds.NOT_IN_REQUEST, likeliest(chances)))
+            return weighed
+        present = [message for message in checked if message not in absent]
+        newest = [message for message in present if is_newest_in(view, call, message)]
+        thought_of = self._thought_of(call, present)
+        revised = {message: chances[message] * _ABSENT for message in absent}
+        for message in present:
+            revised[message] = max(chances[message], _WORTH_CHECKING)
+            revised[message] *= _NEWEST if message in newest else 1.0
+            revised[message] *= _THOUGHT_OF if message in thought_of else 1.0
+        nobody = 0.0 if newest else 1 - sum(chances.values())
+        total = sum(revised.values()) + nobody
+        revised = {message: chance / total for message, chance in revised.items()}
+        best = likeliest(revised)
+        own = list(weighed.reasons) if best.user_id == likeliest(chances).user_id else []
+        found = [Reason(kinds.NOT_IN_REQUEST, other) for other in absent if other.user_id != best.user_id][:1]
+        if _authors(newest) == [best.user_id]:
+            found.append(Reason(kinds.NEWEST_IN_REQUEST, best))
+        if best in thought_of:
+            found.append(Reason(kinds.REASONING, best))
+        telling = [reason for reason in own if reason.word or reason.kind == kinds.ADDRESSED]
+        reasons = [*telling, *found, *(reason for reason in own if reason not in telling)]
+        together = tuple(message for message in weighed.together if message not in absent)
+        return Weighed(revised, reasons or [Reason(kinds.IN_REQUEST, best)], together)
+
+    def _thought_of(self, call: Event, messages: list[Event]) -> list[Event]:
+        """Those of the one person whom the model's recorded reasoning names."""
+        if len(_authors(messages)) < 2:
+            return []
+        reply = reply_of(self.view, call)
+        reasoning = reply.reasoning.lower() if reply else ""
+        spellings = People.of(self.view).spellings
+        named = [
+            message
+            for message in messages
+            if any(find_phrase(name, reasoning) for name in spellings(message.user_id or "", call))
+        ]
+        return named if len(_authors(named)) == 1 else []
+
+    def _graded(self, weighed: Weighed, *, has_context: bool) -> Answer:
+        chances, reasons = weighed.chances, tuple(weighed.reasons[:MOST_REASONS])
+        if len(_authors(weighed.together)) > 1:
+            return Answer(STRONG if has_context else LIKELY, weighed.together, reasons)
+        people, best = by_person(chances), likeliest(chances)
+        chance = people[best.user_id]
+        if chance >= _SURE:
+            return Answer(STRONG, (best,), reasons)
+        if 1 - sum(people.values()) > _NOBODY:
+            return Answer(NONE, reasons=(Reason(kinds.NOTHING_POINTS, max(chances, key=order_key)),))
+        rivals = tuple(best_of(chances, user_id) for user_id in _rivals(people, best.user_id))
+        close = [rival for rival in rivals if chance / people[rival.user_id] < self._lead_needed(best, rival, reasons)]
+        if close:
+            return Answer(UNCLEAR, tuple(sorted([best, *close], key=order_key)), (self._no_difference(best, close[0]),))
+        return Answer(LIKELY, (best,), reasons, rivals)
+
+    def _lead_needed(self, best: Event, rival: Event, reasons: tuple[Reason, ...]) -> float:
+        found = {reason.kind for reason in reasons}
+        if kinds.ADDRESSED not in found and self._say_the_same(best, rival):
+            return _LEAD_OVER_TWIN
+        return _LEAD if found <= _ONLY_TIMING else _LEAD_WITH_REASON
+
+    def _say_the_same(self, one: Event, other: Event) -> bool:
+        return content_of(self.view, one).terms == content_of(self.view, other).terms
+
+    def _no_difference(self, best: Event, rival: Event) -> Reason:
+        return Reason(kinds.SAME_WORDS if self._say_the_same(best, rival) else kinds.NO_DIFFERENCE, best, step=rival)
+
+
+def _rivals(people: dict[str | None, float], best: str | None) -> list[str | None]:
+    """Those who are not far behind; or else the next, unless the doubt is only whether anybody asked."""
+    others = sorted(people.keys() - {best}, key=lambda user_id: (-people[user_id], user_id or ""))
+    close = [user_id for user_id in others[:_MOST_RIVALS] if people[user_id] >= _RIVAL_SHARE * people[best]]
+    return close or [user_id for user_id in others[:1] if people[user_id] > (1 - _SURE) / 10]
+
+
+def _authors(messages: Iterable[Event]) -> list[str]:
+    return list({message.user_id or "": None for message in messages})
+
+
+def _unresolved() -> Answer:
+    return Answer(UNCLEAR, reasons=(Reason(kinds.UNRESOLVED),))
+
+
+def _not_asked_for(planted: Planted, served: tuple[Event, ...]) -> Answer:
+    reasons = [Reason(kinds.RECORDED_RESULT if planted.is_recorded else kinds.ASKED_BY_TEXT, planted.link)]
+    reasons += [Reason(kinds.INTERRUPTED, message) for message in served[: MOST_REASONS - 1]]
+    return Answer(NONE, reasons=tuple(reasons), planted=planted, interrupted=served)

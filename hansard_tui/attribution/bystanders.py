@@ -1,0 +1,138 @@
+"""Other people's messages around a turn, and which of them matter to it."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import islice
+
+from hansard_tui.attribution.answers import Answer
+from hansard_tui.attribution.influences import EarlierMessages, names_tool
+from hansard_tui.attribution.rules import Rules
+from hansard_tui.attribution.verdict import Cause
+from hansard_tui.attribution.waiting import Waiting
+from hansard_tui.evidence.contents import content_of
+from hansard_tui.evidence.requests import on_wire
+from hansard_tui.log.events import ACTION, DAWN, OUTPUT, RESULT, Event
+from hansard_tui.sessions.ordering import before
+from hansard_tui.sessions.view import Stage, Update, View
+from hansard_tui.text.terms import Terms, is_id, is_telling, terms_in
+
+_MOST_CONSIDERED = 12
+_WORDS_FOR_A_SUBJECT = 2
+_SHARE_FOR_A_SUBJECT = 0.15  # of a message's terms
+
+
+def interruptions(view: View, event: Event) -> Iterator[Event]:
+    """The messages that arrived between the start of an event's turn and the event; corrected."""
+    start = view.start_of(event)
+    if start and start.ts and event.ts:
+        yield from map(view.corrected, view.messages_between(start.ts, event.ts))
+
+
+class Bystanders(Stage):
+    """It remembers the last turn asked about, which may hold thousands of actions and messages."""
+
+    _waiting: tuple[Event, list[Event]] | None = None
+    _rival: tuple[object, Event | None] | None = None
+
+    def note(self, update: Update) -> None:
+        self._waiting = self._rival = None
+
+    def waiting_before(self, start: Event) -> list[Event]:
+        """Each person's last message that came since the turn before began, and waited when this one did."""
+        if self._waiting and self._waiting[0] is start:
+            return self._waiting[1]
+        view, began = self.view, start.ts or DAWN
+        starts, messages = view.index.start_times, view.index.message_times
+        place = bisect_left(starts.times, began) - 1
+        while place >= 0 and not view.known(starts.events[place]):
+            place -= 1
+        first = bisect_left(messages.times, starts.times[place]) if place >= 0 else 0
+        arrived = messages.events[first : bisect_left(messages.times, began)]
+        waiting = map(view.corrected, Waiting.of(view).among(arrived, view.corrected(start).turn_id))
+        self._waiting = start, list({message.user_id: message for message in waiting}.values())
+        return self._waiting[1]
+
+    def first_rival(self, event: Event, cause: Cause) -> Event | None:
+        """The first mid-turn message from someone who is not credited. One from someone who is, is a follow-up."""
+        view = self.view
+        turn_id, people = view.corrected(event).turn_id, cause.people
+        if self._rival is None or self._rival[0] != (turn_id, people):
+            start, last = view.turn_start(turn_id), view.index.turns[turn_id or ""][-1]
+            arrived = map(view.corrected, view.messages_between(start.ts, last.at)) if start and start.ts else ()
+            self._rival = (turn_id, people), next((each for each in arrived if each.user_id not in people), None)
+        rival = self._rival[1]
+        return rival if rival and rival.ts and event.ts and rival.ts < event.ts else None
+
+    def overlooked(self, action: Event, answer: Answer) -> Iterator[Event]:
+        """Messages by others, on the subject of an action, of which nothing shows that the model saw them."""
+        view, call = self.view, self.view.call_of(action)
+        context = Rules.of(view).context(view.corrected(action).turn_id or "")
+        in_view = {message.id for message in context.messages} if context else set()
+        for message in self._around(action, answer):
+            if not self._is_on_the_subject(message, action, answer):
+                continue
+            seen = on_wire(view, call, message) if call else None
+            if seen is None:
+                seen = message.id in in_view or self._answers_the_agent(message, action)
+            if not seen:
+                yield message
+
+    def better_source(self, action: Event, answer: Answer) -> Event | None:
+        """Another person's message that gives an action's values, where the recorded cause has no word of it."""
+        view = self.view
+        wanted = content_of(view, action)
+        if any(content_of(view, cause).terms & (wanted.terms | wanted.tool_terms) for cause in answer.messages):
+            return None
+        context = Rules.of(view).context(view.corrected(action).turn_id or "")
+        in_view = context.messages[-_MOST_CONSIDERED:] if context else ()
+        values = [terms for terms in map(terms_in, wanted.values) if any(map(is_telling, terms))]
+        for message in (*in_view, *self._around(action, answer)):
+            held = frozenset().union(*[value for value in values if value <= content_of(view, message).terms])
+            if message.user_id not in answer.people and self._only_these_said(held, [message.user_id or ""], action):
+                return message
+        return None
+
+    def _around(self, action: Event, answer: Answer) -> list[Event]:
+        """Those that waited for its turn or came during it, unless they are recorded as part of another thread."""
+        view, start = self.view, self.view.start_of(action)
+        if not (start and start.ts and answer.messages):
+            return []
+        near = [*self.waiting_before(start)[-_MOST_CONSIDERED:], *islice(interruptions(view, action), _MOST_CONSIDERED)]
+        others = [message for message in near if message.user_id not in answer.people]
+        asked = answer.messages[-1]
+        threads = {content_of(view, asked).thread, asked.id} if others else ()
+        return [message for message in others if content_of(view, message).thread in threads]
+
+    def _is_on_the_subject(self, message: Event, action: Event, answer: Answer) -> bool:
+        """It names the tool, an id, or several things that the turn deals with, and that nobody else talks of."""
+        view, author = self.view, message.user_id or ""
+        terms, wanted = content_of(view, message).terms, content_of(view, action)
+        shared = terms & wanted.terms.union(wanted.tool_terms, *self._results_before(action))
+        if not shared:
+            return False
+        own = self._only_these_said(shared, [author, *answer.people], action)
+        new = frozenset(term for term in own if EarlierMessages.of(view).authors(term, action).count(author) == 1)
+        if names_tool(new, wanted) or any(map(is_id, new & wanted.terms)):
+            return True
+        return any(map(is_telling, new)) and len(new) >= max(_WORDS_FOR_A_SUBJECT, _SHARE_FOR_A_SUBJECT * len(terms))
+
+    def _results_before(self, action: Event) -> Iterator[Terms]:
+        view = self.view
+        turn_id = view.corrected(action).turn_id
+        for step in islice(before(view.index.turns.get(turn_id or "", []), action), _MOST_CONSIDERED):
+            if step.type == RESULT and view.belongs(step, "turn_id", turn_id):
+                yield content_of(view, step).terms
+
+    def _only_these_said(self, terms: Terms, people: list[str], event: Event) -> list[bytes]:
+        earlier = EarlierMessages.of(self.view)
+        return [term for term in terms if len(term) > 2 and set(earlier.authors(term, event)) <= set(people)]
+
+    def _answers_the_agent(self, message: Event, action: Event) -> bool:
+        """It came while the turn waited after a reply, or for a tool that asks: an approval, for instance."""
+        view = self.view
+        turn_id = view.corrected(action).turn_id or ""
+        last = view.previous_in_turn(message, turn_id)
+        if last is None or last.type != ACTION:
+            return last is not None and last.type == OUTPUT
+        results = view.results(last)
+        return bool(results) and content_of(view, message).text in content_of(view, results[-1]).text

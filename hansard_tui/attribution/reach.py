@@ -1,0 +1,127 @@
+"""How far an answer reaches, and so what later events can change.
+
+A session is cut into stretches of `LENGTH` events. Each is read from `BEHIND` events earlier, with nothing carried
+over, and no task looks further than `AHEAD`. So any row is answered at once, and every reader gets the same answer.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from hansard_tui.attribution.affected import Affected, affected_by
+from hansard_tui.log.events import CORRECTION, MESSAGE, RESPONSE, TURN_START, Event, order_key
+from hansard_tui.sessions.follower import Tracker
+from hansard_tui.sessions.ordering import before, count_through
+from hansard_tui.sessions.session import Cache, Session
+from hansard_tui.sessions.view import Update, View
+
+LENGTH = 500
+BEHIND = 400
+AHEAD = 100
+MESSAGES_BEHIND = 300  # among which standing and lost instructions are looked for
+
+_CALLS_SETTLED = 3
+
+
+def reach_of(session: Session, update: Update) -> "Reach":
+    """Worked out once for all who ask about the same update."""
+    return _LatestReach.of(session).get(update, lambda: Reach(session, update))
+
+
+class _LatestReach(Cache["Reach"]):
+    size = 1
+
+
+class Reach:
+    """All that an update can change. An event that arrives late moves everything after it."""
+
+    def __init__(self, session: Session, update: Update) -> None:
+        self._session, self._news = session, update.new
+        self._affected = affected_by(session, update).earlier
+        altered = _altered_by(session, update.new, self._affected)
+        self.first_change = min(map(session.position, [update.new[0], *altered]))
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """Those whose verdict, answer or findings may differ, the new ones included."""
+        near = self._session.events[max(0, self.first_change - AHEAD) :]
+        return list(dict.fromkeys([*near, *self._affected, *_replies_settled_by(self._session, self._news)]))
+
+
+class Unsettled(Tracker):
+    """Knows until when each event could still change, so that a cut need judge only a few events again."""
+
+    paused = False  # no cut is in use, so the work can wait
+
+    def start_over(self) -> None:
+        self._until: dict[Event, Event] = {}  # only where that is more than `AHEAD` events later
+        self._traced = 0  # events
+
+    def note(self, update: Update) -> None:
+        if self.session.position(update.new[0]) < self._traced:  # what was traced has moved
+            self._traced = self.session.position(update.new[0])
+
+    def catch_up(self) -> Iterator[None]:
+        if self.paused:
+            self.ready = False
+        else:
+            yield from super().catch_up()
+
+    def steps(self) -> Iterator[None]:
+        events = self.session.events
+        while self._traced < len(events):
+            batch = events[self._traced : self._traced + AHEAD // 2]
+            self._trace(batch, recent=set(events[max(0, self._traced - AHEAD // 2) : self._traced]))
+            self._traced += len(batch)
+            yield
+
+    def at(self, view: View) -> list[Event]:
+        """The events of a view that something after its cut may bear on, in session order."""
+        if view.cut is None:
+            return []
+        cut, place = order_key(view.cut), view.position(view.cut)
+        found = {event for event, until in self._until.items() if order_key(event) <= cut < order_key(until)}
+        found.update(view.events_at(range(max(0, place - AHEAD), place + 1)))
+        return sorted(found, key=order_key)
+
+    def _trace(self, batch: list[Event], recent: set[Event]) -> None:
+        session, last = self.session, batch[-1]
+        affected = Affected(session, set(batch), last=last).earlier
+        reached = affected.union(_replies_settled_by(session, batch)) - recent
+        for altered in set(_altered_by(session, batch, affected)):
+            if order_key(altered) < order_key(last):
+                reached.update(self._resting_on(altered))
+        for event in reached:
+            self._until[event] = max(last, self._until.get(event, last), key=order_key)
+
+    def _resting_on(self, event: Event) -> list[Event]:
+        session, messages = self.session, self.session.index.of_type(MESSAGE)
+        place, later = session.position(event), count_through(messages, event) + MESSAGES_BEHIND
+        last = session.position(messages[later]) if later < len(messages) else len(session.events)
+        return session.events[max(0, place - AHEAD) : max(last, place + LENGTH + BEHIND)]
+
+
+def _altered_by(session: Session, news: Sequence[Event], affected: set[Event]) -> Iterator[Event]:
+    """Older events that now read differently: those corrected, and those that named something which has just come."""
+    index = session.index
+    if any(event.type == CORRECTION for event in news):
+        yield from affected
+    for event in news:
+        if event.type == CORRECTION:
+            yield from index.with_id(event.target or "")
+        elif event.type == MESSAGE:
+            yield from before(index.citers.get(event.id, []), event)
+        elif event.type == TURN_START:
+            yield from before(index.turns.get(event.turn_id or "", []), event)
+
+
+def _replies_settled_by(session: Session, news: Sequence[Event]) -> list[Event]:
+    """Whether a reply's tools were run is judged by how its turn goes on."""
+    index = session.index
+    if RESPONSE not in index.by_type:
+        return []
+    calls: dict[Event, None] = {}
+    for event in news:
+        earlier = before(index.turn_calls.get(event.turn_id or "", []), event)
+        calls |= dict.fromkeys(islice(earlier, _CALLS_SETTLED))
+    return [reply for call in calls for reply in index.replies.get(call.id, ()) if reply.type == RESPONSE]

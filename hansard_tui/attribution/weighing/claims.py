@@ -1,0 +1,99 @@
+"""Divides a task that served several people. A message claims an action if it alone supplies one of its values."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from msgspec import Struct
+
+from hansard_tui.attribution.weighing.clues import waits
+from hansard_tui.attribution.weighing.talk import Said, Talk
+from hansard_tui.attribution.weighing.tasks import Field, Task
+from hansard_tui.evidence.contents import content_of
+from hansard_tui.log.events import ACTION, OUTPUT, RESULT, Event
+from hansard_tui.text.terms import is_telling, terms_in
+
+_MOST_CITED = 4
+
+
+class Part(Struct, gc=False):
+    steps: list[Event]
+    claims: list[Said] = []
+    together: dict[Event, list[Said]] = {}  # for a step that several people asked for
+
+
+def parts_of(talk: Talk, task: Task, field: Field) -> list[Part]:
+    steps = task.steps
+    claims = _claims(talk, steps, field)
+    claimants = list(dict.fromkeys(chain.from_iterable(claims.values())))
+    interrupts = any(said in field.mid_turn and said not in field.candidates for said in claimants)
+    if len({said.author for said in claimants}) < 2 and not interrupts:
+        is_cited = any(talk.view.corrected(step).causes for step in claims)
+        if not is_cited and _may_serve_several(task, field):
+            return _each_action(steps)
+        return [Part(steps, claimants if is_cited else [])]
+    parts = [Part([])]
+    for step in steps:
+        own = claims.get(step, [])
+        if _begins_anew(parts[-1], own, field):
+            parts.append(Part([]))
+        part = parts[-1]
+        part.steps.append(step)
+        part.claims = own or part.claims
+        if step.type == OUTPUT and not own and len(parts) > 1:
+            part.together[step] = claimants
+        elif len(part.claims) > 1:
+            part.together[step] = part.claims
+    return parts
+
+
+def _may_serve_several(task: Task, field: Field) -> bool:
+    """Its turn saw requests from several people, and has no other reply to give to any of them."""
+    waiting = {said.author for said in field.candidates if said.answered < 0.5 and not said.was_in_view}
+    return field.is_context and len(waiting) > 1 and not task.shares_turn
+
+
+def _each_action(steps: list[Event]) -> list[Part]:
+    parts = [Part([])]
+    for step in steps:
+        if step.type == ACTION and parts[-1].steps:
+            parts.append(Part([]))
+        parts[-1].steps.append(step)
+    return parts
+
+
+def _begins_anew(part: Part, claims: list[Said], field: Field) -> bool:
+    if not (claims and part.steps) or claims == part.claims:
+        return False
+    return bool(part.claims) or any(said in field.mid_turn for said in claims)
+
+
+def _claims(talk: Talk, steps: Sequence[Event], field: Field) -> dict[Event, list[Said]]:
+    view = talk.view
+    if field.is_context:
+        waiting = [said for said in field.candidates if said.answered < 0.5]
+    else:
+        waiting = [said for said in field.candidates if said not in field.mid_turn and waits(said) > 0.5]
+    is_contested = len(waiting) > 1 or bool(field.mid_turn)
+    claims = {}
+    learned: set[bytes] = set()
+    for step in steps:
+        cited = view.corrected(step).causes
+        if cited:
+            claims[step] = talk.cited(cited[-_MOST_CITED:])
+        elif is_contested and step.type == RESULT:
+            learned |= content_of(view, step).terms
+        elif is_contested and step.type == ACTION:
+            arrived = [said for said in field.mid_turn if said.event.at <= step.at]
+            rivals = dict.fromkeys(waiting + arrived)
+            claims[step] = [said for said in rivals if _alone_supplies(talk, said, step, learned, field)]
+    return claims
+
+
+def _alone_supplies(talk: Talk, said: Said, action: Event, learned: set[bytes], field: Field) -> bool:
+    """It holds the whole of some value, of which a part is in no other text so far."""
+    content, own_uses = content_of(talk.view, action), int(said.number >= 0)
+    rare = {term for term in content.terms & said.terms if talk.frequency[term] <= own_uses and is_telling(term)}
+    if not rare:
+        return False
+    rare = rare.difference(learned, *[other.terms for other in field.candidates if other is not said])
+    return any(value <= said.terms and not rare.isdisjoint(value) for value in map(terms_in, content.values))

@@ -1,0 +1,258 @@
+"""Reads one stretch of a log in order, and weighs each task against the messages that could have set it off."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from math import exp
+from operator import attrgetter, mul
+
+from msgspec import Struct
+
+from hansard_tui.attribution.reach import AHEAD, BEHIND, LENGTH, reach_of
+from hansard_tui.attribution.reasons import Reason
+from hansard_tui.attribution.weighing import clues
+from hansard_tui.attribution.weighing.claims import Part, parts_of
+from hansard_tui.attribution.weighing.clues import Clues
+from hansard_tui.attribution.weighing.grounds import grounds_for
+from hansard_tui.attribution.weighing.talk import Person, Said, Talk, log_seconds
+from hansard_tui.attribution.weighing.tasks import Field, Task, Work, tasks_among, works_of
+from hansard_tui.attribution.weighing.weights import BATCH, CHAT, CONTEXT, MANNERS, QUEUE, WEIGHTS
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event, order_key
+from hansard_tui.sessions.ordering import before
+from hansard_tui.sessions.view import Stage, Update, View
+
+Chances = dict[Said, float]
+Scores = dict[Said | None, float]  # None stands for nobody
+Mix = dict[str, float]  # how far the agent works in each manner
+
+_STRETCHES_KEPT = 6
+# How many messages back each kind of candidate may lie.
+_ANY_MESSAGE, _A_PERSONS_LAST, _A_PARTNERS_LAST_BUT_ONE, _A_PARTNERS_LAST = 4, 14, 30, 60
+_MOST_IN_CONTEXT = 24
+_MOST_MID_TURN = 24
+_MOST_EARLY = 2
+_NEGLIGIBLE = 0.02
+_TAKEN_AS_KNOWN = 0.6
+_STAYING = 4.0  # how many times likelier an action is to be for the same message as the one before, than for another
+_CLAIM = 4.0  # added to the score of a message that alone supplies an action's values, or that its turn cites
+_OVERHEARD = 5.0  # taken from that of a message which did not call on the agent, and was only shown to it
+
+
+class Weighed(Struct, gc=False):
+    """What was found for one action or reply."""
+
+    chances: dict[Event, float]  # by message, corrected. What is left of 1 is the chance that nobody asked
+    reasons: list[Reason]  # for the likeliest person
+    together: tuple[Event, ...] = ()  # messages that each gave a part of it
+
+
+class Scale:
+    """Turns clues into scores. The fitting script puts one of its own in its place."""
+
+    def __init__(self, table: dict[str, tuple[float, ...]]) -> None:
+        self._columns = {manner: [table[name][place] for name in clues.NAMES] for place, manner in enumerate(MANNERS)}
+
+    def scores(self, steps: Sequence[Event], candidates: list[Said], rows: list[Clues], mix: Mix) -> list[float]:
+        (manner, share), *others = [(manner, share) for manner, share in mix.items() if share]
+        weights = self._columns[manner]
+        for other, rest in others:
+            weights = [share * one + rest * two for one, two in zip(weights, self._columns[other], strict=True)]
+        return [sum(map(mul, row, weights)) for row in rows]
+
+
+class Stretches(Stage):
+    """The stretches of a view that were last read."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self.scale = Scale(dict(WEIGHTS))
+        self._kept: dict[int, _Stretch] = {}
+
+    def note(self, update: Update) -> None:
+        changed = reach_of(self.view.session, update).first_change
+        self._kept = {number: kept for number, kept in self._kept.items() if (number + 1) * LENGTH + AHEAD <= changed}
+
+    def weighed(self, event: Event) -> Weighed:
+        number = self.view.position(event) // LENGTH
+        if number not in self._kept:
+            if len(self._kept) == _STRETCHES_KEPT:
+                del self._kept[next(iter(self._kept))]
+            self._kept[number] = _Stretch(self.view, number, self.scale)
+        return self._kept[number].weighed(event)
+
+
+def _chances_in_a_row(parts: list[Scores]) -> list[Chances]:
+    """Each part of a task also tells of its neighbours."""
+    own = []
+    for part in parts:
+        best = max(part.values(), default=0.0)
+        own.append(_shares({said: exp(score - best) for said, score in part.items()}))
+    if len(own) > 1:
+        ahead, behind = _carried(own), _carried(own[::-1])[::-1]
+        own = [
+            _shares({said: chance * first[said] * second[said] for said, chance in part.items()})
+            for part, first, second in zip(own, ahead, behind, strict=True)
+        ]
+    return [{said: chance for said, chance in part.items() if said} for part in own]
+
+
+def _carried(parts: list[Scores]) -> list[Scores]:
+    """For each part, what those before it make of each candidate."""
+    found: list[Scores] = []
+    last: Scores = {}
+    for part in parts:
+        found.append({said: 1 + (_STAYING - 1) * last.get(said, 0.0) for said in part})
+        last = _shares({said: chance * found[-1][said] for said, chance in part.items()})
+    return found
+
+
+def _shares(odds: Scores) -> Scores:
+    total = sum(odds.values())
+    return {said: own / total for said, own in odds.items()}
+
+
+class _Stretch:
+    def __init__(self, view: View, number: int, scale: Scale) -> None:
+        self._view, self._scale = view, scale
+        start, stop = number * LENGTH, (number + 1) * LENGTH
+        self._events = view.events_at(range(max(0, start - BEHIND), stop + AHEAD))
+        self._own = set(view.events_at(range(start, stop)))
+        self._talk = Talk(view)
+        self._served: dict[Task, Chances] = {}
+        self._weighed: dict[Event, Weighed] = {}
+        self._unread = self._read()
+
+    def weighed(self, event: Event) -> Weighed:
+        """Reads on as far as is needed."""
+        while event not in self._weighed:
+            next(self._unread)
+        return self._weighed[event]
+
+    def _read(self) -> Iterator[None]:
+        tasks = tasks_among(self._view, self._events)
+        for place, event in enumerate(self._events):
+            if event.type == MESSAGE:
+                self._talk.hear(event)
+            elif place in tasks:
+                self._weigh(tasks[place])
+                yield
+
+    def _weigh(self, task: Task) -> None:
+        talk, start = self._talk, self._view.turn_start(task.turn_id)
+        [whole] = works_of(talk, [task.steps], start)
+        field = self._field(task, start, whole)
+        parts = parts_of(talk, task, field)
+        works = [whole] if len(parts) == 1 else works_of(talk, [part.steps for part in parts], start)
+        scores = [self._scores(task, part, work, field) for part, work in zip(parts, works, strict=True)]
+        for part, work, chances in zip(parts, works, _chances_in_a_row(scores), strict=True):
+            self._keep(part, work, chances, field)
+            self._served[task] = {said: chance for said, chance in chances.items() if chance > _NEGLIGIBLE}
+            self._learn(work, chances, field)
+            talk.serve(self._served[task], work.began)
+        if field.is_context and not task.is_followed:
+            for said in field.candidates:
+                said.was_in_view = True
+
+    # Whom to weigh
+
+    def _field(self, task: Task, start: Event | None, work: Work) -> Field:
+        context = self._view.corrected(start).causes if start else None
+        mid_turn = self._mid_turn(task, start)
+        if context is None:
+            early = [said for said in mid_turn if said.event.at <= task.steps[0].at]
+            candidates = self._recent(work, start or task.steps[0]) + early[:_MOST_EARLY]
+        else:
+            candidates = self._talk.cited(context[-_MOST_IN_CONTEXT:])
+        so_far = self._served.get(task.follows, {}) if task.follows else {}
+        carried_on = [said for said in so_far if said not in candidates]
+        return Field(list(dict.fromkeys(carried_on + candidates)), context is not None, mid_turn, so_far)
+
+    def _mid_turn(self, task: Task, start: Event | None) -> list[Said]:
+        last = task.steps[-1]
+        if not (start and start.ts and last.ts):
+            return []
+        arrived = self._view.messages_between(max(start.ts, self._events[0].at), last.ts)
+        placed = (message for message in arrived if order_key(message) < order_key(last))
+        return list(map(self._talk.said, sorted(islice(placed, _MOST_MID_TURN), key=order_key)))
+
+    def _recent(self, work: Work, start: Event) -> list[Said]:
+        """Oldest first: the last few messages, and the latest of each person who may be in talk with the agent."""
+        talk, named = self._talk, work.address.named
+        heard = [said for said in talk.messages[-_A_PARTNERS_LAST:] if said.time <= work.began]
+        if not heard:  # the turn began before the stretch
+            known = filter(self._view.known, before(self._view.index.of_type(MESSAGE), start))
+            return list(map(talk.said, islice(known, _ANY_MESSAGE)))[::-1]
+        found = []
+        counts: dict[Person, int] = {}
+        for distance, said in enumerate(reversed(heard)):
+            later = counts.get(said.author, 0)
+            counts[said.author] = later + 1
+            if distance < _ANY_MESSAGE or (later < 2 and self._is_in_play(said, distance, later, named)):
+                found.append(said)
+        found += [talk.latest[person] for person in named if person in talk.latest and person not in counts]
+        return sorted(found, key=attrgetter("number"))
+
+    def _is_in_play(self, said: Said, distance: int, later: int, named: list[Person]) -> bool:
+        """`later` is how many messages its author has written since."""
+        if later == 0:
+            return distance < _A_PERSONS_LAST or said.author in named or self._talk.attention(said.author) > 0.05
+        if distance >= _A_PARTNERS_LAST_BUT_ONE:
+            return False
+        return said.author in named or (said.answered < 0.5 and self._talk.attention(said.author) > 0.2)
+
+    # Weighing them
+
+    def _scores(self, task: Task, part: Part, work: Work, field: Field) -> Scores:
+        talk, candidates = self._talk, list(dict.fromkeys(field.candidates + part.claims))
+        if not candidates or (field.is_context and len(candidates) == 1):
+            return dict.fromkeys(candidates, 0.0)
+        rows = clues.content_clues(talk, work, candidates)
+        standing = [clues.standing_clues(talk, said, field.so_far.get(said, 0.0)) for said in candidates]
+        rows = list(map(tuple.__add__, rows, standing))
+        mix = {CONTEXT: 1.0}
+        if not field.is_context:
+            rows = list(map(tuple.__add__, rows, clues.timing_clues(talk, work, candidates)))
+            rows.append(clues.nobody_clues(talk, work))
+            service = talk.service
+            mix = {CHAT: 1 - service, BATCH if task.shares_turn else QUEUE: service}
+        scores = self._scale.scores(part.steps, candidates, rows, mix)
+        for said in part.claims:
+            scores[candidates.index(said)] += _CLAIM
+        for place, said in enumerate(candidates):
+            scores[place] -= _OVERHEARD * said.is_overheard
+        return dict(zip([*candidates, None], scores, strict=False))
+
+    def _keep(self, part: Part, work: Work, chances: Chances, field: Field) -> None:
+        deeds = [step for step in part.steps if step.type in ATTRIBUTED and step in self._own]
+        if not deeds:
+            return
+        by_message = {said.event: chance for said, chance in chances.items()}
+        grounds = grounds_for(self._talk, part, work, chances, field)
+        for deed in deeds:
+            together = tuple(said.event for said in part.together.get(deed, ()))
+            self._weighed[deed] = Weighed(by_message, grounds.get(deed, []), together)
+
+    # Learning from it
+
+    def _learn(self, work: Work, chances: Chances, field: Field) -> None:
+        talk = self._talk
+        if chances:
+            best = max(chances, key=chances.__getitem__)
+            if chances[best] > 0.5:
+                self._learn_habits(work, best, field)
+            if sum([chance for said, chance in chances.items() if said.author is best.author]) > _TAKEN_AS_KNOWN:
+                best.topic.update(work.terms, work.learned)
+        talk.count(work.terms | work.learned)
+        talk.names.agents_terms |= work.terms
+
+    def _learn_habits(self, work: Work, best: Said, field: Field) -> None:
+        talk = self._talk
+        if field.so_far:
+            talk.stays.note(field.so_far.get(best, 0.0))
+            return
+        delay = abs(work.began - best.time)
+        talk.delay.note(log_seconds(delay))
+        talk.is_early.note(best.time > work.began)
+        talk.is_prompt.note(delay < talk.instant)
+        queue = [said for said in field.candidates if said.time <= work.began and clues.waits(said) > 0.5]
+        if len(queue) > 1 and best in (queue[0], queue[-1]):
+            talk.takes_oldest.note(best is queue[0])

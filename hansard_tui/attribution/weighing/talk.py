@@ -1,0 +1,200 @@
+"""What a reader remembers while going through a log: who said what, whom the agent served, and its habits."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from math import log
+
+from msgspec import Struct
+
+from hansard_tui.attribution.weighing.names import Address, Names
+from hansard_tui.evidence.contents import content_of
+from hansard_tui.log.events import MESSAGE, Event
+from hansard_tui.sessions.people import People
+from hansard_tui.sessions.view import View
+from hansard_tui.text.terms import NO_TERMS, Terms
+
+_QUESTION = re.compile("[?？؟]")
+_FADING = 0.7  # what is left of the agent's attention to a person after each task
+_OVERTAKEN_AT_MOST = 12
+_SLOWEST_LEARNING = 0.12
+_PROMPT_SHARE = 0.15  # of the usual time between messages
+
+
+class Person(Struct, eq=False, gc=False):
+    user_id: str
+    said: int = 0  # how many messages
+    latest: int = -1  # the number of the last of them
+    answered: float = 0.0  # how many of them the agent took up
+    attention: float = 0.0  # as of task number `attention_at`
+    attention_at: int = 0
+    served_at: int = -1  # how many messages had come when the agent last worked for them
+    addressed_at: int = -1  # the number of the last message in which somebody else addressed them
+    was_told: Terms = NO_TERMS  # in that message
+    talks_to_agent: bool = False  # the agent is the last whom they called by name
+
+
+class Said(Struct, eq=False, gc=False):
+    """A person's message."""
+
+    event: Event  # corrected
+    author: Person
+    text: str
+    terms: Terms
+    topic: set[bytes]  # the terms of its thread or, without one, of its author's talk with the agent
+    time: float
+    address: Address[Person]
+    asks: bool
+    is_overheard: bool = False
+    answers_agent: bool = False  # it is recorded as a reply to the agent
+    number: int = -1  # among the messages heard; -1 for one from outside the stretch, or still to come
+    tasks_before: int = 0
+    prompted: bool = False  # somebody else had just addressed its author
+    in_talk_with_agent: bool = False
+    answered: float = 0.0  # the chance that the agent has taken it up
+    overtaken: float = 0.0  # how many later messages the agent has taken up
+    was_in_view: bool = False  # of an earlier turn
+
+
+class Habit:
+    """A running mean, which follows a session that changes its ways."""
+
+    def __init__(self, expected: float, trusted_as: float = 0.0) -> None:
+        self.mean = expected
+        self.count = trusted_as
+
+    def note(self, value: float, weight: float = 1.0) -> None:
+        self.count += weight
+        self.mean += weight * max(_SLOWEST_LEARNING, 1 / self.count) * (value - self.mean)
+
+
+class Talk:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.messages: list[Said] = []
+        self.latest: dict[Person, Said] = {}
+        self.tasks = 0
+        self.last_task_time = 0.0
+        self.texts = 0
+        self.frequency: Counter[bytes] = Counter()  # in how many texts each term has occurred
+        self.names: Names[Person] = Names(self.frequency)
+        self.delay = Habit(0.0)  # from a message to its turn, in `log_seconds`
+        self.is_prompt = Habit(0.3, 1)  # turns begin at once after a message
+        self.stays = Habit(0.5, 1)  # after a reply, a turn goes on with the same request
+        self.is_early = Habit(0.0, 2)  # turns seem to begin before their message, as when two clocks differ
+        self.takes_oldest = Habit(0.7, 2)  # of several waiting messages
+        self._people: dict[str, Person] = {}
+        self._said: dict[Event, Said] = {}
+        self._topics: dict[object, set[bytes]] = defaultdict(set)
+
+    @property
+    def service(self) -> float:
+        """From 0, for an agent that joins in a chat now and then, to 1 for one that takes up every message."""
+        share = (self.tasks + 3) / (len(self.messages) + 2)
+        by_share = (share - 0.4) / 0.45
+        by_pace = (self.is_prompt.mean - 0.4) / 0.3
+        return min(1.0, max(0.0, by_share, by_pace))
+
+    @property
+    def instant(self) -> float:
+        """How many seconds count as "at once" at this session's pace."""
+        recent = self.messages[-30:]
+        if len(recent) < 2:
+            return 1.0
+        return max(0.001, _PROMPT_SHARE * (recent[-1].time - recent[0].time) / (len(recent) - 1))
+
+    def said(self, message: Event) -> Said:
+        """For a message as it was logged. It need not have been heard."""
+        if message not in self._said:
+            self._said[message] = self._read(message)
+        return self._said[message]
+
+    def cited(self, ids: Sequence[str]) -> list[Said]:
+        """Those that resolve."""
+        view = self.view
+        claims = [view.index.messages[message_id] for message_id in dict.fromkeys(ids) if view.resolve(message_id)]
+        return [self.said(next(filter(view.known, messages))) for messages in claims]
+
+    def hear(self, message: Event) -> None:
+        said = self.said(message)
+        author, addressee = said.author, said.address.opens_with
+        said.number, said.tasks_before = len(self.messages), self.tasks
+        said.prompted = author.addressed_at > max(author.served_at, said.number - 10)
+        said.topic.update(said.terms)
+        self.messages.append(said)
+        self.latest[author] = said
+        self.count(said.terms)
+        self.names.note_speaker(author)
+        author.said += 1
+        author.latest = said.number
+        if addressee:
+            author.talks_to_agent = False
+        if self.calls_agent(said):
+            author.talks_to_agent = True
+        said.in_talk_with_agent = author.talks_to_agent
+        for person in said.address.named[:1]:
+            person.addressed_at, person.was_told = said.number, said.terms
+
+    def count(self, terms: Terms) -> None:
+        self.texts += 1
+        self.frequency.update(terms)
+
+    def calls_agent(self, said: Said) -> float:
+        return 1.0 if said.answers_agent else self.names.calls_agent(said.text, said.address)
+
+    def attention(self, person: Person) -> float:
+        return person.attention * _FADING ** (self.tasks - person.attention_at)
+
+    def serve(self, chances: dict[Said, float], time: float) -> None:
+        """Notes that the agent did a task, for each of these messages with its chance."""
+        self.tasks += 1
+        self.last_task_time = time
+        for said, chance in chances.items():
+            author = said.author
+            newly = min(chance, 1 - said.answered)
+            said.answered += newly
+            author.answered += newly
+            author.attention = self.attention(author) + chance
+            author.attention_at = self.tasks
+            if chance > 0.5:
+                author.served_at = len(self.messages)
+            self.names.note_answer(said.address, newly)
+            for number in range(max(0, said.number - _OVERTAKEN_AT_MOST), said.number):
+                self.messages[number].overtaken += newly
+
+    def _person(self, message: Event) -> Person:
+        user_id = self.view.corrected(message).user_id or ""
+        if user_id not in self._people:
+            person = self._people[user_id] = Person(user_id)
+            self.names.add(person, People.of(self.view).spellings(user_id, message))
+        return self._people[user_id]
+
+    def _read(self, message: Event) -> Said:
+        view = self.view
+        event, content = view.corrected(message), content_of(view, message)
+        author = self._person(message)
+        address = self.names.address(content.text)
+        parent = view.get(content.reply_to) if content.reply_to else None
+        if parent and parent.at > message.at:
+            parent = None
+        if parent and parent.type == MESSAGE:
+            address.opens_with = self._person(parent)
+            address.named = [address.opens_with]
+        if address.named:
+            address.named = [person for person in address.named if person is not author]
+            if address.opens_with is author:
+                address.opens_with = None
+        topic = self._topics[content.thread or author]
+        asks = _QUESTION.search(content.text) is not None
+        said = Said(event, author, content.text, content.terms, topic, seconds_of(event), address, asks)
+        said.is_overheard = content.is_overheard
+        said.answers_agent = parent is not None and parent.type != MESSAGE
+        return said
+
+
+def seconds_of(event: Event) -> float:
+    return (event.ts or event.at).timestamp()
+
+
+def log_seconds(seconds: float) -> float:
+    return log(max(seconds, 0.0) + 0.05)

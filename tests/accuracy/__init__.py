@@ -1,0 +1,1 @@
+"""Sessions whose true causes are known: to fit the weights of answers, and to measure them."""
