@@ -69,14 +69,14 @@ class ToolRun(Step):
     result: Callable[[], Record]  # `output`, `error` and `duration_ms`, as far as they are known
 
 
-class Outcome(Struct):
+class Outcome(Struct, gc=False):
     """Where a tool's result is recorded: by its run, in a later call's history, or both."""
 
     run: Callable[[], Record] | None = None
     echo: tuple[Content, int] | None = None
 
 
-class Use(Struct, eq=False):
+class Use(Struct, eq=False, gc=False):
     asked: Asked
     made: ToolUse
     trace: str
@@ -133,6 +133,7 @@ class CallingAgent(Agent):
         if made.reply_hash is not None:
             self.seen.replies.add((call.trace, made.reply_hash))
             self.output(call.key, call.end, request, _reply_text, content)
+        nothing_to_run = made.calls is not None
         for index, asked in enumerate(made.calls or ()):
             key = self._key_of(asked, f"{call.key}.{index}")
             action = self.action(key, call.end, asked.tool, turn, request, _requested, (content, index))
@@ -140,7 +141,8 @@ class CallingAgent(Agent):
             if asked.id and asked.id in made.hosted:
                 status = "error" if made.hosted[asked.id] else "ok"
                 self._finish(use, Outcome(partial(_hosted_result, content, asked.id)), call.end, status)
-        nothing_to_run = made.calls is not None and all(asked.id in made.hosted for asked in made.calls)
+            else:
+                nothing_to_run = False
         if nothing_to_run and made.history is not None and not call.failed:
             self.end(turn, call.end, "ok")
 

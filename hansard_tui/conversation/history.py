@@ -1,6 +1,7 @@
 """Each call repeats the history. This outlines a call, and tells which of its user messages are new."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 
 from msgspec import Struct
 
@@ -12,6 +13,9 @@ LATEST = "latest"  # the last user message, and the model has not replied since
 WAITING = "waiting"  # also unanswered, but not the last
 EARLIER = "earlier"  # the history already goes on past it
 ECHO = "echo"  # what a model said earlier in the trace, handed on as a user message
+
+
+_NONE_HOSTED: Mapping[str, bool] = MappingProxyType({})
 
 
 class Said(Struct, frozen=True, gc=False, cache_hash=True):
@@ -47,11 +51,11 @@ class Outline(Struct, gc=False):
     """Enough of a model call to place it, without its text."""
 
     history: list[Said] | None = None  # None if it was not recorded
-    last_calls: Sequence[Asked] = ()  # those of the last reply in the history
+    last_calls: Sequence[Asked] = ()  # those of the last reply in the history, if results follow it
     results: Sequence[Echo] = ()  # those after that reply
     reply_hash: int | None = None  # of the reply's text
     calls: Sequence[Asked] | None = None  # None if the reply was not recorded
-    hosted: dict[str, bool] = {}  # the calls that the provider has run, and whether each failed
+    hosted: Mapping[str, bool] = _NONE_HOSTED  # the calls that the provider has run, and whether each failed
 
 
 def item_text(item: Item) -> str:
@@ -72,7 +76,8 @@ def outline(request: Request | None, reply: Reply | None, shared: dict[Said, Sai
         outline_history(made, request.history, [said_in(item, shared) for item in request.history])
     if reply:
         made.reply_hash = hash(reply.text) if reply.text else None
-        made.calls = list(map(Asked.of, reply.tool_calls))
+        made.calls = tuple(map(Asked.of, reply.tool_calls))
+    if reply and reply.hosted:
         made.hosted = {call_id: result.failed for call_id, result in reply.hosted.items()}
     return made
 
@@ -82,8 +87,6 @@ def outline_history(made: Outline, items: list[Item], said: list[Said]) -> None:
     after = len(items)
     while after and items[after - 1].role != "assistant":
         after -= 1
-    if after and items[after - 1].tool_calls:
-        made.last_calls = list(map(Asked.of, items[after - 1].tool_calls))
     results = []
     for index in range(after, len(items)):
         item = items[index]
@@ -92,7 +95,9 @@ def outline_history(made: Outline, items: list[Item], said: list[Said]) -> None:
         status = told_status(item.text) or ("error" if item.is_error else None)
         if status != AWAITING_APPROVAL:
             results.append(Echo(index, item.tool_call_id, item.name, status))
-    made.results = results or ()
+    if results:
+        made.results = tuple(results)
+        made.last_calls = tuple(map(Asked.of, items[after - 1].tool_calls)) if after else ()
 
 
 class Seen(Struct):

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from hansard_tui.conversation.values import present
 from hansard_tui.log.decode import format_time, loads
-from hansard_tui.log.events import REQUEST, RESULT, TURN_START, Call, Event, Record
+from hansard_tui.log.events import CORRECTION, REQUEST, RESULT, TURN_START, Call, Event, Record
 from hansard_tui.wire.content import mapping
 
-_TARGET_FIELDS = {RESULT: "action_id", TURN_START: "parent_action_id"}
+_TARGET_FIELDS = {RESULT: "action_id", TURN_START: "parent_action_id", CORRECTION: "target_id"}
 
 
 class Place(Struct):

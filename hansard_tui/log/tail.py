@@ -1,5 +1,6 @@
 """Reads a growing file as whole lines, each byte once, and finds any line again by its number."""
 
+import re
 from array import array
 from bisect import bisect_right
 from io import BytesIO, FileIO
@@ -10,6 +11,7 @@ from hansard_tui.log.decode import MAX_LINE_BYTES, is_whole
 
 CHUNK_BYTES = 256 * 1024
 _BOM = b"\xef\xbb\xbf"
+_LONE_CR = re.compile(rb"\r(?=[^\r\n])")
 _ANCHOR_BYTES = 64
 _WINDOW_BYTES = 16 * 1024
 # Handed out in place of a line that is too long to hold. Compare with `is`.
@@ -38,6 +40,7 @@ class LineTail:
         self.stamp: tuple[int, ...] = ()  # changes whenever the file does
         self.is_fingerprinted = False  # an `EditWatch` compares what was read with the file, and sets `overwritten`
         self.overwritten = False
+        self.cr_ends_lines = False  # a CR alone does, as well as an LF
         self._starts = array("q", [0])  # where each line starts, and where the next one will
         self._identity: object = None
         self._anchor = b""  # the last bytes read: if they change, the file was rewritten
@@ -109,6 +112,10 @@ class LineTail:
                 self._window = base, window
         return window[start - base : end - base].removesuffix(b"\n")
 
+    def within(self, number: int, offset: int, count: int) -> bytes:
+        """Bytes from so far past the start of a line."""
+        return self.bytes_at(self._starts[number - 1] + offset, count)
+
     def block(self, first: int, limit: int = CHUNK_BYTES) -> tuple[bytes, int]:
         """Lines from `first` on, with their ends, up to about `limit` bytes; and how many they are (at least one)."""
         start = self._starts[first - 1]
@@ -123,6 +130,8 @@ class LineTail:
         return (stat.st_dev, stat.st_ino), stat.st_size
 
     def _split(self, data: bytes) -> list[bytes]:
+        if self.cr_ends_lines and b"\r" in data:
+            data = _LONE_CR.sub(b"\n", data)
         self.read_ascii = data.isascii()
         lines = BytesIO(data).readlines()  # three times as fast as `split`
         self.partial = b"" if data.endswith(b"\n") or not lines else lines.pop()

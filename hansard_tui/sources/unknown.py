@@ -21,7 +21,6 @@ _SIGNATURES = (
 )
 # Other JSON logs, by a set of keys that their records have.
 _OTHER_JSON = (
-    ({"resourceLogs"}, "OTLP logs, not traces"),
     ({"resourceMetrics"}, "OTLP metrics, not traces"),
     ({"context", "parent_id"}, "output of OpenTelemetry's console exporter" + _EXPORT),
     ({"data", "traceID", "spans"}, "a Jaeger export" + _EXPORT),

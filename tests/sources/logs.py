@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from hansard_tui.attribution.rules import verdict_of
-from hansard_tui.log.events import ACTION, MESSAGE, NOTE, REQUEST, RESULT
+from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, NOTE, REQUEST, RESULT
 from hansard_tui.sessions.session import Session
 from hansard_tui.sources import open_source
 from hansard_tui.wire import parse_request
@@ -211,8 +211,19 @@ def agent(name, start, more=None, took=20, **fields):
     return span(name, start, {"gen_ai.operation.name": "invoke_agent"} | (more or {}), took=took, **fields)
 
 
-def batch(*spans):
-    return {"resourceSpans": [{"resource": {"attributes": []}, "scopeSpans": [{"spans": list(spans)}]}]}
+def batch(*spans, library=""):
+    scope = {"scope": {"name": library}} if library else {}
+    return {"resourceSpans": [{"resource": {"attributes": []}, "scopeSpans": [scope | {"spans": list(spans)}]}]}
+
+
+def log_record(name, second, body, span_id="c1", trace="t1", attributes=None):
+    time = str(int(START.timestamp()) * 10**9 + round(second * 10**9))
+    fields = {"eventName": name, "timeUnixNano": time, "traceId": trace, "spanId": span_id}
+    return fields | {"body": typed(body), "attributes": pairs(attributes or {})}
+
+
+def log_batch(*records):
+    return {"resourceLogs": [{"scopeLogs": [{"logRecords": list(records)}]}]}
 
 
 def busy_claude():
@@ -327,5 +338,6 @@ class Opened:
         return [item.text or item.tool_calls[0].id for item in self.request(index).history]
 
     def story(self):
-        """Every record but for its number, and every body."""
-        return [(event.record() | {"seq": 0}, self.log.body(event)) for event in self.session.events]
+        """Every record, corrected and but for its number, and every body."""
+        view, events = self.session.view(), [event for event in self.session.events if event.type != CORRECTION]
+        return [(view.record(event) | {"seq": 0}, self.log.body(event)) for event in events]

@@ -40,7 +40,7 @@ def test_what_is_left_to_others(tmp_path, data):
         (b"SQLite format 3\0", "SQLite"),
         (b"time,user,text\n1,bao,hello\n", "CSV"),
         (b"Jan 2 09:00 started\n", "plain text"),
-        (b'{"resourceLogs":[]}\n', "OTLP logs"),
+        (b'{"resourceMetrics":[]}\n', "OTLP metrics"),
         (b'{"data":[{"traceID":"1","spans":[]}]}', "Jaeger"),
         (json.dumps({"name": "chat", "context": {}, "parent_id": None}, indent=4).encode(), "console exporter"),
         (json.dumps(busy_claude(), indent=2).encode(), "Claude Code transcript that is damaged or reformatted"),

@@ -32,7 +32,7 @@ def test_following_in_pieces_gives_what_one_read_gives(path, data):
         followed.session.read_all()
         assert followed.log.problems(settled=False) == []
     assert followed.story() == expected
-    assert followed.log.format == "otlp" or followed.log.generation == 0
+    assert followed.log.generation == 0
 
 
 def test_events_keep_the_contract_of_a_log(path):

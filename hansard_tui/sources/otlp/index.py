@@ -1,165 +1,217 @@
-"""Puts spans back into their traces, and finds the model calls and tool runs of each conversation."""
+"""Puts spans and log records back into their traces, and keeps the steps of each."""
 
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Raw
 
-from hansard_tui.sources.otlp.files import TraceFile
-from hansard_tui.sources.otlp.spans import AGENT, MODEL, TOOL, Span, read_details
+from hansard_tui.log.base import Problem
+from hansard_tui.log.decode import loads
+from hansard_tui.sources.otlp.events import CHOICE, DETAILS, UNDERSTOOD, log_event
+from hansard_tui.sources.otlp.files import Batch, Piece, TraceFile
+from hansard_tui.sources.otlp.names import MODEL, RAW, TOOL, layout_of
+from hansard_tui.sources.otlp.records import attributes, either, nanoseconds, otlp_id
+from hansard_tui.sources.otlp.spans import FAR_AHEAD, Part, Span, SpanReader
+from hansard_tui.sources.otlp.steps import Step, steps_of
+from hansard_tui.sources.otlp.twins import SpanKey, Twins
+from hansard_tui.wire.content import decoded, mapping
 
-# Google's ADK adds a span that sums up the parallel calls beside it.
-_SUMMARY_TOOL = "(merged tools)"
+_SPANS_AT_A_TIME = 50
 
-
-class Scope(Struct, frozen=True):
-    """What a span's ancestors say about it."""
-
-    conversation: str | None = None
-    user: str | None = None
-    agent: Span | None = None
-    outer_agent: Span | None = None
-    tool: Span | None = None  # the tool run that it is part of
-    model: Span | None = None  # a model span around it, with no tool or agent between
-    depth: int = 0
-
-
-class Step(Struct):
-    """A model call or a tool run."""
-
-    span: Span
-    scope: Scope
-    content: Span  # the span that holds its messages: itself, or one that wraps it
-    delegator: Span | None  # for a subagent's step, the span of the tool run or the agent that it works in
-
-    @property
-    def order(self) -> tuple[int, int, str, str]:
-        return self.span.start, self.scope.depth, self.span.trace, self.span.id
+Touched = dict[str, list[Step]]  # the earlier steps of each trace that has changed
 
 
 class Index:
     def __init__(self, paths: list[Path]) -> None:
-        details = lru_cache(maxsize=8)(read_details)
-        self.files = {path: TraceFile(path, details) for path in paths}
+        self.files = {path: TraceFile(path) for path in paths}
+        self.reader = SpanReader()
         self.traces: dict[str, dict[str, Span]] = {}
         self.steps: dict[str, list[Step]] = {}  # by trace, in order
         self.skipped: Counter[str] = Counter()
+        self._twins = Twins()
+        self._parts: dict[SpanKey, list[Part]] = {}  # by the span that they belong to
+        self._unjoined: dict[SpanKey, None] = {}
+        self._stand_ins: dict[SpanKey, list[str]] = {}  # the names of the calls that only those parts show
+        self._log_batches: set[int] = set()
+        self._lone_call = ""  # the trace of the latest log record that named no span
+        self._unread: dict[str, list[tuple[str, Piece]]] = {}  # by trace
 
-    def catch_up(self, touched: dict[str, list[Step]]) -> Iterator[None]:
-        """Read what `poll` saw, pausing often. `touched` gets the earlier steps of each trace that grew."""
+    def catch_up(self, touched: Touched) -> Iterator[None]:
+        """Read what `poll` saw, pausing often."""
         for file in self.files.values():
             while file.tail.behind:
-                for span in file.spans():
-                    self._add(span, touched)
-                    yield
+                for batch in file.batches():
+                    yield from self._add_batch(batch, touched)
                 yield
-        for trace in touched:
-            self.steps[trace] = _plan(self.traces[trace])
+        while self._unjoined:
+            self._join(self._unjoined.popitem()[0])
+            yield
+        for trace in list(touched):
+            self._plan(trace, touched)
             yield
 
-    def _add(self, span: Span | None, touched: dict[str, list[Step]]) -> None:
-        if span is None:
+    def not_understood(self, paths: list[Path]) -> list[Problem]:
+        """One problem for each kind of content in each file."""
+        lines: dict[tuple[Path, str], list[int]] = {}
+        for unread in self._unread.values():
+            for what, piece in unread:
+                lines.setdefault((piece.tail.path, what), []).append(piece.line)
+        return [
+            self.files[path].problem(_unread_text(what, len(numbers)), min(numbers))
+            for (path, what), numbers in lines.items()
+            if path in paths
+        ]
+
+    def puzzling_files(self) -> set[Path]:
+        """Those that hold content which was not understood."""
+        return {piece.tail.path for unread in self._unread.values() for _, piece in unread}
+
+    def _add_batch(self, batch: Batch | None, touched: Touched) -> Iterator[None]:
+        if batch is None:
             self.skipped["record without spans"] += 1
             return
-        spans = self.traces.setdefault(span.trace, {})
-        if span.id in spans:
+        if batch.logs and self._is_repeat(batch):
+            self.skipped["repeated log record"] += len(batch.logs)
+            return
+        add = self._add_log if batch.logs else self._add_span
+        for number, (piece, source) in enumerate(batch.logs or batch.spans, 1):
+            try:
+                add(batch, piece, source, touched)
+            except (ValueError, RecursionError) as error:
+                reason = error if isinstance(error, ValueError) else "nested too deeply"
+                batch.file.damaged(piece.line, piece.line, f"{'record' if batch.logs else 'span'} {number} is {reason}")
+            if not number % _SPANS_AT_A_TIME:
+                yield
+
+    def _add_span(self, batch: Batch, piece: Piece, source: Raw, touched: Touched) -> None:
+        span = self.reader.read(piece, source, batch.library)
+        spans = self.traces[span.trace] if span.trace in touched else self._touch(span.trace, touched)
+        if spans.setdefault(span.id, span) is not span:
             self.skipped["repeated span"] += 1
             return
-        spans[span.id] = span
-        touched.setdefault(span.trace, self.steps.get(span.trace, []))
-        if span.kind is None:
+        conversation, user = _named_by(batch.resource)
+        span.conversation, span.user = span.conversation or conversation, span.user or user
+        if FAR_AHEAD in (span.start, span.end):
+            _flag_time(batch, piece)
+        if span.kind == RAW and span.parent:
+            self._add_part((span.trace, span.parent), Part(piece))
+        elif span.kind is None:
             self.skipped["span that is no model call, tool or agent"] += 1
+        if self._parts and (span.trace, span.id) in self._parts:
+            self._unjoined[span.trace, span.id] = None
+
+    def _add_log(self, batch: Batch, piece: Piece, source: Raw, touched: Touched) -> None:
+        record = mapping(loads(bytes(source)))
+        event = log_event(record)
+        if event.name not in UNDERSTOOD:
+            self.skipped["log record that is no model's message"] += 1
+            if event.may_hold_content:
+                self._unread.setdefault("", []).append((f"a log record named {event.name[:60] or 'nothing'}", piece))
+            return
+        time = nanoseconds(either(record, "timeUnixNano", "time_unix_nano"))
+        time = time or nanoseconds(either(record, "observedTimeUnixNano", "observed_time_unix_nano"))
+        if not self.reader.clock.believes(time, piece.tail):
+            _flag_time(batch, piece)
+        part = Part(piece, event.name, time, batch.library)
+        trace, span_id = (otlp_id(either(record, f"{name}Id", f"{name}_id")) for name in ("trace", "span"))
+        if trace is None or span_id is None:
+            trace = span_id = self._lone_call = self._lone_call_of(part)
+        self._touch(trace, touched)
+        self._add_part((trace, span_id), part)
+
+    def _is_repeat(self, batch: Batch) -> bool:
+        """Log records have no ids, but an exporter that tries again sends the whole batch again."""
+        key = hash(tuple(bytes(source) for _, source in batch.logs))
+        known = key in self._log_batches
+        self._log_batches.add(key)
+        return known
+
+    def _lone_call_of(self, part: Part) -> str:
+        before = self._parts.get((self._lone_call, self._lone_call))
+        if before and not _starts_call(part, before[-1]):
+            return self._lone_call
+        return f"log.{len(self._parts)}"
+
+    def _touch(self, trace: str, touched: Touched) -> dict[str, Span]:
+        if trace not in touched:
+            touched[trace] = self.steps.get(trace, [])
+            self.traces.setdefault(trace, {})
+        return self.traces[trace]
+
+    def _add_part(self, key: SpanKey, part: Part) -> None:
+        self._parts.setdefault(key, []).append(part)
+        self._unjoined[key] = None
+
+    def _join(self, key: SpanKey) -> None:
+        """Give a span its parts. Log records that belong to no model or tool span are calls of their own."""
+        trace, span_id = key
+        spans, parts = self.traces[trace], self._parts[key]
+        owner = spans.get(span_id)
+        before = {name: spans.pop(name) for name in self._stand_ins.pop(key, ())}
+        calls = _calls([part for part in parts if part.event])
+        try:
+            if owner and owner.piece and (owner.kind in (MODEL, TOOL) or not calls):
+                held = (*(part for part in parts if not part.event), *(calls[-1] if calls else ()))
+                spans[span_id] = self._read_again(owner, owner.piece, held)
+                return
+            for number, call in enumerate(calls):
+                name = f"{span_id}.{number}"
+                known = before.get(name)
+                if known is None or known.parts != call:
+                    known = self.reader.logged_call(trace, name if number else span_id, span_id, call)
+                spans[name] = known
+                self._stand_ins.setdefault(key, []).append(name)
+        except (ValueError, OSError, RecursionError):
+            self._unread.setdefault("", []).append(("a record that could not be read again", parts[0].piece))
+
+    def _read_again(self, span: Span, piece: Piece, parts: tuple[Part, ...]) -> Span:
+        joined = self.reader.read(piece, piece.read(), span.library, parts)
+        joined.conversation, joined.user = joined.conversation or span.conversation, joined.user or span.user
+        joined.placed = span.placed
+        return joined
+
+    def _plan(self, trace: str, touched: Touched) -> None:
+        steps = self.steps[trace] = steps_of(self.traces[trace])
+        for other in self._twins.meet(steps) - {trace}:
+            self._keep(other, steps_of(self._touch(other, touched)))
+        self._keep(trace, steps)
+
+    def _keep(self, trace: str, steps: list[Step]) -> None:
+        self.steps[trace] = self._twins.once(steps) if trace in self._twins.traces else steps
+        unread = [step.content for step in self.steps[trace] if step.content.unread]
+        if not any(step.span.kind == MODEL or step.scope.input for step in steps):
+            unread += [span for span in self.traces[trace].values() if span.unread]
+        if unread or trace in self._unread:
+            self._unread[trace] = [(span.unread or "", span.place) for span in unread]
 
 
-def _plan(spans: dict[str, Span]) -> list[Step]:
-    scopes = _scopes(spans)
-    named = {span.conversation for span in spans.values()} - {None}
-    only = named.pop() if len(named) == 1 else None
-    wrapped = Counter(scopes[span.id].model for span in spans.values() if span.kind == MODEL)
-    steps = []
-    for span in spans.values():
-        scope = scopes[span.id]
-        if span.kind == MODEL and span not in wrapped:
-            content = _content(span, scopes, wrapped)
-        elif span.kind == TOOL and span.tool != _SUMMARY_TOOL and not _repeats_tool(span, scopes):
-            content = span
-        else:
-            continue
-        own = _within(scope, span)
-        here = replace(scope, conversation=own.conversation or only, user=own.user)
-        steps.append(Step(span, here, content, scope.tool))
-    steps.sort(key=lambda step: step.order)
-    _mark_nested_agents(steps)
-    return steps
+@lru_cache(maxsize=16)
+def _named_by(resource: bytes) -> tuple[str | None, str | None]:
+    """The conversation and the user of all that one process sends."""
+    found = attributes(decoded(resource.decode(errors="replace")))
+    layout = layout_of(tuple(found))
+    return layout.conversation(found), layout.user(found)
 
 
-def _content(call: Span, scopes: dict[str, Scope], wrapped: Counter[Span | None]) -> Span:
-    span = call
-    while not span.has_history:
-        outer = scopes[span.id].model
-        if outer is None or wrapped[outer] > 1:
-            return call
-        span = outer
-    return span
+def _calls(records: list[Part]) -> list[tuple[Part, ...]]:
+    calls: list[list[Part]] = []
+    for part in records:
+        if not calls or _starts_call(part, calls[-1][-1]):
+            calls.append([])
+        calls[-1].append(part)
+    return list(map(tuple, calls))
 
 
-def _repeats_tool(span: Span, scopes: dict[str, Scope]) -> bool:
-    """A client and a server may each record the same run, one inside the other."""
-    scope = scopes[span.id]
-    outer = scope.tool
-    return outer is not None and outer.tool == span.tool and not scope.model and scope.agent is scopes[outer.id].agent
+def _starts_call(part: Part, before: Part) -> bool:
+    return before.event in (CHOICE, DETAILS) and part.event != CHOICE
 
 
-def _mark_nested_agents(steps: list[Step]) -> None:
-    """An agent inside another is a subagent only if the outer one has called a model: else it was just relayed to."""
-    thinking: set[Span] = set()
-    for step in steps:
-        scope = step.scope
-        if scope.outer_agent in thinking and step.delegator is None:
-            step.delegator = scope.agent
-        if scope.agent and step.span.kind == MODEL:
-            thinking.add(scope.agent)
+def _flag_time(batch: Batch, piece: Piece) -> None:
+    batch.file.damage.flag(piece.line, "a time is over a day ahead of this machine's clock, and is ignored")
 
 
-def _scopes(spans: dict[str, Span]) -> dict[str, Scope]:
-    """Chains may be long and may loop. A loop is cut where the earliest span's chain meets it."""
-    scopes: dict[str, Scope] = {}
-    for span in sorted(spans.values(), key=lambda span: (span.start, -span.end, span.id)):
-        path: dict[Span, None] = {}
-        at: Span | None = span
-        while at is not None and at.id not in scopes and at not in path:
-            path[at] = None
-            at = spans.get(at.parent or "")
-        if at is not None and at in path:
-            loop = list(path)
-            scopes[at.id] = Scope()
-            _descend(loop[loop.index(at) + 1 :], at, scopes)
-            _descend(loop[: loop.index(at)], at, scopes)
-        else:
-            _descend(list(path), at, scopes)
-    return scopes
-
-
-def _descend(path: list[Span], parent: Span | None, scopes: dict[str, Scope]) -> None:
-    for span in reversed(path):
-        scopes[span.id] = _within(scopes[parent.id], parent) if parent else Scope()
-        parent = span
-
-
-def _within(scope: Scope, span: Span) -> Scope:
-    """The scope of a span's children."""
-    kind = span.kind
-    # A subagent may name a conversation of its own, but it belongs to the one that started it.
-    conversation = (scope.tool and scope.conversation) or span.conversation or scope.conversation
-    return Scope(
-        conversation,
-        span.user or scope.user,
-        span if kind == AGENT else scope.agent,
-        scope.agent if kind == AGENT else scope.outer_agent,
-        span if kind == TOOL else scope.tool,
-        span if kind == MODEL else None if kind else scope.model,
-        scope.depth + 1,
-    )
+def _unread_text(what: str, count: int) -> str:
+    more = f", here and in {count - 1:,} more place{'s' * (count > 2)}" if count > 1 else ""
+    return f"content was cut short or not understood, so people or actions may be missing: {what}{more}"

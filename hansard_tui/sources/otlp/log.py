@@ -1,44 +1,36 @@
 """A session made of OpenTelemetry traces."""
 
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, count, groupby
-from operator import attrgetter
+from itertools import chain, groupby
 from pathlib import Path
 
-from hansard_tui.log.base import Listing
+from hansard_tui.log.base import Listing, Problem
 from hansard_tui.log.events import Event, Record, order_key
 from hansard_tui.sources.base import LogFile, SourceLog, measured
-from hansard_tui.sources.otlp.agents import SpanContents, TracedAgents
+from hansard_tui.sources.otlp.agents import TracedAgents
 from hansard_tui.sources.otlp.files import TraceFile
-from hansard_tui.sources.otlp.index import Index, Step
-from hansard_tui.sources.otlp.snapshot import (
-    Key,
-    Part,
-    key_of,
-    may_name_conversations,
-    name_of,
-    recent_snapshot,
-    snapshot,
-)
+from hansard_tui.sources.otlp.index import Index, Touched
+from hansard_tui.sources.otlp.shown import Shown
+from hansard_tui.sources.otlp.snapshot import Key, Part, key_of, name_of, recent_snapshot, snapshot
+from hansard_tui.sources.otlp.steps import Step, in_order
 
 _SLICE_SECONDS = 0.004
 _SLICE_EVENTS = 1000
-_in_order = attrgetter("order")
-_meaning = attrgetter("type", "ts", "at", "w", "turn_id", "user_id", "name", "status", "causes", "target")
+_STEPS_AT_A_TIME = 50
 
 
 class TraceLog(SourceLog):
     """A span is written when it ends, so a later line can change what earlier ones meant.
 
-    Then the events are worked out again. Only if one that was handed out differs does `generation` go up.
+    Events that were handed out are then corrected. Only if one of them should never have been does `generation` go up.
     """
 
     format = "otlp"
     title = "OTLP/JSON traces"
-    opening = rb'[\s\[]*\{(?:\s*"(?:trace|result)"\s*:\s*\{)?\s*"(?:resourceSpans|resource_spans|batches)"\s*:\s*\['
+    opening = rb'[\s\[]*\{(?:\s*"(?:trace|result)"\s*:\s*\{)?\s*"(?:resource_?(?i:spans|logs)|batches)"\s*:\s*\['
 
     def __init__(self, path: Path, sid: str, paths: list[Path] | None = None, key: Key | None = None) -> None:
         """`key` picks one session of the files. Without it, all that they hold is shown."""
@@ -46,17 +38,14 @@ class TraceLog(SourceLog):
         self._paths = paths = [path] if paths is None else paths
         self._key = key
         self._snapshot = recent_snapshot(paths, key)
-        self._index = self._snapshot.index if self._snapshot else Index(paths)
-        self._contents = SpanContents(self.revisions)
+        self._use(self._snapshot.index if self._snapshot else Index(paths))
         self._agents: TracedAgents | None = None
-        self._handed_out: dict[str, Event] = {}
-        self._queue: deque[Event] = deque()
-        self._numbers = count(1)
+        self._shown = Shown()
         self._work: Iterator[None] | None = None
 
     @classmethod
     def recognise(cls, record: Record, path: Path) -> LogFile | None:
-        return LogFile(path, cls, path.stem) if "resourceSpans" in record else None
+        return LogFile(path, cls, name_of(path)) if record.keys() & {"resourceSpans", "resourceLogs"} else None
 
     @classmethod
     def listings(cls, files: list[LogFile]) -> Iterator[Listing]:
@@ -65,8 +54,7 @@ class TraceLog(SourceLog):
 
     @classmethod
     def sessions_in(cls, path: Path) -> list[Listing]:
-        found = list(_list([path])) if may_name_conversations(path) else []
-        return found if len(found) > 1 else []
+        return list(_list([path])) if len(snapshot([path]).parts) > 1 else []
 
     @classmethod
     def open_named(cls, path: Path, files: list[Path]) -> "TraceLog | None":
@@ -77,93 +65,107 @@ class TraceLog(SourceLog):
     def files(self) -> list[TraceFile]:
         return [self._index.files[path] for path in self._paths]
 
+    def problems(self, *, settled: bool = True) -> list[Problem]:
+        return super().problems(settled=settled) + self._index.not_understood(self._paths)
+
     @property
     def progress(self) -> float:
-        if self._agents is not None and self._work is None and not self._queue:
+        if self._agents is not None and self._work is None and not self._shown.queue:
             return 1.0
         return 0.9 * self.share_read() if self._work or self._agents else 0.0
 
     def read(self) -> list[Event]:
-        if not self._queue:
+        if not self._shown.queue:
             generation, deadline = self.generation, time.perf_counter() + _SLICE_SECONDS
             self._work = self._work or self._catch_up()
             if not any(time.perf_counter() > deadline for _ in self._work):
                 self._work = None
             if generation != self.generation:
                 return []
-        return sorted([self._queue.popleft() for _ in range(min(len(self._queue), _SLICE_EVENTS))], key=order_key)
+        queue = self._shown.queue
+        return sorted([queue.popleft() for _ in range(min(len(queue), _SLICE_EVENTS))], key=order_key)
+
+    def _use(self, index: Index) -> None:
+        self._index, self.skipped, self.revisions = index, index.skipped, index.reader.revisions
 
     def _catch_up(self) -> Iterator[None]:
-        touched: dict[str, list[Step]] = {}
+        touched: Touched = {}
         afresh = self._poll() or self._agents is None
         if self._snapshot is None:
             yield from self._index.catch_up(touched)
-        self.skipped = self._index.skipped
-        added = None if afresh else self._appended(touched)
-        if added is None:
+        added = self._appended(self._agents, touched) if self._agents and not afresh else None
+        if added is None or self._agents is None:
             yield from self._rebuild()
-        elif self._agents:
-            for step in added:
-                self._agents.add(step)
-                self._hand_out(self._agents.conversation.drain())
-                yield
+        else:
+            yield from self._build(self._agents, added, show=True)
 
     def _poll(self) -> bool:
         """Whether the files have to be read from their start."""
-        if self._snapshot:
-            if self._snapshot.current(self._paths):
-                return False
-        elif not self.poll_files():
+        taken = self._snapshot
+        if taken and taken.current(self._paths):
             return False
-        self._snapshot, self._index, self._contents = None, Index(self._paths), SpanContents(self.revisions)
-        self._poll()
+        self._snapshot = None
+        if taken is None or (self._agents and taken.hand_over(self._paths)):
+            if not self.poll_files():
+                return False
+            self._start_over()
+        self._use(Index(self._paths))
+        self.poll_files()
         return True
 
-    def _appended(self, touched: dict[str, list[Step]]) -> list[Step] | None:
-        """The new steps, if they all come after the known ones and change none of them."""
+    def _start_over(self) -> None:
+        if not self._shown.is_empty:
+            self.generation += 1
+            self._shown = Shown()
+
+    def _appended(self, agents: TracedAgents, touched: Touched) -> list[Step] | None:
+        """The new steps, if they all come after the known ones and change no more of them than who spoke."""
         added: list[Step] = []
+        named: list[tuple[Event, str | None]] = []
         for trace, before in touched.items():
             before, now = self._ours(before), self._ours(self._index.steps[trace])
-            if now[: len(before)] != before:
+            if len(now) < len(before):
                 return None
+            for old, new in zip(before, now, strict=False):
+                events = [] if old == new else agents.settle(old, new)
+                if events is None:
+                    return None
+                named += [(event, new.user) for event in events]
             added += now[len(before) :]
-        added.sort(key=_in_order)
-        last = self._agents and self._agents.last
-        return None if added and last and added[0].order < last.order else added
+        added.sort(key=in_order)
+        if added and agents.last and in_order(added[0]) < in_order(agents.last):
+            return None
+        for event, user in named:
+            self._shown.name_user(event.id, user)
+        return added
 
     def _rebuild(self) -> Iterator[None]:
-        agents = self._agents = TracedAgents(self.sid, self._contents)
-        first_time = not self._handed_out
-        for step in sorted(self._all_steps(), key=_in_order):
-            agents.add(step)
-            if first_time:
-                self._hand_out(agents.conversation.drain())
-            yield
+        agents = self._agents = TracedAgents(self.sid, self._index.reader)
+        first_time = self._shown.is_empty
+        yield from self._build(agents, sorted(self._all_steps(), key=in_order), show=first_time)
         events = agents.conversation.drain()
-        kept = [
-            (old, new) for new in events if (old := self._handed_out.get(new.id)) and _meaning(old) == _meaning(new)
-        ]
-        if first_time or len(kept) == len(self._handed_out):
-            for old, new in kept:
-                old.origin, old.line = new.origin, new.line
-        else:
-            self.generation += 1
-            self._handed_out, self._numbers = {}, count(1)
-        self._hand_out([event for event in events if event.id not in self._handed_out])
+        if not first_time and not self._shown.become(events):
+            self._start_over()
+            self._shown.add(events)
+
+    def _build(self, agents: TracedAgents, steps: list[Step], *, show: bool) -> Iterator[None]:
+        for start in range(0, len(steps), _STEPS_AT_A_TIME):
+            for step in steps[start : start + _STEPS_AT_A_TIME]:
+                try:
+                    agents.add(step)
+                except (ValueError, OSError):  # its file was deleted or rewritten, which the next poll says
+                    continue
+            if show:
+                self._shown.add(agents.conversation.drain())
+            yield
 
     def _ours(self, trace: list[Step]) -> list[Step]:
-        return [step for step in trace if self._key in (None, key_of(step, trace))]
+        return trace if self._key is None else [step for step in trace if self._key == key_of(step, trace)]
 
     def _all_steps(self) -> Iterable[Step]:
         if self._snapshot and self._key in self._snapshot.parts:
             return self._snapshot.parts[self._key].steps
         return chain.from_iterable(map(self._ours, self._index.steps.values()))
-
-    def _hand_out(self, events: list[Event]) -> None:
-        for event in events:
-            event.seq = next(self._numbers)
-            self._handed_out[event.id] = event
-        self._queue += events
 
 
 class ListedTraces(TraceLog):
@@ -171,8 +173,8 @@ class ListedTraces(TraceLog):
 
     def __init__(self, path: Path, sid: str, index: Index, part: Part) -> None:
         super().__init__(path, sid, [])
-        self._paths, self._index, self._part = sorted(part.files), index, part
-        self.skipped = index.skipped
+        self._paths, self._part = sorted(part.files), part
+        self._use(index)
 
     def _catch_up(self) -> Iterator[None]:
         if self._agents is None:
@@ -193,7 +195,7 @@ def _list(paths: list[Path]) -> Iterator[Listing]:
         elif sharers[file] > 1:
             path = file / name
         else:
-            path, name = file, file.stem
+            path, name = file, name_of(file)
         size, updated, _ = measured(part.files)
         # Stamped by content, so that a file's other conversations stay indexed while one grows.
         stamp, as_listed = taken.fingerprint(part), partial(ListedTraces, path, name, taken.index, part)

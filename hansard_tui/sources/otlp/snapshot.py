@@ -7,10 +7,10 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
-from hansard_tui.log.decode import dumps
-from hansard_tui.sources.otlp.index import Index, Step
-from hansard_tui.sources.otlp.spans import CONVERSATION
-from hansard_tui.sources.unpack import DAMAGED, open_unpacked
+from hansard_tui.sources.otlp.files import Piece
+from hansard_tui.sources.otlp.index import Index
+from hansard_tui.sources.otlp.steps import Step
+from hansard_tui.sources.unpack import plain_path
 
 _MAX_NAME = 200  # a file system allows 255 bytes
 
@@ -28,7 +28,7 @@ class Part(Struct):
 
 
 class Snapshot(Struct):
-    """Files as they were when they were listed. It is shared, and so is never read further."""
+    """Files as they were when they were listed. It is shared, and so is read no further until it is handed over."""
 
     stamps: dict[Path, Stamp]
     index: Index
@@ -37,15 +37,23 @@ class Snapshot(Struct):
     def current(self, paths: list[Path]) -> bool:
         return all(path in self.stamps and self.stamps[path] == _stamp(path) for path in paths)
 
+    def hand_over(self, paths: list[Path]) -> bool:
+        """Whether the caller may go on reading into the index. Nobody else then finds the snapshot current."""
+        if self.stamps.keys() != set(paths):
+            return False
+        self.stamps = {}
+        return True
+
     def fingerprint(self, part: Part) -> str:
         """Changes when any span of a session's traces does, or one of its files is damaged."""
         traces = dict.fromkeys(step.span.trace for step in part.steps + part.unfinished)
-        spans = [span for trace in traces for span in self.index.traces[trace].values()]
+        pieces = [piece for trace in traces for piece in _pieces(self.index, trace)]
         checksum = 0
-        for span in spans:
-            checksum = crc32(span.source or dumps([span.id, span.parent, span.conversation, span.user]), checksum)
+        for piece in pieces:
+            with suppress(OSError):
+                checksum = crc32(piece.read(), checksum)
         sound = not any(self.index.files[path].problems(settled=False) for path in part.files)
-        return f"{len(spans)}:{checksum}:{sound}"
+        return f"{len(pieces)}:{checksum}:{sound}"
 
 
 # A session is opened just after its files were listed, and they should be read once.
@@ -68,29 +76,22 @@ def snapshot(paths: list[Path]) -> Snapshot:
 
 
 def key_of(step: Step, trace: list[Step]) -> Key:
-    return step.scope.conversation or trace[0].span.tail.path
-
-
-def may_name_conversations(path: Path) -> bool:
-    """A look at the bytes, which spares a large file without conversations from being read before it is shown."""
-    marks, carried = [name.encode() for name in CONVERSATION], b""
-    with open_unpacked(path) as file, suppress(*DAMAGED):
-        while block := file.read(1024 * 1024):
-            block = carried + block
-            if any(mark in block for mark in marks):
-                return True
-            carried = block[-100:]
-    return False
+    return step.conversation or trace[0].span.place.tail.path
 
 
 def name_of(key: Key) -> str:
     """Safe as one part of a path."""
     if isinstance(key, Path):
-        return key.stem
+        return plain_path(key).stem
     name = quote(key, safe="@:+=", errors="surrogatepass")
     if len(name) > _MAX_NAME:
         return f"{name[:_MAX_NAME]}-{crc32(name.encode()):08x}"
     return name if name.strip(".") else name.replace(".", "%2E")
+
+
+def _pieces(index: Index, trace: str) -> list[Piece]:
+    spans = index.traces[trace].values()
+    return [span.place for span in spans] + [part.piece for span in spans for part in span.parts]
 
 
 def _stamp(path: Path) -> Stamp:
@@ -108,12 +109,17 @@ def _read(paths: list[Path]) -> Snapshot:
     for _ in index.catch_up({}):
         pass
     for trace, steps in index.steps.items():
-        holders = {span.tail.path for span in index.traces[trace].values()}
+        holders = {piece.tail.path for piece in _pieces(index, trace)} if len(paths) > 1 else paths
         for step in steps:
-            part = taken.parts.setdefault(key_of(step, steps), Part())
+            key = key_of(step, steps)
+            part = taken.parts.get(key) or taken.parts.setdefault(key, Part())
             part.steps.append(step)
-            part.files |= holders
+            part.files.update(holders)
     _absorb_unfinished(taken)
+    # A file in which nothing was understood is listed too, so that opening it says so.
+    listed = {path for part in taken.parts.values() for path in part.files}
+    for path in sorted(index.puzzling_files() - listed):
+        taken.parts[path] = Part(files={path})
     return taken
 
 

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -26,11 +27,6 @@ from tests.sources.logs import (
 )
 
 ASK, YES, DONE = said("user", "Refund order 8472"), said("user", "yes"), said("assistant", "Go on?")
-
-
-@pytest.fixture
-def opened(tmp_path):
-    return lambda *spans: Opened(write(tmp_path / "traces.jsonl", map(batch, spans)))
 
 
 def test_all_three_spellings_in_one_file(tmp_path):
@@ -197,6 +193,9 @@ def test_the_order_and_repetition_of_spans_do_not_matter(tmp_path):
     [
         lambda batches: json.dumps(batches, indent=2),
         lambda batches: json.dumps(batches),
+        lambda batches: as_lines(batches).decode().replace("\n", "\r"),
+        lambda batches: json.dumps(batches, indent=2).replace("\n", "\r") + "\r",
+        lambda batches: re.sub(r'"\w+":', lambda key: re.sub("[A-Z]", r"_\g<0>", key[0]).lower(), json.dumps(batches)),
         lambda batches: "\n".join(json.dumps(one, indent=0) for one in batches),
         lambda batches: "\r\n".join(json.dumps(one, indent="\t").replace("\n", "\r\n") for one in batches) + "\r\n",
         lambda batches: json.dumps({"trace": {"resourceSpans": [one["resourceSpans"][0] for one in batches]}}),
@@ -213,18 +212,7 @@ def test_other_ways_to_write_the_file(tmp_path, spell):
     path.write_bytes(spell(busy_traces()).encode())
     session = Opened(path)
     assert (session.counts(), session.session.problems()) == ((2, 2, 1, 4), [])
-
-
-def test_a_late_parent_starts_over_only_if_it_changes_something(tmp_path, opened):
-    session = opened(chat("c1", 1, [ASK], DONE, parent="a1"))
-    later = chat("c2", 31, [ASK, DONE, YES], DONE, parent="a2", trace="t2")
-    for late in (agent("a1", 0, {"session.id": "talk"}), later):
-        append(tmp_path / "traces.jsonl", as_lines([batch(late)]))
-        session.session.read_all()
-    assert (session.log.generation, session.texts()) == (0, ["Refund order 8472", "yes"])
-    append(tmp_path / "traces.jsonl", as_lines([batch(agent("a2", 30, {"user.id": "bao"}, trace="t2"))]))
-    session.session.read_all()
-    assert (session.log.generation, [message.user_id for message in session.of(MESSAGE)]) == (1, ["user", "bao"])
+    assert session.history(2) == ["Refund order 8472, café", "k1", "done"]
 
 
 def test_a_file_with_several_conversations_is_a_root(tmp_path):
