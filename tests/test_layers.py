@@ -10,7 +10,7 @@ LAYERS = [
     {"__init__", "__main__"},
     {"cli", "api", "tui"},
     {"present", "report"},
-    {"search", "rerun", "demo"},
+    {"search", "rerun", "demo", "gateway"},
     {"storage"},
     {"revisions", "integrity"},
     {"attribution"},

@@ -13,6 +13,7 @@ from hansard_tui.version import __version__
 
 COMMANDS = {
     "demo": "play a fictional incident live, with no key and no network",
+    "record": "record any program's model calls and traces, with no change to its code",
     "replay": "print the transcript, with the cause of each action",
     "inspect": "summarise a session",
     "verify": "check a session for damage and tampering",

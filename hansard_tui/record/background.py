@@ -46,7 +46,7 @@ def is_background(request: bytes) -> bool:
 
 
 def record_or_await(session: SessionRecorder, call: ModelCall, outcome: Outcome) -> None:
-    response = _response_in(outcome)
+    response = response_in(outcome)
     response_id = string(response.get("id"))
     if not response_id or response.get("status") not in _UNDER_WAY:
         outcome.record(call)
@@ -70,7 +70,7 @@ def begin_fetch(method: str, path: str, headers: Any) -> Exchange | None:
 
 
 def _fetched(session: SessionRecorder, response_id: str, headers: Any, outcome: Outcome) -> None:
-    if _response_in(outcome).get("status") not in _ENDED:
+    if response_in(outcome).get("status") not in _ENDED:
         return
     if awaited := _awaited.pop(response_id, None):
         session.unfinished.discard(awaited.stop_waiting)
@@ -101,6 +101,6 @@ def _unanswered(session: SessionRecorder, response_id: str) -> Record | None:
     return None
 
 
-def _response_in(outcome: Outcome) -> Record:
+def response_in(outcome: Outcome) -> Record:
     fields, _ = whole_reply(outcome.body or b"")
     return fields

@@ -7,7 +7,7 @@ from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import REQUEST, RESPONSE
 from hansard_tui.log.revision import Revision
 from hansard_tui.record.bodies import Body
-from hansard_tui.record.draft import error_text
+from hansard_tui.record.draft import Draft, error_text
 from hansard_tui.record.scope import Details, close_after
 from hansard_tui.secrets.names import looks_random, secret_kind
 from hansard_tui.secrets.redaction import mark
@@ -34,17 +34,28 @@ KEPT_HEADERS = frozenset(
 )
 
 
+_PROVIDERS = {
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+    "openai.azure.com": "azure.ai.openai",
+}
+
+
+def provider_at(host: str) -> str:
+    return next((name for domain, name in _PROVIDERS.items() if f".{host}".endswith(f".{domain}")), host)
+
+
 def _kept(headers: Mapping[str, str] | None) -> dict[str, str] | None:
     return {name.lower(): value for name, value in (headers or {}).items() if name.lower() in KEPT_HEADERS} or None
 
 
-def _credentials(headers: Mapping[str, str] | None) -> list[str]:
+def credentials_in(headers: Mapping[str, str] | None) -> list[str]:
     values = [str(value).rpartition(" ")[2] for name, value in (headers or {}).items() if secret_kind(name)]
     return [value for value in values if value.isascii() and looks_random(value)]
 
 
-def _parsed(body: Body, api: str | None) -> Request | None:
-    if not isinstance(body.value, dict):
+def _parsed(body: Body | None, api: str | None) -> Request | None:
+    if body is None or not isinstance(body.value, dict):
         return None
     try:
         return parse_request(without_conversation(body.value) if api in PATHS else body.value, api)
@@ -62,18 +73,24 @@ class ModelCall:
         self.api = api
         self.rev: str | None = None
         self.finished = False
+        self.status: str | None = None  # of the response, once that is written
+        self.reply = Reply()  # as it is stored
         self.awaiting: str | None = None  # the provider's id for a reply that is still being made
         self._session = session
         self._turn = turn
         self._turn_field = {"turn_id": turn.id} if turn else {}
         self._headers = _kept(headers)
-        self._credentials = _credentials(headers) if session.redactor else []
+        self._credentials = credentials_in(headers) if session.redactor else []
         self._sent: float | None = None
 
     def request(self, request: Any, details: Details) -> Self:
+        draft = self._session.draft({})
+        return self.write_request(self._session.bodies.scrub(request, draft, self._credentials), draft, details)
+
+    def write_request(self, body: Body | None, draft: Draft, details: Details) -> Self:
+        """`draft` is the one that the body was scrubbed for. A trace may report a call without its body."""
         session, api = self._session, self.api
-        draft = session.draft({**self._turn_field})
-        body = session.bodies.scrub(request, draft, self._credentials)
+        draft.fields = self._turn_field | draft.fields
         parsed = _parsed(body, api)
         self.api = api or (parsed.api if parsed else "unknown")
         about: dict[str, Any] = {"api": self.api, "model": parsed and parsed.model, "headers": self._headers}
@@ -84,7 +101,9 @@ class ModelCall:
         draft.add_given(**about)
         with session.storing():
             self.rev = self._store_revision(parsed, draft.clean("template", template))
-            draft.fields |= {"rev": self.rev, "body": session.objects.put_request(body.data), "fidelity": body.fidelity}
+            draft.fields |= {"rev": self.rev, "fidelity": body.fidelity if body else "reconstructed"}
+            if body:
+                draft.fields["body"] = session.objects.put_request(body.data)
             if inputs:
                 named = draft.clean("inputs", inputs).items()
                 draft.fields["inputs"] = {name: session.objects.put(dumps(value)) for name, value in named}
@@ -107,12 +126,14 @@ class ModelCall:
         if latency_ms is None and self._sent is not None:
             latency_ms = round((session.stamps.mono() - self._sent) * 1000, 1)
         draft = session.draft({**self._turn_field, "call_id": self.id})
-        reply = Reply()
+        reply = self.reply
         known = self.api in PATHS  # of another API's reply we cannot tell whether it went well
         if body is not None:
             streamed = known and isinstance(body, list | tuple)
             stored = session.bodies.scrub(body, draft, self._credentials, streamed=streamed)
-            reply = parse_reply(stored.original, self.api)
+            reply = self.reply = parse_reply(stored.original, self.api)
+            if stored.fidelity == "scrubbed":
+                self.reply = parse_reply(stored.data, self.api)
             with session.storing():
                 draft.fields |= {"body": session.objects.put(stored.data), "fidelity": stored.fidelity}
         error = error_text(error) or (known and reply.error) or None
@@ -132,7 +153,7 @@ class ModelCall:
         if self.awaiting:
             draft.identify(awaiting=self.awaiting)
         session.write(RESPONSE, "e", draft)
-        self.finished = True
+        self.finished, self.status = True, draft.fields["status"]
         if self._turn:
             self._turn.replied(self.id, reply)
 

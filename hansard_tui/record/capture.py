@@ -4,14 +4,16 @@ Both SDKs send through an httpx client. We wrap the one method of that instance 
 sees each retry, the bytes after the user's own hooks, and failed connections, and it leaves the transport alone.
 """
 
+import os
 import sys
 from functools import cache
 from inspect import iscoroutinefunction
+from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 from hansard_tui.record import filing
 from hansard_tui.record.background import begin_fetch, is_background, record_or_await
-from hansard_tui.record.calls import ModelCall
+from hansard_tui.record.calls import ModelCall, provider_at
 from hansard_tui.record.exchange import Exchange, Outcome, never_raising
 from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.record.scope import Details, Scope, checked, current_scope, details_for
@@ -25,35 +27,51 @@ Client = TypeVar("Client")
 
 
 _SEND_ONCE = "_send_single_request"
-_PROVIDERS = {
-    "api.openai.com": "openai",
-    "api.anthropic.com": "anthropic",
-    "openai.azure.com": "azure.ai.openai",
-}
+_INNER_CLIENTS = ("root_client", "root_async_client", "_client", "_async_client")  # of LangChain's chat models
 
 
-def capture(client: Client, **details: Unpack[Details]) -> Client:
-    """Gives the same client back. `details` go on all its calls; `describe` overrides them for some."""
-    http: Any = getattr(client, "_client", client)
-    send = getattr(http, _SEND_ONCE, None)
-    if send is None:
-        raise TypeError(f"capture takes an openai, anthropic or httpx client, not {type(client).__name__}")
+def capture(client: Client, *, path: str | os.PathLike[str] | None = None, **details: Unpack[Details]) -> Client:
+    """Gives the same client back. `details` go on all its calls; `describe` overrides them for some.
+
+    With `path`, a folder of sessions, what the program does not record itself is read from the calls.
+    """
+    root = None if path is None else Path(path).absolute()
+    if root and root.is_file():
+        raise ValueError(f"path must be a folder of sessions, not a file: {path}")
+    for http in _http_clients(client):
+        _wrap(http, root, checked(details))
+    return client
+
+
+def _http_clients(client: Any) -> list[Any]:
+    model = getattr(client, "bound", client)  # as LangChain's `bind_tools` gives
+    inner = [getattr(model, name, None) for name in _INNER_CLIENTS]
+    found = [getattr(each, "_client", each) for each in (model, *inner)]
+    found = [each for each in found if hasattr(each, _SEND_ONCE)]
+    if not found:
+        raise TypeError(
+            f"capture takes an openai, anthropic or httpx client, or LangChain's ChatOpenAI or ChatAnthropic, not "
+            f"{type(client).__name__}. Give it the client that this was made with, or use `hansard-tui record`."
+        )
+    return found
+
+
+def _wrap(http: Any, root: Path | None, details: Details) -> None:
+    send = getattr(http, _SEND_ONCE)
     if isinstance(send, _Sender):
         if details and details != send.details:
             raise ValueError(
                 "this client shares its HTTP client with one that is captured with other details; "
                 "give what differs with describe(...)"
             )
-        return client
+        if root and send.root not in (None, root):
+            raise ValueError(f"this client shares its HTTP client with one that is captured to {send.root}")
+        send.root = send.root or root
+        return
     packages = [kind.__module__.partition(".")[0] for kind in type(http).__mro__]
     library = next(name for name in packages if name in ("httpx", "httpx2"))
     sender = _AsyncSender if iscoroutinefunction(send) else _SyncSender
-    setattr(http, _SEND_ONCE, sender(send, library, checked(details)))
-    return client
-
-
-def _provider(host: str) -> str:
-    return next((name for domain, name in _PROVIDERS.items() if f".{host}".endswith(f".{domain}")), host)
+    setattr(http, _SEND_ONCE, sender(send, library, details, root))
 
 
 def _record(
@@ -65,6 +83,7 @@ def _record(
     details: Details,
     *,
     then_close: bool = False,
+    fills_in: bool = False,
 ) -> Exchange | None:
     call = ModelCall(session, turn, api, headers)
     in_background = api == RESPONSES and is_background(body)
@@ -75,6 +94,10 @@ def _record(
                 record_or_await(session, call, outcome)
             else:
                 outcome.record(call)
+            if fills_in and turn:
+                from hansard_tui.record.derived.filling import Filling  # 12 ms that only `path` needs
+
+                Filling.of(turn).take(call, body)
         if then_close:
             session.close(wait=False)
 
@@ -86,11 +109,17 @@ def _record(
     return None
 
 
+def _is_hand_made(scope: Scope | None, place: Scope | None) -> bool:
+    """Whether the program records this conversation's turns or messages itself."""
+    return place is not None and bool(place.turn or (scope and place.session.activity.texts))
+
+
 class _Sender:
-    def __init__(self, send: Any, library: str, details: Details) -> None:
+    def __init__(self, send: Any, library: str, details: Details, root: Path | None) -> None:
         self._send = send
         self._library = library
         self.details = details
+        self.root = root
         self._warned = False
 
     def _begin(self, request: Any) -> Exchange | None:
@@ -106,9 +135,14 @@ class _Sender:
 
     def _begin_call(self, scope: Scope | None, request: Any, body: bytes, api: str) -> Exchange | None:
         place = filing.place(scope, body, api)
-        details = Details(provider=_provider(request.url.host)) | self.details | details_for(scope, place)
+        details = Details(provider=provider_at(request.url.host)) | self.details | details_for(scope, place)
+        if self.root and not _is_hand_made(scope, place):
+            from hansard_tui.record.derived.inprocess import derive  # 20 ms that only `path` needs
+
+            within = scope.session if scope and not scope.session.writer.closed else None
+            return derive(self.root, within, body, api, request.headers, details)
         if place and not place.session.writer.closed:
-            exchange = _record(place.session, place.turn, body, api, request.headers, details)
+            exchange = _record(place.session, place.turn, body, api, request.headers, details, fills_in=bool(self.root))
             if exchange or not place.session.writer.closed:
                 return exchange
             place = None  # another thread closed it just now
@@ -118,7 +152,8 @@ class _Sender:
         if not self._warned:
             self._warned = True
             logger.warning(
-                "hansard-tui: a model call was not recorded: no session has been opened, so there is no root"
+                "hansard-tui: a model call was not recorded: no session has been opened, so there is no root. "
+                "Give one: capture(client, path=...)"
             )
         return None
 

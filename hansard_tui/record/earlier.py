@@ -65,10 +65,10 @@ def records_with(folder: Path, text: str) -> Iterator[Record]:
     wanted = f'"{text}"'.encode(errors="replace")
     for name in segment_names(folder):
         with suppress(OSError):
-            yield from readable_records(_lines_with(folder / name, wanted))
+            yield from readable_records(lines_with(folder / name, wanted))
 
 
-def _lines_with(path: Path, wanted: bytes) -> Iterator[bytes]:
+def lines_with(path: Path, wanted: bytes) -> Iterator[bytes]:
     """Reads backwards: what is wanted is nearly always recent."""
     if not path.is_file():
         return

@@ -28,14 +28,15 @@ def never_raising(session: SessionRecorder | None) -> Iterator[None]:
 
 
 class Outcome(Struct):
-    body: bytes | None
+    body: Any  # bytes; a dict if it was rebuilt; or None
     http_status: int | None
     headers: Any
-    error: BaseException | None
+    error: BaseException | str | None
+    status: str | None = None  # if something other than the exchange itself tells
 
     def record(self, call: ModelCall) -> None:
-        interrupted = not isinstance(self.error, Exception | None)  # as by a cancellation
-        status = "incomplete" if interrupted else None
+        interrupted = not isinstance(self.error, Exception | str | None)  # as by a cancellation
+        status = "incomplete" if interrupted else self.status
         call.response(self.body, status=status, http_status=self.http_status, error=self.error, headers=self.headers)
 
 

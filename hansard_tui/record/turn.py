@@ -17,6 +17,7 @@ from hansard_tui.record.references import OutputRef, Reference, References, Resu
 from hansard_tui.wire.model import Reply
 
 if TYPE_CHECKING:
+    from hansard_tui.record.derived.filling import Filling
     from hansard_tui.record.recorder import SessionRecorder
 
 LARGE_RESULT_BYTES = 64 * 1024
@@ -30,6 +31,23 @@ class _Proposal(Struct):
     call_id: str
     tool: str | None  # None for text
     content: Any  # the arguments, or the text
+
+
+def store_large_output(session: "SessionRecorder", result: Draft) -> None:
+    output = result.fields.get("output")
+    encoded = dumps(output)
+    if len(encoded) > LARGE_RESULT_BYTES:
+        with session.storing():
+            result.fields["output_ref"] = session.objects.put(encoded)
+        text = output if isinstance(output, str) else encoded[: 4 * _PREVIEW_CHARS].decode(errors="ignore")
+        result.fields["output"] = text[:_PREVIEW_CHARS] + "…"
+
+
+def as_args(arguments: Any) -> dict[str, Any]:
+    """An action's arguments are an object, but a model may give a tool plain text."""
+    if isinstance(arguments, dict | None):
+        return arguments or {}
+    return {"input": arguments}
 
 
 class ActionRef(Struct, eq=False):
@@ -48,13 +66,7 @@ class ActionRef(Struct, eq=False):
         session = self._session
         draft = session.draft({"action_id": self.id, "turn_id": self.turn_id})
         draft.add(status=status, output=output, error=error and error_text(error), duration_ms=duration_ms)
-        output = draft.fields["output"]
-        encoded = dumps(output)
-        if len(encoded) > LARGE_RESULT_BYTES:
-            with session.storing():
-                draft.fields["output_ref"] = session.objects.put(encoded)
-            text = output if isinstance(output, str) else encoded[: 4 * _PREVIEW_CHARS].decode(errors="ignore")
-            draft.fields["output"] = text[:_PREVIEW_CHARS] + "…"
+        store_large_output(session, draft)
         return ResultRef(session.write(RESULT, "r", draft), self.id)
 
 
@@ -67,6 +79,7 @@ class Turn:
         self.context = context
         self.follows = session.activity.last_message
         self.ended = False
+        self.filling: Filling | None = None
         self._pid = os.getpid()
         self._proposed: list[_Proposal] = []
 
@@ -116,6 +129,8 @@ class Turn:
     def end(self, status: str = "ok") -> None:
         if not self.ended:
             self.ended = True
+            if self.filling:
+                self.filling.write()
             fields = {"turn_id": self.id, "status": status}
             if status != "ok":
                 self.session.draft(fields).add(status=status)

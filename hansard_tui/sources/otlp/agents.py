@@ -250,7 +250,8 @@ class SpanCall(Exchange):
         provider = label(found, "gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
         sent = self._reader.sent(said) if "input.value" in said.attributes else None
         api = parse_request(decoded(said.attributes["input.value"])).api if sent and sent.is_whole else CHAT
-        return present(api=api, provider=provider, trace_id=span.trace, span_id=span.id)
+        ids = present(trace_id=span.trace, span_id=span.id, conversation_id=self._step.conversation)
+        return present(api=api, provider=provider) | ids
 
     def response_fields(self, place: Place) -> Record:
         own, said = self._reader.details(self._step.span), self._reader.details(self._step.content)

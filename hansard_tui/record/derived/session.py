@@ -1,0 +1,178 @@
+"""Writes one session: its calls, and the people, turns and actions that the builder finds in them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from hansard_tui.conversation.agent import RETURNED, TICK, UNNAMED
+from hansard_tui.conversation.values import present
+from hansard_tui.log import events as types
+from hansard_tui.log.events import Event
+from hansard_tui.record.bodies import Body, BodyScrubber
+from hansard_tui.record.calls import ModelCall
+from hansard_tui.record.derived.agents import Heard, Ran, Step
+from hansard_tui.record.derived.recall import Story, recall
+from hansard_tui.record.derived.sent import Sent
+from hansard_tui.record.draft import Draft
+from hansard_tui.record.exchange import Outcome, never_raising
+from hansard_tui.record.recorder import LateRecorder
+from hansard_tui.record.turn import Turn, as_args, store_large_output
+from hansard_tui.secrets.redaction import Redactor
+
+UNKNOWN = "unknown"  # the author of a message whom nothing names
+
+_CORRECTOR = "trace"
+_PREFIXES = {types.MESSAGE: "m", types.TURN_START: "t", types.ACTION: "a", types.RESULT: "r"}
+_CONTENT = ("text", "mid_turn", "user_id_from", "kind", "name", "args", "status", "output", "error", "duration_ms")
+_CALLS_REMEMBERED = 250  # then the builder starts again from the last few, so that memory stays flat
+
+
+class OpenCall(Struct):
+    call: ModelCall
+    story: Story
+    step: Step | None  # None if nothing could be derived
+    unnamed: str | None  # the message that it brought, if its author is unknown
+
+
+class _Clock:
+    """An event has the time at which it was seen, which is a little before it is written, or long before."""
+
+    def __init__(self) -> None:
+        self.at: datetime | None = None
+
+    def wall(self) -> datetime:
+        return self.at or datetime.now(UTC)
+
+    def mono(self) -> float:
+        return self.wall().timestamp() - time.time() + time.monotonic()
+
+
+class DerivedSession:
+    def __init__(
+        self, root: Path, sid: str, agent: str, redactor: Redactor | None, bodies: BodyScrubber, at: datetime
+    ) -> None:
+        self.open_calls = 0
+        self.used = time.monotonic()
+        self.latest: int | None = None  # the finder's number for the last call that the story holds
+        self._story = None if (root / sid).exists() else Story(sid)
+        self._clock = clock = _Clock()
+        clock.at = at - 2 * TICK
+        self.recorder = LateRecorder(
+            path=root, session_id=sid, agent=agent, redact=redactor, clock=clock.mono, wall_clock=clock.wall
+        )
+        self.recorder.bodies = bodies  # what is clean in one session is clean in all
+
+    def forget(self) -> None:
+        """The log has moved on without the story, which is therefore read from it again."""
+        self._story = None
+
+    def begin(self, sent: Sent, heard: Heard, body: Body | None, draft: Draft) -> OpenCall:
+        if self._story and self._story.calls > _CALLS_REMEMBERED and not self.open_calls:
+            self.forget()
+        story, step, unnamed, turn_id = Story(self.recorder.sid), None, None, None
+        with self._deriving():
+            story = self._recalled()
+            story.calls += 1
+            step = story.agents.ask(heard)
+            written = self._write_derived(story)
+            turn_id = story.logged_as.get(step.asking.turn.id)
+            asked = [event for event in written if event.type == types.MESSAGE][-1:]
+            unnamed = next((story.logged_as[event.id] for event in asked if event.user_id == UNNAMED), None)
+        self._clock.at = sent.at
+        call = ModelCall(self.recorder, Turn(self.recorder, turn_id) if turn_id else None, sent.api, sent.headers)
+        draft.identify(**present(trace_id=sent.trace, subagent=sent.subagent), **sent.fields)
+        call.write_request(body, draft, sent.details)
+        if step:
+            story.logged_as[step.asking.request.id] = call.id
+        self.open_calls += 1
+        return OpenCall(call, story, step, unnamed)
+
+    def end(self, opened: OpenCall, outcome: Outcome, at: datetime) -> None:
+        self.open_calls -= 1
+        self._clock.at = at
+        call, story = opened.call, opened.story
+        outcome.record(call)
+        if opened.step is None:
+            return
+        with self._deriving():
+            failed = call.status != "ok"
+            story.agents.answer(opened.step, None if failed else call.reply, at, failed=failed)
+            self._write_derived(story)
+            opened.step.call.content.load = lambda: (None, None)
+        if story is not self._story:
+            self.forget()
+
+    def tool_ran(self, ran: Ran) -> None:
+        """If the wire has shown calls of this tool, a run that cannot be told to be one of them is not added."""
+        with self._deriving():
+            story = self._recalled()
+            action = story.agents.action_for(ran.call.id)
+            if action and story.logged_as.get(action) in story.results:
+                self._confirm(story, story.logged_as[action], ran.status)
+            elif action or not (ran.calls_on_wire and ran.call.name in story.agents.tools):
+                story.agents.ran(ran)
+                self._write_derived(story)
+
+    def _confirm(self, story: Story, action: str, status: str) -> None:
+        """A second report of a result adds only that it was a failure."""
+        result, logged = story.results[action]
+        if types.is_failure(status) and logged == RETURNED:
+            self.correct(result, "status", status, "The tool's span reports a failure.")
+            story.results[action] = result, status
+
+    def correct(self, target: str, field: str, value: str, reason: str) -> None:
+        self._clock.at = None
+        self.recorder.write_correction(target, field, value, _CORRECTOR, reason)
+
+    def close(self, *, wait: bool = True) -> None:
+        self._clock.at = None
+        self.recorder.close(wait=wait)
+
+    def _recalled(self) -> Story:
+        if self._story is None:
+            self._story = recall(self.recorder.folder)
+        return self._story
+
+    @contextmanager
+    def _deriving(self) -> Iterator[None]:
+        """A fault here does not cost the call itself."""
+        with never_raising(self.recorder):
+            try:
+                yield
+            except Exception:
+                self.forget()
+                raise
+
+    def _write_derived(self, story: Story) -> list[Event]:
+        events = [event for event in story.agents.drain() if event.type not in (types.REQUEST, types.RESPONSE)]
+        for event in events:
+            action = story.logged_as.get(event.target or "")
+            if event.type != types.RESULT or (action and action not in story.results):
+                self._clock.at = event.ts
+                self._write(story, event)
+        return events
+
+    def _write(self, story: Story, event: Event) -> None:
+        recorder, logged_as, record = self.recorder, story.logged_as, event.record()
+        event_id = recorder.stamps.new_id(_PREFIXES.get(event.type, "e"))
+        if event.type in (types.MESSAGE, types.TURN_START, types.ACTION):
+            logged_as[event.id] = event_id
+        links = ("turn_id", "action_id", "call_id", "parent_action_id", "continues")
+        draft = recorder.draft({name: logged_as[record[name]] for name in links if record.get(name) in logged_as})
+        if event.type == types.MESSAGE:
+            draft.identify(user_id=UNKNOWN if event.user_id == UNNAMED else event.user_id)
+        elif event.type == types.TURN_START:
+            is_whole = event.causes is not None and all(cause in logged_as for cause in event.causes)
+            draft.fields["context_message_ids"] = [logged_as[id] for id in event.causes or ()] if is_whole else None
+        elif event.type == types.ACTION:
+            record["args"] = as_args(record.get("args"))
+            draft.fields |= present(tool_call_id=story.agents.tool_calls.get(event.id))
+        draft.add(**{name: record[name] for name in _CONTENT if name in record}, derived=True)
+        if event.type == types.RESULT:
+            store_large_output(recorder, draft)
+            story.results[draft.fields["action_id"]] = event_id, event.status or ""
+        recorder.writer.append(event.type, event_id, draft.fields)
