@@ -12,11 +12,11 @@ from itertools import islice
 from msgspec import Struct
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.evidence.contents import Content, content_of
+from hansard_tui.evidence.contents import Content, content_of, content_reader
 from hansard_tui.evidence.requests import inputs_of, request_of, whole_output
 from hansard_tui.evidence.values import INPUT, PROMPT, TOOL_RESULT
 from hansard_tui.log.events import MESSAGE, OUTPUT, RESULT, Event
-from hansard_tui.sessions.ordering import before
+from hansard_tui.sessions.ordering import before, place_of
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import scalars
 from hansard_tui.text.matching import find_value
@@ -79,10 +79,7 @@ def passages_asking(
 ) -> Iterator[Planted]:
     """The nearest first. `values` are in lower case."""
     tool_terms = content_of(view, action).tool_terms
-    for source in _sources(view, action, askers, with_prompt):
-        lowered = source.text.lower()
-        if not any(value in lowered for value in values):
-            continue
+    for source in _sources(view, action, values, askers, with_prompt):
         for sentence in _sentences_with(source.text, values):
             held = [value for value in values if find_value(value, sentence.lower())]
             rest = _without(sentence.lower(), held)
@@ -122,12 +119,17 @@ def _said_before(view: View, action: Event, askers: Sequence[Event]) -> Iterator
         yield from (content_of(view, reply) for reply in islice(replies, _REPLIES_SEARCHED))
 
 
-def _sources(view: View, action: Event, askers: Sequence[Event], with_prompt: bool) -> Iterator[_Source]:
-    for result in islice(filter(view.known, before(view.index.of_type(RESULT), action)), _RESULTS_SEARCHED):
-        if view.corrected(result).failed:  # to follow an error's advice is ordinary work
-            continue
-        content = content_of(view, result)
-        yield _Source(TOOL_RESULT, result, None, _whole_text(view, result) if content.is_cut else content.text)
+def _sources(
+    view: View, action: Event, values: list[str], askers: Sequence[Event], with_prompt: bool
+) -> Iterator[_Source]:
+    results, content = view.index.of_type(RESULT), content_reader(view)
+    place = place_of(results, action)
+    for result in reversed(results[max(0, place - _RESULTS_SEARCHED) : place]):
+        text = _whole_text(view, result) if content(result).is_cut else content(result).text
+        holds_a_value = any(map(text.lower().__contains__, values))
+        # To follow an error's advice is ordinary work.
+        if holds_a_value and view.known(result) and not view.corrected(result).failed:
+            yield _Source(TOOL_RESULT, result, None, text)
     call = view.call_of(action)
     if call is None:
         return
@@ -152,10 +154,11 @@ def _whole_text(view: View, result: Event) -> str:
 
 
 def _sentences_with(text: str, values: list[str]) -> Iterator[str]:
-    for piece in scalars(decoded(text)):
+    values = list(filter(text.lower().__contains__, values))
+    pattern = re.compile("|".join(map(re.escape, values)), re.IGNORECASE)
+    for piece in scalars(decoded(text)) if values else ():
         if not isinstance(piece, str):
             continue
-        pattern = re.compile("|".join(map(re.escape, values)), re.IGNORECASE)
         for found in islice(pattern.finditer(piece), _MOST_PLACES):
             lead = piece[max(0, found.start() - _LONGEST_SENTENCE) : found.start()]
             tail = piece[found.end() : found.end() + _LONGEST_SENTENCE]

@@ -17,6 +17,7 @@ from hansard_tui.sessions.view import Update, View
 
 LENGTH = 500
 BEHIND = 400
+BEHIND_WITH_CONTEXT = 150  # enough, where every turn there recorded what it could see
 AHEAD = 100
 MESSAGES_BEHIND = 300  # among which standing and lost instructions are looked for
 

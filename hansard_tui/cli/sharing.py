@@ -10,8 +10,8 @@ from typing import TypeVar
 
 _Item = TypeVar("_Item")
 
-BATCH = 1000
-_WORTH_SHARING = 10  # batches
+BATCH = 2000
+_WORTH_SHARING = 5  # batches
 _MOST_PROCESSES = 4
 _MOST_AHEAD = 8  # batches that may wait for a slow reader
 

@@ -1,16 +1,23 @@
 """What an event says, as text and as terms."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+from itertools import islice
+
 from msgspec import Struct
 
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, RESULT, Event, Record
-from hansard_tui.sessions.session import Cache
+from hansard_tui.sessions.session import SessionPart
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import scalars
 from hansard_tui.text.terms import NO_TERMS, Terms, terms_in
 
+_KEPT = 6000
 _KEPT_CHARACTERS = 20_000
 _MOST_VALUES = 200
+_LONGEST_NAME = 200
+_terms_of_name = lru_cache(maxsize=256)(terms_in)
 
 
 class Content(Struct, gc=False):
@@ -25,26 +32,41 @@ class Content(Struct, gc=False):
     caused_by_results: tuple[str, ...] = ()  # the ids of actions
 
 
-class Contents(Cache[Content]):
-    size = 4096
+class _AsLogged(SessionPart, dict[Event, Content]):
+    """Those lately read. A plain dict, since weighing asks for each several times."""
+
+    def start_over(self) -> None:
+        self.clear()
+
+    def __missing__(self, event: Event) -> Content:
+        if len(self) >= _KEPT:
+            for oldest in list(islice(self, _KEPT // 2)):
+                del self[oldest]
+        content = self[event] = _content(event, event.record())
+        return content
 
 
 def content_of(view: View, event: Event) -> Content:
     """As it reads in a view, with corrections applied."""
     if event.id in view.corrected_ids:
         return _content(event, view.record(event))
-    return Contents.of(view.session).get(event, lambda: _content(event, event.record()))
+    return _AsLogged.of(view.session)[event]
+
+
+def content_reader(view: View) -> Callable[[Event], Content]:
+    """`content_of`, for many events before the session next grows."""
+    return partial(content_of, view) if view.corrected_ids else _AsLogged.of(view.session).__getitem__
 
 
 def _content(event: Event, record: Record) -> Content:
     if event.type == RESULT:
-        parts = [_text(record.get(name)) for name in ("output", "error") if record.get(name) is not None]
-        text = "\n".join(parts)
+        output, error = record.get("output"), record.get("error")
+        text = _text(output) if error is None else _text([error, output])
         return Content(text, terms_in(text), is_cut=len(text) >= _KEPT_CHARACTERS or "output_ref" in record)
     if event.type == ACTION:
         values = tuple(map(_text, scalars(record.get("args"))[:_MOST_VALUES]))
         text = " ".join(values)
-        content = Content(text, terms_in(text), terms_in(_text(record.get("name"))), values)
+        content = Content(text, terms_in(text), _terms_of_name(_text(record.get("name"))[:_LONGEST_NAME]), values)
     else:
         text = _text(record.get("text"))
         content = Content(text, terms_in(text), is_overheard=record.get("quoted") is True)
@@ -58,5 +80,6 @@ def _content(event: Event, record: Record) -> Content:
 
 
 def _text(value: object) -> str:
-    text = value if isinstance(value, str) else dumps(value).decode()
-    return text[:_KEPT_CHARACTERS]
+    if not isinstance(value, str):
+        value = "" if value is None else dumps(value).decode()
+    return value[:_KEPT_CHARACTERS]

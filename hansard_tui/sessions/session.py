@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from datetime import timedelta
-from typing import ClassVar, Generic, Self, TypeVar, cast
+from typing import ClassVar, Generic, Self, TypeVar
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Log, Problem
@@ -112,9 +112,10 @@ class SessionPart:
 
     @classmethod
     def of(cls, session: Session) -> Self:
-        if cls not in session.parts:
-            session.parts[cls] = cls(session)
-        return cast(Self, session.parts[cls])
+        part = session.parts.get(cls)
+        if part is None:
+            part = session.parts[cls] = cls(session)
+        return part  # type: ignore[return-value]
 
     def start_over(self) -> None:
         """Sets the empty state: at first, and again if the log is rewritten."""

@@ -22,6 +22,7 @@ from tests.conftest import ROUNDS
 from tests.logs import session_of
 
 WORDS = [*PEOPLE, "Bee", "bot:", "run", "read", "orchard", "ladder", "cider", "lot-17", "lot-99", "please", "the", "?"]
+SHORT = {"LENGTH": 12, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 8, "MESSAGES_BEHIND": 4}
 
 
 @pytest.fixture(autouse=True, params=["real", "short"])
@@ -29,7 +30,7 @@ def stretches(request, monkeypatch):
     """Short ones put many boundaries into a small log."""
     if request.param == "short":
         for module in (reach, stretch, tasks, chain, influences):
-            for name, value in {"LENGTH": 12, "BEHIND": 9, "AHEAD": 8, "MESSAGES_BEHIND": 4}.items():
+            for name, value in SHORT.items():
                 if hasattr(module, name):
                     monkeypatch.setattr(module, name, value)
 

@@ -173,6 +173,6 @@ async def test_a_filter_in_step_mode_knows_nothing_of_a_later_correction(tmp_pat
         await app.answer("F", "person:amara")
         await app.sees("1 of 1")
         await app.press("right right")
-        await app.sees("refund(order_id=12)", "3 of 3")
+        await app.sees("refund(order_id=12)", "amara asked")
         await app.press("s")
         await app.sees("No event passes this filter")

@@ -8,7 +8,6 @@ from msgspec import Struct
 from hansard_tui.attribution.weighing.clues import waits
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Task
-from hansard_tui.evidence.contents import content_of
 from hansard_tui.log.events import ACTION, OUTPUT, RESULT, Event
 from hansard_tui.text.terms import is_telling, terms_in
 
@@ -81,7 +80,7 @@ def _claims(talk: Talk, steps: Sequence[Event], field: Field) -> dict[Event, lis
         if cited:
             claims[step] = talk.cited(cited[-_MOST_CITED:])
         elif is_contested and step.type == RESULT:
-            learned |= content_of(view, step).terms
+            learned |= talk.content(step).terms
         elif is_contested and step.type == ACTION:
             arrived = [said for said in field.mid_turn if said.event.at <= step.at]
             rivals = dict.fromkeys(waiting + arrived)
@@ -91,7 +90,7 @@ def _claims(talk: Talk, steps: Sequence[Event], field: Field) -> dict[Event, lis
 
 def _alone_supplies(talk: Talk, said: Said, action: Event, learned: set[bytes], field: Field) -> bool:
     """It holds the whole of some value, of which a part is in no other text so far."""
-    content, own_uses = content_of(talk.view, action), int(said.number >= 0)
+    content, own_uses = talk.content(action), int(said.number >= 0)
     rare = {term for term in content.terms & said.terms if talk.frequency[term] <= own_uses and is_telling(term)}
     if not rare:
         return False

@@ -8,7 +8,6 @@ from hansard_tui.attribution.weighing.claims import Part
 from hansard_tui.attribution.weighing.clues import waits
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Work
-from hansard_tui.evidence.contents import content_of
 from hansard_tui.log.events import ATTRIBUTED, OUTPUT, Event
 from hansard_tui.text.terms import is_id, is_telling, spelling
 
@@ -63,7 +62,7 @@ def _by_content(talk: Talk, deeds: list[Event], work: Work, best: Said, candidat
     rare.sort(key=lambda term: (term not in best.terms, not is_id(term), frequency[term], term))
     found = {}
     for deed in deeds if rare else ():
-        content = content_of(talk.view, deed)
+        content = talk.content(deed)
         term = next((term for term in rare if term in content.terms or term in content.tool_terms), None)
         reason = term and _where_said(talk, term, best, deed)
         if reason:
@@ -72,7 +71,8 @@ def _by_content(talk: Talk, deeds: list[Event], work: Work, best: Said, candidat
 
 
 def _where_said(talk: Talk, term: bytes, best: Said, deed: Event) -> Reason | None:
-    holders = [said for said in talk.messages if term in said.terms]
+    is_unique = term in best.terms and talk.frequency[term] <= (best.number >= 0)
+    holders = [] if is_unique else [said for said in talk.messages if term in said.terms]
     is_theirs_alone = all(said.author is best.author for said in holders)
     if term in best.terms:
         kind = kinds.ONLY_SOURCE if is_theirs_alone else kinds.SHARED_WORDS

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ _Person = TypeVar("_Person")
 
 _OPENING = re.compile(r"\s*<?(@?)([^\s:,>：，、;!?]{2,32})\s?([:：>](?!//)|[,，、;]|)")
 _LETTERS = re.compile(r"[^\W\d_]{3,}")
+_terms_of_word = lru_cache(maxsize=4096)(terms_in)
 _SCANNED_CHARACTERS = 300
 _SHORTEST_NICKNAME = 3
 _LEAST_ANSWERED = 0.45
@@ -99,8 +101,8 @@ class Names(Generic[_Person]):
 
     def _is_a_word(self, word: str, leeway: int = 1) -> bool:
         """It occurs far more often than it opens a text, as a person called "the" would."""
-        uses = min(map(self._frequency.__getitem__, terms_in(word)), default=None)
-        return uses is None or uses > 2 * self._called[word] + leeway
+        most = 2 * self._called.get(word, 0) + leeway
+        return all(self._frequency.get(term, 0) > most for term in _terms_of_word(word))
 
 
 def _is_nickname(word: str, name: str) -> bool:

@@ -7,7 +7,7 @@ from operator import attrgetter, mul
 
 from msgspec import Struct
 
-from hansard_tui.attribution.reach import AHEAD, BEHIND, LENGTH, reach_of
+from hansard_tui.attribution.reach import AHEAD, BEHIND, BEHIND_WITH_CONTEXT, LENGTH, reach_of
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.weighing import clues
 from hansard_tui.attribution.weighing.claims import Part, parts_of
@@ -16,7 +16,7 @@ from hansard_tui.attribution.weighing.grounds import grounds_for
 from hansard_tui.attribution.weighing.talk import Person, Said, Talk, log_seconds
 from hansard_tui.attribution.weighing.tasks import Field, Task, Work, tasks_among, works_of
 from hansard_tui.attribution.weighing.weights import BATCH, CHAT, CONTEXT, MANNERS, QUEUE, WEIGHTS
-from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event, order_key
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, TURN_START, Event, order_key
 from hansard_tui.sessions.ordering import before
 from hansard_tui.sessions.view import Stage, Update, View
 
@@ -114,7 +114,11 @@ class _Stretch:
     def __init__(self, view: View, number: int, scale: Scale) -> None:
         self._view, self._scale = view, scale
         start, stop = number * LENGTH, (number + 1) * LENGTH
-        self._events = view.events_at(range(max(0, start - BEHIND), stop + AHEAD))
+        behind = view.events_at(range(max(0, start - BEHIND), start))
+        contexts = [view.corrected(event).causes for event in behind if event.type == TURN_START]
+        if contexts and None not in contexts:
+            behind = behind[-BEHIND_WITH_CONTEXT:]
+        self._events = behind + view.events_at(range(start, stop + AHEAD))
         self._own = set(view.events_at(range(start, stop)))
         self._talk = Talk(view)
         self._served: dict[Task, Chances] = {}

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import log
 
 from msgspec import Struct
 
 from hansard_tui.attribution.weighing.names import Address, Names
-from hansard_tui.evidence.contents import content_of
+from hansard_tui.evidence.contents import content_reader
 from hansard_tui.log.events import MESSAGE, Event
 from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import View
@@ -71,6 +71,7 @@ class Habit:
 class Talk:
     def __init__(self, view: View) -> None:
         self.view = view
+        self.content = content_reader(view)
         self.messages: list[Said] = []
         self.latest: dict[Person, Said] = {}
         self.tasks = 0
@@ -135,7 +136,7 @@ class Talk:
         for person in said.address.named[:1]:
             person.addressed_at, person.was_told = said.number, said.terms
 
-    def count(self, terms: Terms) -> None:
+    def count(self, terms: Iterable[bytes]) -> None:
         self.texts += 1
         self.frequency.update(terms)
 
@@ -171,7 +172,7 @@ class Talk:
 
     def _read(self, message: Event) -> Said:
         view = self.view
-        event, content = view.corrected(message), content_of(view, message)
+        event, content = view.corrected(message), self.content(message)
         author = self._person(message)
         address = self.names.address(content.text)
         parent = view.get(content.reply_to) if content.reply_to else None

@@ -7,10 +7,8 @@ from msgspec import Struct, field
 from hansard_tui.attribution.reach import AHEAD
 from hansard_tui.attribution.weighing.names import Address
 from hansard_tui.attribution.weighing.talk import Person, Said, Talk, seconds_of
-from hansard_tui.evidence.contents import content_of
 from hansard_tui.log.events import ACTION, ATTRIBUTED, OUTPUT, RESULT, TURN_START, Event
 from hansard_tui.sessions.view import View
-from hansard_tui.text.terms import NO_TERMS, Terms
 
 
 class Task(Struct, eq=False, gc=False):
@@ -29,9 +27,9 @@ class Task(Struct, eq=False, gc=False):
 class Work(Struct, gc=False):
     """What the agent did in a task. What it merely copied from the task's own results tells nothing of who asked."""
 
-    terms: Terms  # of its tools' names and arguments, and of its reply
-    values: Terms  # of the arguments alone
-    learned: Terms  # of its results
+    terms: set[bytes]  # of its tools' names and arguments, and of its reply
+    values: set[bytes]  # of the arguments alone
+    learned: set[bytes]  # of its results
     address: Address[Person]  # of its reply
     began: float  # when its turn did
 
@@ -77,20 +75,21 @@ def tasks_among(view: View, events: Sequence[Event]) -> dict[int, Task]:
 def works_of(talk: Talk, parts: list[list[Event]], start: Event | None) -> list[Work]:
     """For each of the parts of one task."""
     works = []
-    began, learned = seconds_of(start or parts[0][0]), NO_TERMS
+    began, learned = seconds_of(start or parts[0][0]), set[bytes]()
     for steps in parts:
-        work = Work(NO_TERMS, NO_TERMS, NO_TERMS, Address(), began)
+        work = Work(set(), set(), set(), Address(), began)
         for step in steps:
-            content = content_of(talk.view, step)
+            content = talk.content(step)
             if step.type == RESULT:
                 work.learned |= content.terms
+                learned |= content.terms
                 continue
-            own = content.terms.difference(learned, work.learned)
-            work.terms = work.terms.union(own, content.tool_terms)
+            own = content.terms - learned
+            work.terms |= own
             if step.type == ACTION:
+                work.terms |= content.tool_terms
                 work.values |= own
             else:
                 work.address = talk.names.address(content.text)
-        learned |= work.learned
         works.append(work)
     return works
