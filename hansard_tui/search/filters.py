@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 
 from hansard_tui.attribution.reach import AHEAD, reach_of
-from hansard_tui.errors import HansardError
 from hansard_tui.log.events import (
     ATTRIBUTED,
     DAWN,
@@ -19,12 +18,9 @@ from hansard_tui.log.events import (
 from hansard_tui.search.terms import (
     PERSON,
     PERSON_BY_THE_RULES,
-    TERMS,
-    WORDS,
     Condition,
     Context,
     Labels,
-    Period,
     parse_term,
 )
 from hansard_tui.sessions.follower import Tracker
@@ -33,13 +29,17 @@ from hansard_tui.sessions.view import Update, View
 from hansard_tui.text.moments import split_terms
 
 
+def _cost(condition: Condition) -> tuple[int, bool, bool]:
+    """Answers cost the most, then rows, and then any other look at a payload."""
+    term = condition.term
+    return term.needs.value, term.reads_row, not term.names
+
+
 class Filter:
     """Events that meet every condition, with the results, model calls and turn brackets that go with them."""
 
     def __init__(self, conditions: list[Condition]) -> None:
-        self._conditions = sorted(
-            conditions, key=lambda each: not isinstance(each.accepts, Period)
-        )  # the cheapest first
+        self.conditions = sorted(conditions, key=_cost)
 
     @classmethod
     def of_person(cls, name: str, *, rules: bool = False) -> "Filter":
@@ -48,20 +48,15 @@ class Filter:
     @classmethod
     def parse(cls, text: str, *, labels: Labels, zone: tzinfo | None = UTC, start: datetime = DAWN) -> "Filter":
         """Terms such as `person:bao,chidi tool=refund confidence<0.5 since:14:20`. Words are left to search."""
-        conditions = []
-        for term in split_terms(text):
-            condition = parse_term(term, Context(labels, zone, start))
-            if condition.term is WORDS:
-                names = ", ".join(each.names[0] for each in TERMS)
-                raise HansardError(f"{term!r} is not a filter; write KEY:VALUE, with an id or one of {names}")
-            conditions.append(condition)
-        return cls(conditions)
+        context = Context(labels, zone, start)
+        return cls([parse_term(term, context) for term in split_terms(text)])
 
     def keeps(self, view: View, event: Event) -> bool:
-        return any(self._passes(view, candidate) for candidate in self._stands_for(view, event))
+        return any(self.passes(view, candidate) for candidate in self._stands_for(view, event))
 
-    def _passes(self, view: View, event: Event) -> bool:
-        return all(condition.holds(view, event) for condition in self._conditions)
+    def passes(self, view: View, event: Event) -> bool:
+        """The event itself, and not one that it goes with."""
+        return all(condition.holds(view, event) for condition in self.conditions)
 
     def _stands_for(self, view: View, event: Event) -> Iterator[Event]:
         yield event

@@ -47,8 +47,11 @@ def _time_of_day(wanted: time, after: datetime, zone: tzinfo | None) -> datetime
 
 
 def split_terms(text: str) -> list[str]:
-    """Words, with quotes as in a shell."""
+    """Words, with quotes as in a shell. A backslash stays, for regular expressions and paths."""
+    words = shlex.shlex(text, posix=True)
+    words.whitespace_split = True
+    words.commenters = words.escape = ""
     try:
-        return shlex.split(text)
+        return list(words)
     except ValueError:
         raise HansardError("a quote is not closed") from None
