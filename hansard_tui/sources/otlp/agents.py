@@ -230,7 +230,7 @@ class SpanRun(Struct, gc=False):
 
     def result(self) -> Record:
         details = self.reader.details(self.step.content)
-        output = decoded(tools.tool_output(details.attributes, details.layout))
+        output = tools.returned(details.attributes, details.layout)
         return present(output=output, error=details.error or None, duration_ms=_took(self.step))
 
 

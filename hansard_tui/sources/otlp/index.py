@@ -36,7 +36,7 @@ class Index:
         self._stand_ins: dict[SpanKey, list[str]] = {}  # the names of the calls that only those parts show
         self._log_batches: set[int] = set()
         self._lone_call = ""  # the trace of the latest log record that named no span
-        self._unread: dict[str, list[tuple[str, Piece]]] = {}  # by trace
+        self._unread: dict[str | None, list[tuple[str, Piece]]] = {}  # by trace, if it has one
 
     def catch_up(self, touched: Touched) -> Iterator[None]:
         """Read what `poll` saw, pausing often."""
@@ -108,7 +108,7 @@ class Index:
         if event.name not in UNDERSTOOD:
             self.skipped["log record that is no model's message"] += 1
             if event.may_hold_content:
-                self._unread.setdefault("", []).append((f"a log record named {event.name[:60] or 'nothing'}", piece))
+                self._unread.setdefault(None, []).append((f"a log record named {event.name[:60] or 'nothing'}", piece))
             return
         time = nanoseconds(either(record, "timeUnixNano", "time_unix_nano"))
         time = time or nanoseconds(either(record, "observedTimeUnixNano", "observed_time_unix_nano"))
@@ -164,7 +164,7 @@ class Index:
                 spans[name] = known
                 self._stand_ins.setdefault(key, []).append(name)
         except (ValueError, OSError, RecursionError):
-            self._unread.setdefault("", []).append(("a record that could not be read again", parts[0].piece))
+            self._unread.setdefault(None, []).append(("a record that could not be read again", parts[0].piece))
 
     def _read_again(self, span: Span, piece: Piece, parts: tuple[Part, ...]) -> Span:
         joined = self.reader.read(piece, piece.read(), span.library, parts)

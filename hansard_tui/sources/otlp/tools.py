@@ -26,17 +26,16 @@ def is_phantom(call: ToolCall, layout: Layout) -> bool:
     return call.name == "(merged tools)" if layout.tool_name else call.name.startswith("handoff")
 
 
-def tool_output(found: Record, layout: Layout) -> Any:
-    """None if it was not recorded."""
-    output = found.get(layout.tool_result)
-    if output is None:
-        return _in_messages(found[OUTPUT_MESSAGES]) if OUTPUT_MESSAGES in found else None
-    return None if layout.tool_result == ADK_RESULT and output == "{}" else output
+def returned(found: Record, layout: Layout) -> Any:
+    """The output as the tool gave it."""
+    output = decoded(_output(found, layout))
+    message = _within_wrappers(output)
+    return message["content"] if _is_tool_message(message) else output
 
 
 def tool_status(found: Record, layout: Layout, error: str | None) -> str | None:
     """`error` is that of a failed span. None if the tool has not returned, as while it waits for approval."""
-    output = tool_output(found, layout)
+    output = _output(found, layout)
     told = None if output is None else _told(output)
     if told == AWAITING_APPROVAL or "pydantic_ai.tool.deferral.name" in found or "GraphInterrupt" in (error or ""):
         return None
@@ -50,17 +49,35 @@ def tool_status(found: Record, layout: Layout, error: str | None) -> str | None:
     return RETURNED if output in HIDDEN[:2] else "ok"
 
 
+def _output(found: Record, layout: Layout) -> Any:
+    """None if it was not recorded."""
+    output = found.get(layout.tool_result)
+    if output is None:
+        return _in_messages(found[OUTPUT_MESSAGES]) if OUTPUT_MESSAGES in found else None
+    return None if layout.tool_result == ADK_RESULT and output == "{}" else output
+
+
 def _told(output: Any) -> str | None:
     text = as_text(output)
     told = told_status(text.removeprefix('"'))
     if told or not text.startswith("{") or 'rror"' not in text:
         return told
-    fields = mapping(decoded(text))
-    for wrapper in ("output", "kwargs", "data", "response"):  # around LangChain's message, or ADK's
-        fields = mapping(fields.get(wrapper)) or fields
-    if fields.get("isError") is True or (fields.get("type") == "tool" and fields.get("status") == "error"):
+    fields = _within_wrappers(decoded(text))
+    if fields.get("isError") is True or (_is_tool_message(fields) and fields.get("status") == "error"):
         return told_status(as_text(fields.get("content"))) or "error"
     return told_status(as_text(fields)) if fields.keys() == {"error"} else None
+
+
+def _within_wrappers(output: Any) -> Record:
+    """Libraries put these around LangChain's message, or ADK's."""
+    fields = mapping(output)
+    for wrapper in ("output", "kwargs", "data", "response"):
+        fields = mapping(fields.get(wrapper)) or fields
+    return fields
+
+
+def _is_tool_message(fields: Record) -> bool:
+    return fields.get("type") == "tool" and "content" in fields
 
 
 def _unwrapped(arguments: Any) -> Any:

@@ -394,3 +394,9 @@ def test_a_file_from_a_clock_that_runs_ahead_keeps_its_times(opened):
     ahead = (datetime.now(UTC) - START).total_seconds() + 10 * 86_400
     session = opened(tool("r1", ahead + 1, "k"), chat("c1", ahead, [ASK], calls("k")))
     assert (session.blamed("a_k")[1], session.log.problems()) == (["Refund order 8472"], [])
+
+
+def test_langchains_message_around_an_output_is_taken_off(opened):
+    message = {"type": "tool", "data": {"type": "tool", "content": "paid", "status": "success"}}
+    session = opened(tool("r1", 1, "k", more={"output.value": json.dumps(message)}))
+    assert session.of(RESULT)[0].record()["output"] == "paid"
