@@ -104,7 +104,7 @@ class CallingAgent(Agent):
         self._speech = Speech()
         self._called = False
         self._by_id: dict[str, Use] = {}
-        self._by_trace: dict[tuple[str, str], Use] = {}  # the same, for ids that overlapping traces both use
+        self._by_trace: dict[tuple[str, str], Use] = {}  # those whose id a later call used again
         self._recent: dict[Use, None] = {}  # those whose result no history has shown yet
         self._by_message: dict[str, Turn] = {}
 
@@ -166,7 +166,10 @@ class CallingAgent(Agent):
         self.at = _just_before(step) or self.at
 
     def _named(self, call_id: str | None, trace: str) -> Use | None:
-        return (self._by_trace.get((trace, call_id)) or self._by_id.get(call_id)) if call_id else None
+        latest = self._by_id.get(call_id) if call_id else None
+        if call_id and latest and latest.trace != trace:
+            return self._by_trace.get((trace, call_id), latest)
+        return latest
 
     def _carried_out(self, run: Asked, trace: str) -> Use | None:
         """The tool call that a run carries out."""
@@ -190,7 +193,10 @@ class CallingAgent(Agent):
         if len(self._recent) > _MAX_UNMATCHED:
             del self._recent[next(iter(self._recent))]
         if asked.id:
-            self._by_id[asked.id] = self._by_trace[step.trace, asked.id] = use
+            before = self._by_id.get(asked.id)
+            if before:
+                self._by_trace[before.trace, asked.id] = before
+            self._by_id[asked.id] = use
         return use
 
     def _finish(self, use: Use, outcome: Outcome, ts: Time, status: str) -> None:

@@ -1,6 +1,7 @@
 """Each call repeats the history. This outlines a call, and tells which of its user messages are new."""
 
 from collections.abc import Callable, Mapping, Sequence
+from sys import intern
 from types import MappingProxyType
 
 from msgspec import Struct
@@ -35,7 +36,7 @@ class Asked(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, call: ToolCall) -> "Asked":
-        return cls(call.id, call.name, hash(repr(call.arguments)))
+        return cls(call.id, intern(call.name), hash(repr(call.arguments)))
 
 
 class Echo(Struct, gc=False):

@@ -6,8 +6,24 @@ import sys
 import uuid
 
 from hansard_tui.sources import list_sources
+from hansard_tui.storage.catalog import open_session
 from tests.benchmarks.harness import OURS, Result, best_of, run_process
-from tests.sources.logs import Claude, Codex, Pi, answers, batch, calls, chat, in_group, said, tool, write
+from tests.sources.logs import (
+    Claude,
+    Codex,
+    Pi,
+    agent,
+    answers,
+    append,
+    as_lines,
+    batch,
+    calls,
+    chat,
+    in_group,
+    said,
+    tool,
+    write,
+)
 
 DECODE = "import sys, {0}\nfor line in open(sys.argv[1], 'rb'): {1}(line)"
 DECODERS = {"json": "json.loads", "msgspec": "msgspec.json.decode"}
@@ -75,6 +91,41 @@ def trace_turns(chance):
         yield [batch(*spans)]
 
 
+def instrumented_turns(chance):
+    """With the ids, settings, tool schemas and parent span that a real instrumentation writes."""
+    schema = {"type": "object", "properties": {"order_id": {"type": "integer", "description": "As on the receipt"}}}
+    tools = [{"type": "function", "name": f"tool_{number}", "parameters": schema} for number in range(5)]
+    sent = {"gen_ai.provider.name": "openai", "gen_ai.request.temperature": 0.2, "gen_ai.request.max_tokens": 1024}
+    sent |= {"gen_ai.tool.definitions": json.dumps(tools), "server.address": "models.example", "server.port": 443}
+    sent |= {"gen_ai.response.model": "small-2026", "gen_ai.response.finish_reasons": ["tool_calls"]}
+    sent |= {"gen_ai.usage.input_tokens": 900, "gen_ai.usage.output_tokens": 40, "gen_ai.conversation.id": "baskets"}
+    for turn in range(sys.maxsize):
+        if turn % 4 == 0:
+            history = [said("system", "Be careful. " * 200)]
+        history, spans = [*history, said("user", f"Check basket {turn}")], []
+        root, *ids = (f"{chance.getrandbits(64):016x}" for _ in range(7))
+        within = {"trace": root * 2, "parent": root}
+        for step in range(3):
+            call, start, output = f"call_{ids[step]}", turn * 10 + step * 2, tool_output(chance)
+            reply = calls(call, basket=turn) | {"finish_reason": "tool_call"}
+            spans.append(chat(ids[step], start, history, reply, sent | {"gen_ai.response.id": ids[step]}, **within))
+            ran = {"gen_ai.tool.call.arguments": json.dumps({"basket": turn}), "gen_ai.tool.call.result": output}
+            spans.append(tool(ids[step + 3], start + 1, call, more=ran, **within))
+            history = [*history, calls(call, basket=turn), answers(call, output)]
+        yield [batch(*spans, agent(root, turn * 10, {"user.id": "amara"}, took=9, trace=root * 2), library="bench")]
+
+
+def late_parent(path):
+    call = chat("last", 10**6, [said("user", "One more")], calls("last"), parent="root", trace="last")
+    append(path, as_lines([batch(call)]))
+    session = open_session(path).read_all()
+    append(path, as_lines([batch(agent("root", 10**6, {"user.id": "bao"}, trace="last"))]))
+    seconds = best_of(session.read_all, repeat=1)
+    assert session.view().corrected(session.find("m_last")).user_id == "bao"
+    met = session.log.generation == 0
+    return Result("A late parent span, after 100 MB of traces", f"{seconds * 1000:.0f} ms", "no restart", met)
+
+
 def made(path, turns, megabytes):
     with path.open("wb") as file:
         for records in turns(random.Random(7)):
@@ -91,8 +142,10 @@ def run(scratch):
         ("Claude Code transcript", claude_turns, 3),
         ("Codex rollout", codex_turns, 3),
         ("OpenClaw session", pi_turns, None),
+        ("file of bare traces", trace_turns, 4),
+        ("file of an instrumentation's traces", instrumented_turns, 4),
     ]
-    for name, turns, limit in [*kinds, ("file of traces", trace_turns, None)]:
+    for name, turns, limit in kinds:
         small, large = (made(scratch / f"{turns.__name__}-{size}.jsonl", turns, size) for size in (10, 100))
         ours = run_process(OURS, "inspect", large, "--json")
         for module, function in DECODERS.items():
@@ -100,9 +153,14 @@ def run(scratch):
             ratio = ours.seconds / decoding
             measured = f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB; {ratio:.1f}× decoding ({decoding:.2f} s)"
             work = f"`inspect`, 100 MB {name}, against `{module}`"
-            yield Result(work, measured, f"at most {limit}×" if limit else "", limit and ratio <= limit)
+            if "traces" not in name:
+                yield Result(work, measured, f"at most {limit}×" if limit else "", limit and ratio <= limit)
+            elif module == "json":
+                yield Result(work, measured, f"at most {limit}×, in 100 MB", ratio <= limit and ours.megabytes <= 100)
         growth = ours.seconds / run_process(OURS, "inspect", small, "--json").seconds
         yield Result(f"The same {name}, 100 MB against 10 MB", f"{growth:.1f}×", "at most 12×", growth <= 12)
+        if turns is trace_turns:
+            yield late_parent(large)
         large.unlink()
 
     turns = claude_turns(random.Random(7))

@@ -39,7 +39,8 @@ class TracedAgents:
         self._main: dict[str | None, CallingAgent] = {}  # by conversation id
         self._latest: CallingAgent | None = None
         self._subagents: dict[Span, CallingAgent] = {}
-        self._runs: dict[Span, tuple[CallingAgent, ToolUse]] = {}
+        self._runs: dict[Span, ToolUse] = {}
+        self._by_name: dict[str, CallingAgent] = {}
         self._by_agent_span: dict[Span | None, CallingAgent] = {}
         self._unsettled: dict[Span, Unsettled] = {}
         self._likely: dict[str, LikelySubagents] = {}  # by trace
@@ -53,7 +54,8 @@ class TracedAgents:
         conversation.place, conversation.line = self._places[piece.tail], piece.line
         self.last, count = step, len(conversation.events)
         if span.asked:
-            self._runs[span] = agent, agent.tool_run(self._run(step, span.asked))
+            self._runs[span] = agent.tool_run(self._run(step, span.asked))
+            self._by_name[agent.name] = agent
         else:
             agent.model_call(self._call(step))
             self._by_agent_span[step.scope.agent] = agent
@@ -75,7 +77,7 @@ class TracedAgents:
         history = now.content.outline.history or []
         heard = [event for event in taken.events if event.type in (MESSAGE, NOTE)]
         latest = [f"m_{now.content.id}.{len(history) - 1}"] if history[-1].role == "user" else []
-        if before.user or [event.id for event in heard] != latest:
+        if before.user or [event.id for event in heard] != latest:  # who spoke may decide whose the others are
             return None
         if heard and (heard[0].user_id != UNNAMED or self._signed(history[-1], now)):
             return None
@@ -157,7 +159,8 @@ class TracedAgents:
         agent = _new_subagent(self.conversation, step)
         outer = step.scope.outer_agent
         if delegator in self._runs:
-            agent.parent, use = self._runs[delegator]
+            use = self._runs[delegator]
+            agent.parent = self._by_name[use.action.w]
             agent.inherited = use.turn.context, use.action.id
         elif outer and outer in self._by_agent_span:
             agent.parent = self._by_agent_span[outer]
@@ -248,7 +251,7 @@ class SpanCall(Exchange):
         span, said = self._step.span, self._reader.details(self._step.content)
         found = self._reader.details(span).attributes
         provider = label(found, "gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
-        sent = self._reader.sent(said) if "input.value" in said.attributes else None
+        sent = self._reader.bodies.sent(said.attributes, said.layout) if "input.value" in said.attributes else None
         api = parse_request(decoded(said.attributes["input.value"])).api if sent and sent.is_whole else CHAT
         ids = present(trace_id=span.trace, span_id=span.id, conversation_id=self._step.conversation)
         return present(api=api, provider=provider) | ids
@@ -260,7 +263,7 @@ class SpanCall(Exchange):
 
     def request_body(self, place: Place) -> Record | None:
         said = self._reader.details(self._step.content)
-        sent = self._reader.sent(said)
+        sent = self._reader.bodies.sent(said.attributes, said.layout)
         if sent is None or has_holes(said, sent):
             return None
         return bodies.request_body(said.attributes, said.layout, sent)

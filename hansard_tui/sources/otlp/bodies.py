@@ -57,6 +57,9 @@ class Bodies:
     """Each call repeats its history, so it remembers the messages that it last read."""
 
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
         self._messages: dict[Hashable, Message | None] = {}
         self._size = 0
         self._before: tuple[list[Any], list[Message]] = [], []
@@ -168,7 +171,7 @@ class Bodies:
     def _remember(self, key: Hashable, size: int, fields: Any, role: str | None) -> Message | None:
         self._size += 2 * size + 500
         if self._size > _CACHE_BYTES:
-            self._messages, self._size = {}, 0
+            self.forget()
         message = self._messages[key] = read_message(fields, role)
         return message
 

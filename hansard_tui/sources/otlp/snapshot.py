@@ -108,6 +108,7 @@ def _read(paths: list[Path]) -> Snapshot:
         file.poll()
     for _ in index.catch_up({}):
         pass
+    index.reader.bodies.forget()
     for trace, steps in index.steps.items():
         holders = {piece.tail.path for piece in _pieces(index, trace)} if len(paths) > 1 else paths
         for step in steps:

@@ -106,7 +106,7 @@ class SpanReader:
         self.clock = Clock()
         self.texts: dict[Said, str] = {}  # of user messages
         self._room = _KEPT_TEXT_BYTES
-        self._bodies = Bodies()
+        self.bodies = Bodies()
         self._said: dict[Said, Said] = {}
         self._revs: dict[int, str | None] = {}
         self._names: dict[str | None, str | None] = {}  # one copy of each
@@ -124,9 +124,6 @@ class SpanReader:
         span = self._span(record, None, "logs of " + parts[0].library, parts)
         span.trace, span.id, span.parent = trace, span_id, parent
         return span
-
-    def sent(self, details: Details) -> Sent | None:
-        return self._bodies.sent(details.attributes, details.layout)
 
     def task(self, span: Span) -> Outline:
         """Of what an agent's span was given."""
@@ -170,8 +167,8 @@ class SpanReader:
 
     def _read_call(self, span: Span, details: Details) -> None:
         found, layout, names = details.attributes, details.layout, self._names
-        sent = self._bodies.sent(found, layout)
-        reply, unknown = self._bodies.reply(found, layout)
+        sent = self.bodies.sent(found, layout)
+        reply, unknown = self.bodies.reply(found, layout)
         span.outline = made = outline(None, reply, self._said)
         if reply and not reply.tool_calls and reply.finish_reason in _ASKS_FOR_TOOLS:
             made.calls = None  # the library left them out
@@ -223,9 +220,9 @@ class SpanReader:
         details = self.details(span)
         found, layout = details.attributes, details.layout
         if span.kind == MODEL:
-            sent, reply = self._bodies.sent(found, layout), self._bodies.reply(found, layout)[0]
+            sent, reply = self.bodies.sent(found, layout), self.bodies.reply(found, layout)[0]
         else:
-            sent, reply = self._bodies.task(found, layout), None
+            sent, reply = self.bodies.task(found, layout), None
         request = Request(CHAT, None, None, bodies.history(sent), [], {}) if sent else None
         return request, reply
 
