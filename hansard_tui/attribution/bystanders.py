@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from hansard_tui.attribution.answers import Answer
-from hansard_tui.attribution.influences import EarlierMessages, names_tool
+from hansard_tui.attribution.influences import names_tool
+from hansard_tui.attribution.mentions import Mentions
 from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.attribution.waiting import Waiting
@@ -26,6 +27,10 @@ def interruptions(view: View, event: Event) -> Iterator[Event]:
     start = view.start_of(event)
     if start and start.ts and event.ts:
         yield from map(view.corrected, view.messages_between(start.ts, event.ts))
+
+
+def _only_these_said(mentions: Mentions, terms: Terms, people: list[str]) -> list[bytes]:
+    return [term for term in terms if len(term) > 2 and mentions.is_only_by(people, term)]
 
 
 class Bystanders(Stage):
@@ -86,9 +91,10 @@ class Bystanders(Stage):
         context = Rules.of(view).context(view.corrected(action).turn_id or "")
         in_view = context.messages[-_MOST_CONSIDERED:] if context else ()
         values = [terms for terms in map(terms_in, wanted.values) if any(map(is_telling, terms))]
+        mentions = Mentions(view, action)
         for message in (*in_view, *self._around(action, answer)):
             held = frozenset().union(*[value for value in values if value <= content_of(view, message).terms])
-            if message.user_id not in answer.people and self._only_these_said(held, [message.user_id or ""], action):
+            if message.user_id not in answer.people and _only_these_said(mentions, held, [message.user_id or ""]):
                 return message
         return None
 
@@ -110,8 +116,9 @@ class Bystanders(Stage):
         shared = terms & wanted.terms.union(wanted.tool_terms, *self._results_before(action))
         if not shared:
             return False
-        own = self._only_these_said(shared, [author, *answer.people], action)
-        new = frozenset(term for term in own if EarlierMessages.of(view).authors(term, action).count(author) == 1)
+        mentions = Mentions(view, action)
+        own = _only_these_said(mentions, shared, [author, *answer.people])
+        new = frozenset(term for term in own if mentions.count_by([author], term) == 1)
         if names_tool(new, wanted) or any(map(is_id, new & wanted.terms)):
             return True
         return any(map(is_telling, new)) and len(new) >= max(_WORDS_FOR_A_SUBJECT, _SHARE_FOR_A_SUBJECT * len(terms))
@@ -122,10 +129,6 @@ class Bystanders(Stage):
         for step in islice(before(view.index.turns.get(turn_id or "", []), action), _MOST_CONSIDERED):
             if step.type == RESULT and view.belongs(step, "turn_id", turn_id):
                 yield content_of(view, step).terms
-
-    def _only_these_said(self, terms: Terms, people: list[str], event: Event) -> list[bytes]:
-        earlier = EarlierMessages.of(self.view)
-        return [term for term in terms if len(term) > 2 and set(earlier.authors(term, event)) <= set(people)]
 
     def _answers_the_agent(self, message: Event, action: Event) -> bool:
         """It came while the turn waited after a reply, or for a tool that asks: an approval, for instance."""

@@ -1,6 +1,5 @@
 """What shaped an action, other than the request that set it off."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import Final
@@ -8,23 +7,20 @@ from typing import Final
 from msgspec import Struct
 
 from hansard_tui.attribution.answers import UNCLEAR, Answer, answer_of
+from hansard_tui.attribution.mentions import Mentions
 from hansard_tui.attribution.planted import Planted, passages_asking, values_not_given
-from hansard_tui.attribution.reach import MESSAGES_BEHIND
 from hansard_tui.evidence import values
 from hansard_tui.evidence.contents import Content, content_of
 from hansard_tui.evidence.links import left_history
 from hansard_tui.evidence.requests import on_wire
 from hansard_tui.log.events import ACTION, MESSAGE, Event
 from hansard_tui.sessions.ordering import count_through, place_of
-from hansard_tui.sessions.view import Stage, Update, View
+from hansard_tui.sessions.view import View
 from hansard_tui.text.terms import Terms, is_id, is_telling
 
 EARLIER_MESSAGE: Final = "earlier_message"
 LOST_MESSAGE: Final = "lost_message"
 
-_BLOCK = 100  # messages whose terms are indexed together
-_BLOCKS_KEPT = 8
-_MOST_HOLDERS = 4  # a term that more messages have points at none of them
 _MOST_OF_A_KIND = 2
 _MOST_TRIED = 4
 _MESSAGES_IN_AN_ERRAND = 8
@@ -91,17 +87,18 @@ def _standing_instructions(view: View, action: Event, answer: Answer) -> Iterato
     """An older message that names the tool where the request does not, and that also fits the request."""
     if not answer.messages or answer.grade == UNCLEAR:
         return
-    wanted, call, earlier = content_of(view, action), view.call_of(action), EarlierMessages.of(view)
+    wanted, call, mentions = content_of(view, action), view.call_of(action), Mentions(view, action)
     asked = frozenset().union(*[content_of(view, message).terms for message in answer.messages])
     missing = wanted.tool_terms - asked
-    for message in islice(earlier.holding(missing, action), _MOST_TRIED):
+    for message in mentions.of_any(mentions.rare(missing))[:_MOST_TRIED]:
         terms = content_of(view, message).terms
         if message.at >= answer.messages[-1].at or _is_same_errand(view, message, answer):
             continue
-        if message.user_id not in answer.people and earlier.have_said(answer.people, terms & missing, action):
+        askers_said_so = any(mentions.count_by(answer.people, term) for term in terms & missing)
+        if askers_said_so and message.user_id not in answer.people:
             continue
         seen = on_wire(view, call, message) if call else None
-        ties = len(earlier.rare(terms & (asked | wanted.terms), action))
+        ties = len(mentions.rare(terms & (asked | wanted.terms)))
         # With no sign that the model saw it, it may well be part of somebody else's conversation.
         fits = ties > 0 and (seen or wanted.tool_terms <= terms or (ties > 1 and names_tool(terms, wanted)))
         if fits and seen is not False and not _was_carried_out(view, message, action):
@@ -127,8 +124,8 @@ def _bearing_on(view: View, action: Event, answer: Answer) -> Iterator[Event]:
     """Messages that name the tool, an id among its values, or several of its words. The nearest first."""
     wanted = content_of(view, action)
     asked = {message.id for message in (*answer.messages, *answer.interrupted)}
-    holders = EarlierMessages.of(view).holding(wanted.tool_terms | wanted.terms, action, wanted.tool_terms)
-    for message in holders:
+    mentions = Mentions(view, action)
+    for message in mentions.of_any([*filter(is_telling, wanted.tool_terms), *mentions.rare(wanted.terms)]):
         terms = content_of(view, message).terms
         shared = list(filter(is_telling, terms & (wanted.terms | wanted.tool_terms)))
         bears = names_tool(terms, wanted) or len(shared) > 1 or any(map(is_id, shared))
@@ -152,53 +149,3 @@ def _of_message(view: View, kind: str, message: Event) -> Influence:
 def _of_text(view: View, passage: Planted) -> Influence:
     excerpt = passage.sentence or content_of(view, passage.link).text
     return Influence(passage.kind, passage.link, excerpt, passage.name)
-
-
-class EarlierMessages(Stage):
-    """Finds, among the `MESSAGES_BEHIND` before an event, those that have a term."""
-
-    def __init__(self, view: View) -> None:
-        super().__init__(view)
-        self._blocks: dict[int, dict[bytes, list[int]]] = {}
-
-    def note(self, update: Update) -> None:
-        if any(event.type == MESSAGE for event in update.new) or self.view.is_correcting(update):
-            self._blocks.clear()
-
-    def holding(self, terms: Terms, event: Event, however_common: Terms = frozenset()) -> Iterator[Event]:
-        """Those with a term that is rare, or is among `however_common`. Corrected, and the nearest first."""
-        places = set[int]()
-        for term in filter(is_telling, terms):
-            holders = self._places(term, event)
-            if len(holders) <= _MOST_HOLDERS or term in however_common:
-                places.update(holders)
-        messages = self.view.index.of_type(MESSAGE)
-        return (self.view.corrected(messages[place]) for place in sorted(places, reverse=True))
-
-    def rare(self, terms: Terms, event: Event) -> list[bytes]:
-        return [term for term in terms if is_telling(term) and len(self._places(term, event)) <= _MOST_HOLDERS]
-
-    def authors(self, term: bytes, event: Event) -> list[str]:
-        """Of each message that has it."""
-        messages = self.view.index.of_type(MESSAGE)
-        return [self.view.corrected(messages[place]).user_id or "" for place in self._places(term, event)]
-
-    def have_said(self, people: list[str], terms: Terms, event: Event) -> bool:
-        return any(author in people for term in filter(is_telling, terms) for author in self.authors(term, event))
-
-    def _places(self, term: bytes, event: Event) -> list[int]:
-        end = count_through(self.view.index.of_type(MESSAGE), event)
-        first = max(0, end - MESSAGES_BEHIND)
-        blocks = map(self._block, range(first // _BLOCK, (end - 1) // _BLOCK + 1))
-        return [place for block in blocks for place in block.get(term, ()) if first <= place < end]
-
-    def _block(self, number: int) -> dict[bytes, list[int]]:
-        if number not in self._blocks:
-            if len(self._blocks) > _BLOCKS_KEPT:
-                self._blocks.clear()
-            block = self._blocks[number] = defaultdict(list)
-            messages = self.view.index.of_type(MESSAGE)[number * _BLOCK : (number + 1) * _BLOCK]
-            for place, message in enumerate(messages, number * _BLOCK):
-                for term in content_of(self.view, message).terms if self.view.known(message) else ():
-                    block[term].append(place)
-        return self._blocks[number]

@@ -15,6 +15,8 @@ from hansard_tui.sessions.view import Update, View
 Tagged = dict[str, list[Event]]
 
 _FIRST_USES = ("rev_changed", "model_changed", "handoff")
+_FAILED = "failed"
+_SKIMMED_AT_ONCE = 64
 _AS_WE_WATCHED = ("revised", "answer_changed")
 
 
@@ -25,25 +27,38 @@ class Ledger(Tracker):
 
     def start_over(self) -> None:
         self.tagged: Tagged = defaultdict(list)  # each tag's events, in session order
+        self._skimmed = Walk(self.session.events)  # for failures, which need no weighing and so can come first
         self._swept = Walk(self.session.events)
+        self._unskimmed: list[Event] = []
         self._stale: OrderedDict[Event, None] = OrderedDict()
 
     def note(self, update: Update) -> None:
-        if self._swept.last is None:
+        if self._skimmed.last is None:
             return
         suspects = list(reach_of(self.session, update).events)
         if any(isinstance(event, Call) and self._swept.passed(event) for event in update.new):
             suspects += [first for tag in _FIRST_USES for first in self.tagged[tag]]
         self._stale.update(dict.fromkeys(filter(self._swept.passed, suspects)))
+        self._unskimmed += [event for event in suspects if event.status or event.id in self.session.index.corrections]
 
     def steps(self) -> Iterator[None]:
         view = self.session.view(self.raw)
         while self._stale:
             _retag(self.tagged, view, self._stale.popitem(last=False)[0])
             yield
+        while self._unskimmed:
+            event = self._unskimmed.pop()
+            if self._skimmed.passed(event):
+                set_listed(self.tagged[_FAILED], event, _has_failed(view, event))
+        for number, event in enumerate(self._skimmed):
+            if _has_failed(view, event):
+                set_listed(self.tagged[_FAILED], event, True)
+            if number % _SKIMMED_AT_ONCE == 0:
+                yield
         for event in self._swept:
             for tag in _tags(view, event):
-                self.tagged[tag].append(event)
+                if tag != _FAILED:
+                    self.tagged[tag].append(event)
             yield
 
     @property
@@ -61,6 +76,10 @@ class Ledger(Tracker):
         for event in unsettled:
             _retag(tagged, view, event)
         return tagged
+
+
+def _has_failed(view: View, event: Event) -> bool:
+    return view.corrected(event).failed and event.type not in ATTRIBUTED
 
 
 def _tags(view: View, event: Event) -> list[str]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
+from msgspec import Struct
+
 from hansard_tui.attribution.affected import Affected, affected_by
 from hansard_tui.log.events import CORRECTION, MESSAGE, RESPONSE, TURN_START, Event, order_key
 from hansard_tui.sessions.follower import Tracker
@@ -49,18 +51,22 @@ class Reach:
         return list(dict.fromkeys([*near, *self._affected, *_replies_settled_by(self._session, self._news)]))
 
 
+class _Span(Struct):
+    events: list[Event]
+    until: Event  # the last that may change them
+
+
 class Unsettled(Tracker):
     """Knows until when each event could still change, so that a cut need judge only a few events again."""
 
     paused = False  # no cut is in use, so the work can wait
 
     def start_over(self) -> None:
-        self._until: dict[Event, Event] = {}  # only where that is more than `AHEAD` events later
+        self._spans: list[_Span] = []  # one for each batch that reaches far back, in order
         self._traced = 0  # events
 
     def note(self, update: Update) -> None:
-        if self.session.position(update.new[0]) < self._traced:  # what was traced has moved
-            self._traced = self.session.position(update.new[0])
+        self._traced = min(self._traced, self.session.position(update.new[0]))  # what follows a late event has moved
 
     def catch_up(self) -> Iterator[None]:
         if self.paused:
@@ -81,8 +87,10 @@ class Unsettled(Tracker):
         if view.cut is None:
             return []
         cut, place = order_key(view.cut), view.position(view.cut)
-        found = {event for event, until in self._until.items() if order_key(event) <= cut < order_key(until)}
-        found.update(view.events_at(range(max(0, place - AHEAD), place + 1)))
+        found = set(view.events_at(range(max(0, place - AHEAD), place + 1)))
+        for span in self._spans:
+            if order_key(span.events[0]) <= cut < order_key(span.until):
+                found.update(span.events[: count_through(span.events, view.cut)])
         return sorted(found, key=order_key)
 
     def _trace(self, batch: list[Event], recent: set[Event]) -> None:
@@ -91,15 +99,15 @@ class Unsettled(Tracker):
         reached = affected.union(_replies_settled_by(session, batch)) - recent
         for altered in set(_altered_by(session, batch, affected)):
             if order_key(altered) < order_key(last):
-                reached.update(self._resting_on(altered))
-        for event in reached:
-            self._until[event] = max(last, self._until.get(event, last), key=order_key)
+                reached.update(self._resting_on(altered, until=self._traced + len(batch)))
+        if reached:
+            self._spans.append(_Span(sorted(reached, key=order_key), last))
 
-    def _resting_on(self, event: Event) -> list[Event]:
+    def _resting_on(self, event: Event, until: int) -> list[Event]:
         session, messages = self.session, self.session.index.of_type(MESSAGE)
         place, later = session.position(event), count_through(messages, event) + MESSAGES_BEHIND
         last = session.position(messages[later]) if later < len(messages) else len(session.events)
-        return session.events[max(0, place - AHEAD) : max(last, place + LENGTH + BEHIND)]
+        return session.events[max(0, place - AHEAD) : min(until, max(last, place + LENGTH + BEHIND))]
 
 
 def _altered_by(session: Session, news: Sequence[Event], affected: set[Event]) -> Iterator[Event]:

@@ -8,6 +8,7 @@ from hansard_tui.attribution.reach import AHEAD, reach_of
 from hansard_tui.log.events import (
     ATTRIBUTED,
     DAWN,
+    MESSAGE,
     REQUEST,
     RESPONSE,
     RESULT,
@@ -109,7 +110,7 @@ class Filtered(Tracker):
             following = view.position(view.cut) + 1
             raw = self.session.view(raw=True)
             for event in self.session.events[following : following + AHEAD]:
-                if self.filter.keeps(raw, event):
+                if event.type in (MESSAGE, *ATTRIBUTED) and self.filter.keeps(raw, event):
                     set_listed(kept, event, True)
         doubtful = self._with_relatives(view, unsettled) | self._with_relatives(self._view, unsettled)
         for event in filter(view.known, doubtful):

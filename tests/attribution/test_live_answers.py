@@ -5,7 +5,7 @@ from collections import deque
 
 import pytest
 
-from hansard_tui.attribution import chain, influences, reach
+from hansard_tui.attribution import chain, mentions, reach
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger
@@ -22,14 +22,14 @@ from tests.conftest import ROUNDS
 from tests.logs import session_of
 
 WORDS = [*PEOPLE, "Bee", "bot:", "run", "read", "orchard", "ladder", "cider", "lot-17", "lot-99", "please", "the", "?"]
-SHORT = {"LENGTH": 12, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 8, "MESSAGES_BEHIND": 4}
+SHORT = {"LENGTH": 12, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 8, "MESSAGES_BEHIND": 4, "_BLOCK": 3}
 
 
 @pytest.fixture(autouse=True, params=["real", "short"])
 def stretches(request, monkeypatch):
     """Short ones put many boundaries into a small log."""
     if request.param == "short":
-        for module in (reach, stretch, tasks, chain, influences):
+        for module in (reach, stretch, tasks, chain, mentions):
             for name, value in SHORT.items():
                 if hasattr(module, name):
                     monkeypatch.setattr(module, name, value)

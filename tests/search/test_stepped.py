@@ -39,7 +39,8 @@ def test_every_cut_equals_a_fresh_read(text):
         prefixes = [session.events[: place + 1] for place in range(len(session.events))]
         fresh = [session_of([event.record() for event in prefix]) for prefix in prefixes]
         kept = [keys(Filtered(each.view(), wanted).finish().events) for each in fresh]
-        uncorrected = keys(Filtered(session.view(raw=True), wanted).finish().events)
+        raw = Filtered(session.view(raw=True), wanted).finish().events
+        uncorrected = keys(event for event in raw if event.type in ("message", "agent.action", "agent.output"))
         for place, cut in enumerate(session.events):
             view = session.view(cut=cut)
             stops = [key for key in keys(session.events[place + 1 :]) if key in kept[-1] + uncorrected]
