@@ -70,9 +70,12 @@ class Affected:
         self._arrived: list[datetime] = []
         # Messages that appeared, changed hands or changed author, with the turn that is not affected by that.
         self._moved: dict[Event, str | None] = {}
+        changed: dict[Event, None] = {}
         for event in (*news, *also, *_near_clock_steps(session, news, last)):
-            for changed in index.with_id(event.target or "") if event.type == CORRECTION else (event,):
-                self._note(changed)
+            targets = index.with_id(event.target or "") if event.type == CORRECTION else (event,)
+            changed.update(dict.fromkeys(targets))
+        for event in changed:
+            self._note(event)
         if index.message_times.untimed:
             self._moved.update({message: None for message, bound in index.next_timed.items() if bound in news})
         if self._arrived:

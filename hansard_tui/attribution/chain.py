@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from hansard_tui.attribution.affected import Affected
 from hansard_tui.attribution.answers import Answer, answer_of
-from hansard_tui.attribution.reach import AHEAD, BEHIND, LENGTH
+from hansard_tui.attribution.reach import AHEAD
 from hansard_tui.attribution.rules import Rules, cause_of
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.sessions.view import View
+
+_EVENTS_SEARCHED = 2 * AHEAD
 
 
 def failed_attempts(view: View, event: Event) -> Iterator[Event]:
@@ -44,9 +46,9 @@ def effects(view: View, message: Event) -> Iterator[tuple[Event, Cause]]:
 
 
 def asked_by(view: View, message: Event) -> Iterator[tuple[Event, Answer]]:
-    """Every action and output whose answer names this message, in session order."""
+    """Every action and output whose answer names this message: those soon after it, and those that the rules link."""
     place = view.position(message)
-    near = view.events_at(range(max(0, place - AHEAD), place + LENGTH + BEHIND))
+    near = view.events_at(range(place, place + _EVENTS_SEARCHED))
     suspects = {event for event in near if event.type in ATTRIBUTED}
     suspects |= Affected(view.session, (), view.cut, also=[message]).events
     for event in sorted(suspects, key=order_key):

@@ -2,10 +2,11 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
+from typing import Self
 
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.findings import tags_of
-from hansard_tui.attribution.reach import reach_of
+from hansard_tui.attribution.reach import Unsettled, reach_of
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.sessions.follower import Tracker
 from hansard_tui.sessions.ordering import Walk, count_through, set_listed
@@ -65,17 +66,35 @@ class Ledger(Tracker):
     def progress(self) -> float:
         return self._swept.done / len(self.session.events) if self.session.events else 1.0
 
-    def tagged_at(self, view: View, unsettled: list[Event]) -> Tagged:
-        """As things stood at the view's cut, given the events that may have changed since."""
-        if view.cut is None:
-            return self.tagged
-        tagged: Tagged = defaultdict(list)
-        for tag, events in self.tagged.items():
+
+class LedgerAtCut(Tracker):
+    """A ledger's tags as they stood at the cut of one view."""
+
+    def __init__(self, ledger: Ledger, unsettled: Unsettled) -> None:
+        self._ledger, self._unsettled = ledger, unsettled
+        super().__init__(ledger.session)
+
+    def start_over(self) -> None:
+        self.view: View | None = None
+        self.tagged: Tagged = defaultdict(list)
+        self._left: list[Event] = []
+
+    def look_from(self, view: View) -> Self:
+        """Both of the others must have caught up."""
+        self.restart()
+        self.view, self._left = view, self._unsettled.at(view)[::-1]
+        for tag, events in self._ledger.tagged.items():
             if tag not in _AS_WE_WATCHED:
-                tagged[tag] = events[: count_through(events, view.cut)]
-        for event in unsettled:
-            _retag(tagged, view, event)
-        return tagged
+                self.tagged[tag] = events[: count_through(events, view.cut)]
+        return self
+
+    def note(self, update: Update) -> None:
+        self.start_over()  # a view with a cut is good only until the session grows
+
+    def steps(self) -> Iterator[None]:
+        while self.view and self._left:
+            _retag(self.tagged, self.view, self._left.pop())
+            yield
 
 
 def _has_failed(view: View, event: Event) -> bool:

@@ -64,6 +64,7 @@ class Unsettled(Tracker):
     def start_over(self) -> None:
         self._spans: list[_Span] = []  # one for each batch that reaches far back, in order
         self._traced = 0  # events
+        self._batch_size = AHEAD // 2
 
     def note(self, update: Update) -> None:
         self._traced = min(self._traced, self.session.position(update.new[0]))  # what follows a late event has moved
@@ -77,9 +78,14 @@ class Unsettled(Tracker):
     def steps(self) -> Iterator[None]:
         events = self.session.events
         while self._traced < len(events):
-            batch = events[self._traced : self._traced + AHEAD // 2]
-            self._trace(batch, recent=set(events[max(0, self._traced - AHEAD // 2) : self._traced]))
+            batch = events[self._traced : self._traced + self._batch_size]
+            reached = self._reached_by(batch)
             self._traced += len(batch)
+            self._batch_size = AHEAD // 2
+            if reached:
+                self._spans.append(_Span(sorted(reached, key=order_key), batch[-1]))
+                # After a clock steps back, every event reaches far. Taking more of them at once keeps that linear.
+                self._batch_size = max(AHEAD // 2, len(reached - set(batch)) // 2)
             yield
 
     def at(self, view: View) -> list[Event]:
@@ -93,21 +99,25 @@ class Unsettled(Tracker):
                 found.update(span.events[: count_through(span.events, view.cut)])
         return sorted(found, key=order_key)
 
-    def _trace(self, batch: list[Event], recent: set[Event]) -> None:
-        session, last = self.session, batch[-1]
+    def _reached_by(self, batch: list[Event]) -> set[Event]:
+        """Less those that are within `AHEAD` of any cut in the batch."""
+        session, last, stop = self.session, batch[-1], self._traced + len(batch)
         affected = Affected(session, set(batch), last=last).earlier
-        reached = affected.union(_replies_settled_by(session, batch)) - recent
-        for altered in set(_altered_by(session, batch, affected)):
-            if order_key(altered) < order_key(last):
-                reached.update(self._resting_on(altered, until=self._traced + len(batch)))
-        if reached:
-            self._spans.append(_Span(sorted(reached, key=order_key), last))
+        reached = affected.union(batch, _replies_settled_by(session, batch))
+        covered = range(0)
+        for place in sorted(map(session.position, set(_altered_by(session, batch, affected)))):
+            if place < stop - 1:
+                resting = self._resting_on(place)
+                reached.update(session.events[max(resting.start, covered.stop) : min(resting.stop, stop)])
+                covered = resting
+        return reached.difference(session.events[max(0, stop - AHEAD) : stop])
 
-    def _resting_on(self, event: Event, until: int) -> list[Event]:
+    def _resting_on(self, place: int) -> range:
+        """The places of the events whose answer or findings may rest on one."""
         session, messages = self.session, self.session.index.of_type(MESSAGE)
-        place, later = session.position(event), count_through(messages, event) + MESSAGES_BEHIND
+        later = count_through(messages, session.events[place]) + MESSAGES_BEHIND
         last = session.position(messages[later]) if later < len(messages) else len(session.events)
-        return session.events[max(0, place - AHEAD) : min(until, max(last, place + LENGTH + BEHIND))]
+        return range(max(0, place - AHEAD), max(last, place + LENGTH + BEHIND))
 
 
 def _altered_by(session: Session, news: Sequence[Event], affected: set[Event]) -> Iterator[Event]:

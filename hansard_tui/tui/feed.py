@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hansard_tui.attribution.changes import Changes
-from hansard_tui.attribution.ledger import Ledger
+from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
 from hansard_tui.attribution.reach import Unsettled
 from hansard_tui.integrity.checks import LiveIntegrity
 from hansard_tui.log.base import Problem
@@ -73,6 +73,7 @@ class Feed:
         self.ledger = self.follower.track(Ledger(session))
         self.unsettled = self.follower.track(Unsettled(session))
         self.unsettled.paused = True
+        self.ledger_at_cut = self.follower.track(LedgerAtCut(self.ledger, self.unsettled))
         self.integrity = self.follower.track(LiveIntegrity(session))
         self.follower.track(UsageCounter.of(session))
         self.problems: list[Problem] = []

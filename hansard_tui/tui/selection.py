@@ -10,6 +10,7 @@ from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.revisions.compare import Comparison
 from hansard_tui.search.filters import Filter, Filtered
+from hansard_tui.sessions.follower import run_for
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import Update, View
@@ -17,6 +18,7 @@ from hansard_tui.tui.feed import Feed
 from hansard_tui.tui.rows import Rows
 
 _FOLLOW_LOOKBACK = 4
+_COUNTED_AT_ONCE_S = 0.015
 
 
 class Selection:
@@ -108,7 +110,14 @@ class Selection:
         """None until it has been counted."""
         if self.pending or not self.feed.ledger.ready or (self.cut and not self.feed.unsettled.ready):
             return None
-        return self.feed.ledger.tagged_at(self.view, self.feed.unsettled.at(self.view))
+        if self.cut is None:
+            return self.feed.ledger.tagged
+        at_cut = self.feed.ledger_at_cut
+        if at_cut.view is not self.view:
+            at_cut.look_from(self.view)
+            if run_for(at_cut.catch_up(), _COUNTED_AT_ONCE_S):
+                self.feed.wake()
+        return at_cut.tagged if at_cut.ready else None
 
     def hold_cursor(self) -> Event | None:
         self.following = False

@@ -4,7 +4,7 @@ import random
 from collections import deque
 
 from hansard_tui.attribution.chain import effects
-from hansard_tui.attribution.ledger import Ledger
+from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
 from hansard_tui.attribution.reach import Unsettled
 from hansard_tui.attribution.rules import cause_of
 from hansard_tui.log.memory import MemoryLog
@@ -48,8 +48,8 @@ def test_following_and_looking_back():
         for place, cut in enumerate(session.events):
             expected = fresh(session_of([event.record() for event in session.events[: place + 1]]))
             view = session.view(cut=cut)
-            assert listed(whole.tagged_at(view, traced.at(view))) == expected, (seed, place)
-            assert listed(ledger.tagged_at(view, look_back.at(view))) == expected, (seed, place)
+            assert listed(LedgerAtCut(whole, traced).look_from(view).finish().tagged) == expected, (seed, place)
+            assert listed(LedgerAtCut(ledger, look_back).look_from(view).finish().tagged) == expected, (seed, place)
 
 
 def test_a_messages_effects_are_exactly_the_verdicts_that_credit_it():

@@ -8,7 +8,7 @@ import pytest
 from hansard_tui.attribution import chain, mentions, reach
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.changes import Changes
-from hansard_tui.attribution.ledger import Ledger
+from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
 from hansard_tui.attribution.weighing import stretch, tasks
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.present.answers import answer_json, headline
@@ -87,4 +87,4 @@ def test_a_cut_gives_the_answers_and_counts_of_that_prefix(hostile):
         for place, cut in enumerate(session.events):
             view, again = session.view(cut=cut), session_of([event.record() for event in session.events[: place + 1]])
             assert by_id(answers(view)) == by_id(answers(again.view())), (seed, place)
-            assert listed(ledger.tagged_at(view, unsettled.at(view))) == fresh(again), (seed, place)
+            assert listed(LedgerAtCut(ledger, unsettled).look_from(view).finish().tagged) == fresh(again), (seed, place)

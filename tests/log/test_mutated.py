@@ -4,7 +4,7 @@ import random
 from collections import deque
 
 import hansard_tui
-from hansard_tui.attribution.ledger import Ledger
+from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
 from hansard_tui.attribution.reach import Unsettled
 from hansard_tui.sessions.follower import Follower
 from hansard_tui.storage.catalog import open_session
@@ -58,7 +58,7 @@ def test_a_clock_step_counts_against_the_verdict_just_before_it(tmp_path):
     follower.read()
     assert listed(ledger.finish().tagged)["clock_step"] == ["a_1"]
     view = session.view(cut=session.find("a_1"))
-    assert "clock_step" not in listed(ledger.tagged_at(view, Unsettled(session).finish().at(view)))
+    assert "clock_step" not in listed(LedgerAtCut(ledger, Unsettled(session).finish()).look_from(view).finish().tagged)
 
 
 def test_clock_steps_that_arrive_live_count_as_in_a_fresh_read(tmp_path):
