@@ -13,7 +13,8 @@ from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.attribution.weighing.grounds import best_of, by_person, likeliest
-from hansard_tui.attribution.weighing.stretch import Stretches, Weighed
+from hansard_tui.attribution.weighing.progress import Weighed
+from hansard_tui.attribution.weighing.stretch import Stretches
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.requests import is_newest_in, on_wire, reply_of
 from hansard_tui.log.events import ACTION, REQUEST, Event, order_key
@@ -126,7 +127,9 @@ class Answers(Stage):
     def _inferred(self, event: Event, cause: Cause) -> Answer:
         weighed = self._only_message_in_view(event, cause) or Stretches.of(self.view).weighed(event)
         if not weighed.chances:
-            return Answer(NONE, reasons=(Reason(kinds.NO_MESSAGE),))
+            return Answer(
+                NONE if self.view.log.abilities.all_messages else UNCLEAR, reasons=(Reason(kinds.NO_MESSAGE),)
+            )
         doubts = []
         if "malformed_timestamp" in cause.markers:
             doubts.append(Reason(kinds.UNREADABLE_TIME))

@@ -9,6 +9,7 @@ from hansard_tui.attribution.answers import Answer, Answers, answer_of
 from hansard_tui.attribution.reach import reach_of
 from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.attribution.verdict import Verdict
+from hansard_tui.conversation.agent import UNNAMED
 from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.sessions.follower import Tracker
 from hansard_tui.sessions.session import Session
@@ -35,8 +36,8 @@ class Reanswered(Struct):
 
     @property
     def of_people(self) -> bool:
-        """More than its grade, or the choice among one person's messages, changed."""
-        return not self.old.names_the_same(self.new)
+        """More than its grade, or the choice among one person's messages, changed. To learn a name is no change."""
+        return not self.old.names_the_same(self.new) and self.old.people != [UNNAMED]
 
 
 class Changes(Tracker):

@@ -85,7 +85,7 @@ def answer_findings(view: View, event: Event) -> list[Finding]:
     call = view.call_of(event)
     if call and view.log.abilities.whole_requests:
         found += [Finding("unseen", message) for message in answer.messages if on_wire(view, call, message) is False]
-    if answer.grade == UNCLEAR:
+    if answer.grade == UNCLEAR and answer.messages:
         found.append(Finding(UNCLEAR))
     if any(reason.kind == reasons.UNREADABLE_TIME for reason in answer.reasons) or _is_shaky(view, event, answer):
         found.append(Finding("doubtful_order"))

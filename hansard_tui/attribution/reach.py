@@ -120,6 +120,11 @@ class Unsettled(Tracker):
         return range(max(0, place - AHEAD), max(last, place + LENGTH + BEHIND))
 
 
+def alters_the_past(session: Session, events: Sequence[Event]) -> bool:
+    """Whether any earlier event reads differently with these than without."""
+    return any(event.type == CORRECTION for event in events) or any(_altered_by(session, events, set()))
+
+
 def _altered_by(session: Session, news: Sequence[Event], affected: set[Event]) -> Iterator[Event]:
     """Older events that now read differently: those corrected, and those that named something which has just come."""
     index = session.index

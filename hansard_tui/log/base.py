@@ -69,6 +69,7 @@ class Abilities(Struct, frozen=True):
     whole_requests: bool = True  # it holds requests as they were sent, so what is absent from one was not seen
     subagent_writers: bool = False  # each writer is an agent of its own, with its own prompt and history
     mixes_conversations: bool = True  # one writer may hold several, so a wholly new history need not be a loss
+    all_messages: bool = True  # it holds whatever people said, so with no message nobody asked
     segment_files: bool = False  # it is kept in our own segments, so it has footers and a digest, and may be chained
 
 

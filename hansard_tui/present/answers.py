@@ -64,7 +64,7 @@ _REASONS = {
     kinds.NO_DIFFERENCE: "the messages of {who} and {other} fit about as well",
     kinds.SAME_WORDS: "{who} and {other} wrote the same words",
     kinds.NOTHING_POINTS: "nothing ties it to a message; the last was {who}'s",
-    kinds.NO_MESSAGE: "no message came before it",
+    kinds.NO_MESSAGE: "the log holds no message from before it",
     kinds.UNREADABLE_TIME: "a time that cannot be read could change the order",
     kinds.ASKED_BY_TEXT: "{word} asks for it, and no person's words do",
     kinds.RECORDED_RESULT: "the agent recorded {word} as the cause",

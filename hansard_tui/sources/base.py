@@ -97,7 +97,7 @@ class SourceLog(Log):
 
     title: ClassVar[str]  # what its files are called, in the plural
     opening: ClassVar[bytes | None] = None  # a pattern for the first bytes, if a record may take many lines
-    abilities = Abilities(whole_requests=False, subagent_writers=True)
+    abilities = Abilities(whole_requests=False, all_messages=False, subagent_writers=True)
 
     def __init__(self, path: Path, sid: str) -> None:
         super().__init__(path)

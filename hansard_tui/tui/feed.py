@@ -70,11 +70,11 @@ class Feed:
         session.advance()
         self.follower = Follower(session)
         self.changes = self.follower.track(Changes.of(session))
+        self.integrity = self.follower.track(LiveIntegrity(session))
         self.ledger = self.follower.track(Ledger(session))
         self.unsettled = self.follower.track(Unsettled(session))
         self.unsettled.paused = True
         self.ledger_at_cut = self.follower.track(LedgerAtCut(self.ledger, self.unsettled))
-        self.integrity = self.follower.track(LiveIntegrity(session))
         self.follower.track(UsageCounter.of(session))
         self.problems: list[Problem] = []
         self.preview: Session | None = None

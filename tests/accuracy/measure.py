@@ -51,7 +51,7 @@ def share(counts, part, whole="all"):
 
 
 def table_row(name, counts):
-    columns = [("rules_right",), ("right",), ("sure",), ("sure_wrong", "sure"), ("unclear",), ("warned",)]
+    columns = [("rules_right",), ("right",), ("sure",), ("sure_wrong", "sure"), ("unclear",)]
     shares = " | ".join(f"{share(counts, *column):.1%}" for column in columns)
     return f"| `{name}` | {counts['all']:,} | {shares} |"
 
@@ -62,7 +62,7 @@ def main():
     counts = defaultdict(Counter)
     for half in (0, 1):
         count([*scenes.reference(half, seed=21), *scenes.varied(half, seed=22)], counts, fit(1 - half))
-    print("| Scene | Answers | Rules right | Right | Sure | Sure, but wrong | Unclear | Warned |")
+    print("| Scene | Answers | Rules right | Right | Sure | Sure, but wrong | Unclear |\n" + "| --- " * 7 + "|")
     for name, own in counts.items():
         print(table_row(name, own))
     total = sum(counts.values(), Counter())

@@ -6,6 +6,7 @@ import pytest
 
 import hansard_tui
 from hansard_tui.attribution.answers import answer_of
+from hansard_tui.log.base import Abilities
 from hansard_tui.present.answers import answer_json, headline
 from hansard_tui.present.lines import plain
 from hansard_tui.present.words import naming_of
@@ -152,6 +153,14 @@ def test_a_record_of_nothing_names_nobody(context, caused_by, grade):
     story = Story()
     story.message("m_1", "ines", "Run it"), story.turn("t_1", context), story.action("a_1", "run", caused_by)
     assert asked(story, "a_1") == (grade, [])
+
+
+def test_a_log_that_may_leave_messages_out_cannot_say_that_nobody_asked():
+    scene = Scene()
+    action = scene.act("wipe")
+    assert told(scene.view(), action) == ("none", [])
+    scene.abilities = Abilities(all_messages=False)
+    assert told(scene.view(raw=True), action) == ("unclear", [])
 
 
 def test_an_unreadable_time_keeps_an_answer_from_being_strong():

@@ -9,7 +9,7 @@ from hansard_tui.attribution import chain, mentions, reach
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
-from hansard_tui.attribution.weighing import stretch, tasks
+from hansard_tui.attribution.weighing import progress, stretch, tasks
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.present.answers import answer_json, headline
 from hansard_tui.present.lines import plain
@@ -22,14 +22,14 @@ from tests.conftest import ROUNDS
 from tests.logs import session_of
 
 WORDS = [*PEOPLE, "Bee", "bot:", "run", "read", "orchard", "ladder", "cider", "lot-17", "lot-99", "please", "the", "?"]
-SHORT = {"LENGTH": 12, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 8, "MESSAGES_BEHIND": 4, "_BLOCK": 3}
+SHORT = {"LENGTH": 20, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 6, "MESSAGES_BEHIND": 4, "_BLOCK": 3}
 
 
 @pytest.fixture(autouse=True, params=["real", "short"])
 def stretches(request, monkeypatch):
     """Short ones put many boundaries into a small log."""
     if request.param == "short":
-        for module in (reach, stretch, tasks, chain, mentions):
+        for module in (reach, progress, stretch, tasks, chain, mentions):
             for name, value in SHORT.items():
                 if hasattr(module, name):
                     monkeypatch.setattr(module, name, value)
@@ -84,7 +84,8 @@ def test_a_cut_gives_the_answers_and_counts_of_that_prefix(hostile):
     for seed in range(20 * ROUNDS):
         session = talkative(seed, hostile).session()
         ledger, unsettled = Ledger(session).finish(), reach.Unsettled(session).finish()
-        for place, cut in enumerate(session.events):
+        cuts = list(enumerate(session.events))
+        for place, cut in cuts + cuts[::-3]:
             view, again = session.view(cut=cut), session_of([event.record() for event in session.events[: place + 1]])
             assert by_id(answers(view)) == by_id(answers(again.view())), (seed, place)
             assert listed(LedgerAtCut(ledger, unsettled).look_from(view).finish().tagged) == fresh(again), (seed, place)

@@ -38,7 +38,6 @@ _LNAV_FORMAT = {
     "hansard": {"json": True, "timestamp-field": "ts", "body-field": "text", "line-format": [{"field": "text"}]},
 }
 _FLOOD_S = 60
-_ENDED_AND_CHECKED = "unchained"
 
 
 def _ms(seconds):
@@ -109,14 +108,16 @@ def _million(scratch):
             keys.append(_zone_key(terminal))
         yield Result("A key while those load, p95", _ms(p95(keys)), "", None)
     with Terminal(OURS, folder) as terminal:
-        read, checked = terminal.wait_for("people"), terminal.wait_for(_ENDED_AND_CHECKED)
-        measured = f"verdicts after {read:.1f} s, all counted after {checked:.1f} s; {terminal.megabytes():.0f} MB"
+        read, checked = terminal.wait_for("people"), terminal.wait_for("sure", timeout=300)
+        measured = f"answers after {read:.1f} s, all counted after {checked:.1f} s; {terminal.megabytes():.0f} MB"
         yield Result("The whole million in the app", measured, "", None)
         append = p95(appender.latencies(terminal))
         terminal.drain(1)
         before = terminal.cpu_seconds()
         terminal.drain(20)
         idle = (terminal.cpu_seconds() - before) / 20
+        jump = _jumps(terminal, folder)
+        yield Result("A jump to any row of the million, with its answers, p95", _ms(jump), "50 ms", jump <= 0.05)
     if shutil.which("lnav"):
         formats = scratch / "lnav/formats/hansard"
         formats.mkdir(parents=True)
@@ -139,12 +140,26 @@ def _million(scratch):
     yield Result("Idle, following", f"{idle:.2%} of a core", "1%", idle < 0.01)
 
 
+def _jumps(terminal, folder):
+    """Goes to actions spread over the log, and times each until the screen has settled."""
+    lines = max(folder.glob("*.jsonl"), key=lambda path: path.stat().st_size).read_bytes().splitlines()
+    actions = [line for line in lines if b'"agent.action",' in line]
+    times = []
+    for line in actions[:: len(actions) // 40]:
+        terminal.send(":")
+        terminal.settle(0.2)
+        terminal.send(json.loads(line)["id"])
+        terminal.settle(0.2)
+        times.append(_drawn(terminal, ["\r"]))
+    return p95(times)
+
+
 def _keys(scratch):
     folder = made_session(scratch, 100_000, "mixed", "--corrections", "0.02")
     appender = Appender(folder)
     appender.say("a-needle")
     with Terminal(OURS, folder) as terminal:
-        terminal.wait_for(_ENDED_AND_CHECKED)
+        terminal.wait_for("sure")
         cursor = _drawn(terminal, ["k"] * 40 + ["j"] * 15 + ["\x15", "\x04", "W", "w", "E", "[", "]"] * 4)
         terminal.send("s")
         terminal.wait_for("sure")

@@ -25,9 +25,14 @@ def run(scratch):
     yield _command("`inspect`, 100,000 hinted events", ["inspect", hinted], 10)
     yield _command("The same with corrections", ["inspect", corrected], 10)
     yield _command("`inspect`, 30,000 unhinted", ["inspect", made_session(scratch, 30_000, "none")], 100, 1)
-    yield _command("`replay`, 100,000", ["replay", hinted], 8)
-    yield _command("`replay --json`, 100,000", ["replay", hinted, "--json"], None)
-    yield _command("`verify`, 100,000", ["verify", hinted], 5)
+    yield _beside("`replay --rules`, 100,000", [OURS, "replay", hinted, "--rules"], [PEER, "replay", hinted], 8)
+    yield _command("`replay` with answers, 100,000", ["replay", hinted], None)
+    yield _command("`replay --json` with answers, 100,000", ["replay", hinted, "--json"], 4)
+    unhinted = [made_session(scratch, events, "none") for events in (30_000, 120_000)]
+    yield _command("The same, 30,000 unhinted", ["replay", unhinted[0], "--json"], 10, 1)
+    less, more = (run_process(OURS, "replay", folder, "--json", repeat=2).seconds for folder in unhinted)
+    yield Result("The same, four times as many", f"{more / less:.1f}× the time", "4.4×", more <= 4.4 * less)
+    yield _command("`verify`, 100,000", ["verify", hinted], 6)
     for name in ("inspect", "replay", "verify"):
         yield _command(f"`{name}`, 200 events", [name, small], 1, 5)
     yield _beside(

@@ -84,7 +84,7 @@ def standing_clues(talk: Talk, said: Said, in_same_turn: float) -> Clues:
         said.author.latest > said.number >= 0,
         log1p(4 * talk.attention(said.author)),
         in_same_turn,
-        in_same_turn * (talk.stays.mean - 0.5),
+        in_same_turn * (talk.habits.stays.mean - 0.5),
     )
 
 
@@ -123,7 +123,7 @@ def timing_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
     began, count = work.began, len(talk.messages)
     waiting = [waits(said) if said.time <= began else 0.0 for said in candidates]
     older, newer = 0.0, sum(waiting)
-    habit_known = talk.delay.count / (talk.delay.count + 2)
+    habit_known = talk.habits.delay.count / (talk.habits.delay.count + 2)
     instant = talk.instant
     length = log1p(len(work.terms))
     recently = 1 / (1 + abs(began - talk.last_task_time) / 30)
@@ -135,7 +135,7 @@ def timing_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
         is_late = said.time > began
         age = abs(began - said.time)
         delay = log_seconds(age)
-        unusual = (delay - talk.delay.mean) * habit_known
+        unusual = (delay - talk.habits.delay.mean) * habit_known
         distance = log(count - said.number) if said.number >= 0 else log1p(count) * (not is_late)
         ahead, behind = min(older, 1.5), min(newer, 1.5)
         calls_agent = talk.calls_agent(said)
@@ -145,16 +145,16 @@ def timing_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
                 delay,
                 max(0.0, unusual - 1),
                 max(0.0, -unusual - 1),
-                talk.is_prompt.mean * exp(-age / instant),
+                talk.habits.is_prompt.mean * exp(-age / instant),
                 distance,
                 distance * length,
                 log1p(talk.tasks - said.tasks_before) * (not is_late),
                 log1p(3 * said.overtaken),
                 ahead,
                 behind,
-                (behind - ahead) * (talk.takes_oldest.mean - 0.5) * (1 - said.answered),
+                (behind - ahead) * (talk.habits.takes_oldest.mean - 0.5) * (1 - said.answered),
                 is_late,
-                is_late * talk.is_early.mean,
+                is_late * talk.habits.is_early.mean,
                 log(heeded(said)),
                 author.served_at >= 0,
                 0 <= author.served_at <= said.number,

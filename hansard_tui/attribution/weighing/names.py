@@ -38,6 +38,16 @@ class Names(Generic[_Person]):
         self._called: Counter[str] = Counter()  # how many texts opened with each word
         self._answered: dict[str, float] = defaultdict(float)
 
+    def copy(self, frequency: Counter[bytes], people: dict[_Person, _Person]) -> "Names[_Person]":
+        """For a copy of the talk, which has these in place of the originals."""
+        twin = Names[_Person](frequency)
+        twin.agent, twin.agents_terms = self.agent, set(self.agents_terms)
+        twin._people = {name: people[person] for name, person in self._people.items()}
+        twin._spellings = {people[person]: names for person, names in self._spellings.items()}
+        twin._called.update(self._called)
+        twin._answered.update(self._answered)
+        return twin
+
     def add(self, person: _Person, spellings: list[str]) -> None:
         """People leave out the digits and marks around a name."""
         for name in spellings:

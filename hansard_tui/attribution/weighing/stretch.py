@@ -1,18 +1,16 @@
 """Reads one stretch of a log in order, and weighs each task against the messages that could have set it off."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from math import exp
 from operator import attrgetter, mul
 
-from msgspec import Struct
-
 from hansard_tui.attribution.reach import AHEAD, BEHIND, BEHIND_WITH_CONTEXT, LENGTH, reach_of
-from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.weighing import clues
 from hansard_tui.attribution.weighing.claims import Part, parts_of
 from hansard_tui.attribution.weighing.clues import Clues
 from hansard_tui.attribution.weighing.grounds import grounds_for
+from hansard_tui.attribution.weighing.progress import Checkpoints, Progress, Weighed
 from hansard_tui.attribution.weighing.talk import Person, Said, Talk, log_seconds
 from hansard_tui.attribution.weighing.tasks import Field, Task, Work, tasks_among, works_of
 from hansard_tui.attribution.weighing.weights import BATCH, CHAT, CONTEXT, MANNERS, QUEUE, WEIGHTS
@@ -37,14 +35,6 @@ _CLAIM = 4.0  # added to the score of a message that alone supplies an action's 
 _OVERHEARD = 5.0  # taken from that of a message which did not call on the agent, and was only shown to it
 
 
-class Weighed(Struct, gc=False):
-    """What was found for one action or reply."""
-
-    chances: dict[Event, float]  # by message, corrected. What is left of 1 is the chance that nobody asked
-    reasons: list[Reason]  # for the likeliest person
-    together: tuple[Event, ...] = ()  # messages that each gave a part of it
-
-
 class Scale:
     """Turns clues into scores. The fitting script puts one of its own in its place."""
 
@@ -59,12 +49,15 @@ class Scale:
         return [sum(map(mul, row, weights)) for row in rows]
 
 
+_FITTED = Scale(dict(WEIGHTS))
+
+
 class Stretches(Stage):
     """The stretches of a view that were last read."""
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self.scale = Scale(dict(WEIGHTS))
+        self.scale = _FITTED
         self._kept: dict[int, _Stretch] = {}
 
     def note(self, update: Update) -> None:
@@ -112,33 +105,37 @@ def _shares(odds: Scores) -> Scores:
 
 class _Stretch:
     def __init__(self, view: View, number: int, scale: Scale) -> None:
-        self._view, self._scale = view, scale
+        self._view, self._number, self._scale = view, number, scale
         start, stop = number * LENGTH, (number + 1) * LENGTH
         behind = view.events_at(range(max(0, start - BEHIND), start))
         contexts = [view.corrected(event).causes for event in behind if event.type == TURN_START]
         if contexts and None not in contexts:
             behind = behind[-BEHIND_WITH_CONTEXT:]
+        self._first = start - len(behind)
         self._events = behind + view.events_at(range(start, stop + AHEAD))
-        self._own = set(view.events_at(range(start, stop)))
-        self._talk = Talk(view)
-        self._served: dict[Task, Chances] = {}
-        self._weighed: dict[Event, Weighed] = {}
-        self._unread = self._read()
+        self._own = set(self._events[len(behind) : len(behind) + LENGTH])
+        self._tasks = tasks_among(view, self._events)
+        self._checkpoint_at: int | None = None
+        resumed = None
+        if self._first + len(self._events) < stop + AHEAD and not view.hidden and scale is _FITTED:
+            resumed = Checkpoints.of(view.session).resume(view, number)
+            self._checkpoint_at = len(self._events) - AHEAD - AHEAD // 2  # with room to step back
+        self._progress = resumed or Progress(Talk(view))
+        self._talk = self._progress.talk
 
     def weighed(self, event: Event) -> Weighed:
         """Reads on as far as is needed."""
-        while event not in self._weighed:
-            next(self._unread)
-        return self._weighed[event]
-
-    def _read(self) -> Iterator[None]:
-        tasks = tasks_among(self._view, self._events)
-        for place, event in enumerate(self._events):
-            if event.type == MESSAGE:
-                self._talk.hear(event)
-            elif place in tasks:
-                self._weigh(tasks[place])
-                yield
+        progress = self._progress
+        while event not in progress.weighed:
+            place = progress.place
+            if place == self._checkpoint_at:
+                Checkpoints.of(self._view.session).keep(self._view, self._number, progress, self._first + place + AHEAD)
+            if self._events[place].type == MESSAGE:
+                self._talk.hear(self._events[place])
+            elif place in self._tasks:
+                self._weigh(self._tasks[place])
+            progress.place += 1
+        return progress.weighed[event]
 
     def _weigh(self, task: Task) -> None:
         talk, start = self._talk, self._view.turn_start(task.turn_id)
@@ -149,9 +146,10 @@ class _Stretch:
         scores = [self._scores(task, part, work, field) for part, work in zip(parts, works, strict=True)]
         for part, work, chances in zip(parts, works, _chances_in_a_row(scores), strict=True):
             self._keep(part, work, chances, field)
-            self._served[task] = {said: chance for said, chance in chances.items() if chance > _NEGLIGIBLE}
+            served = {said: chance for said, chance in chances.items() if chance > _NEGLIGIBLE}
+            self._progress.served[task.place] = served
             self._learn(work, chances, field)
-            talk.serve(self._served[task], work.began)
+            talk.serve(served, work.began)
         if field.is_context and not task.is_followed:
             for said in field.candidates:
                 said.was_in_view = True
@@ -166,7 +164,7 @@ class _Stretch:
             candidates = self._recent(work, start or task.steps[0]) + early[:_MOST_EARLY]
         else:
             candidates = self._talk.cited(context[-_MOST_IN_CONTEXT:])
-        so_far = self._served.get(task.follows, {}) if task.follows else {}
+        so_far = self._progress.served.get(task.follows.place, {}) if task.follows else {}
         carried_on = [said for said in so_far if said not in candidates]
         return Field(list(dict.fromkeys(carried_on + candidates)), context is not None, mid_turn, so_far)
 
@@ -233,7 +231,7 @@ class _Stretch:
         grounds = grounds_for(self._talk, part, work, chances, field)
         for deed in deeds:
             together = tuple(said.event for said in part.together.get(deed, ()))
-            self._weighed[deed] = Weighed(by_message, grounds.get(deed, []), together)
+            self._progress.weighed[deed] = Weighed(by_message, grounds.get(deed, []), together)
 
     # Learning from it
 
@@ -251,12 +249,12 @@ class _Stretch:
     def _learn_habits(self, work: Work, best: Said, field: Field) -> None:
         talk = self._talk
         if field.so_far:
-            talk.stays.note(field.so_far.get(best, 0.0))
+            talk.habits.stays.note(field.so_far.get(best, 0.0))
             return
         delay = abs(work.began - best.time)
-        talk.delay.note(log_seconds(delay))
-        talk.is_early.note(best.time > work.began)
-        talk.is_prompt.note(delay < talk.instant)
+        talk.habits.delay.note(log_seconds(delay))
+        talk.habits.is_early.note(best.time > work.began)
+        talk.habits.is_prompt.note(delay < talk.instant)
         queue = [said for said in field.candidates if said.time <= work.began and clues.waits(said) > 0.5]
         if len(queue) > 1 and best in (queue[0], queue[-1]):
-            talk.takes_oldest.note(best is queue[0])
+            talk.habits.takes_oldest.note(best is queue[0])

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from math import log
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import astuple, replace
 
 from hansard_tui.attribution.weighing.names import Address, Names
 from hansard_tui.evidence.contents import content_reader
@@ -56,16 +57,23 @@ class Said(Struct, eq=False, gc=False):
     was_in_view: bool = False  # of an earlier turn
 
 
-class Habit:
+class Habit(Struct):
     """A running mean, which follows a session that changes its ways."""
 
-    def __init__(self, expected: float, trusted_as: float = 0.0) -> None:
-        self.mean = expected
-        self.count = trusted_as
+    mean: float
+    count: float = 0.0  # at first, how many observations the expected value is worth
 
     def note(self, value: float, weight: float = 1.0) -> None:
         self.count += weight
         self.mean += weight * max(_SLOWEST_LEARNING, 1 / self.count) * (value - self.mean)
+
+
+class Habits(Struct):
+    delay: Habit = field(default_factory=lambda: Habit(0.0))  # from a message to its turn, in `log_seconds`
+    is_prompt: Habit = field(default_factory=lambda: Habit(0.3, 1))  # turns begin at once after a message
+    stays: Habit = field(default_factory=lambda: Habit(0.5, 1))  # after a reply, a turn keeps to the same request
+    is_early: Habit = field(default_factory=lambda: Habit(0.0, 2))  # turns begin before their message: clocks differ
+    takes_oldest: Habit = field(default_factory=lambda: Habit(0.7, 2))  # of several waiting messages
 
 
 class Talk:
@@ -79,21 +87,40 @@ class Talk:
         self.texts = 0
         self.frequency: Counter[bytes] = Counter()  # in how many texts each term has occurred
         self.names: Names[Person] = Names(self.frequency)
-        self.delay = Habit(0.0)  # from a message to its turn, in `log_seconds`
-        self.is_prompt = Habit(0.3, 1)  # turns begin at once after a message
-        self.stays = Habit(0.5, 1)  # after a reply, a turn goes on with the same request
-        self.is_early = Habit(0.0, 2)  # turns seem to begin before their message, as when two clocks differ
-        self.takes_oldest = Habit(0.7, 2)  # of several waiting messages
+        self.habits = Habits()
         self._people: dict[str, Person] = {}
         self._said: dict[Event, Said] = {}
-        self._topics: dict[object, set[bytes]] = defaultdict(set)
+        self._topics: dict[tuple[str, str], set[bytes]] = defaultdict(set)
+
+    def copy(self, view: View) -> tuple["Talk", dict[Said, Said]]:
+        """One that can read on by itself, in a view that agrees with this one so far; and its twin of each message."""
+        twin = Talk(view)
+        twin.tasks, twin.last_task_time, twin.texts = self.tasks, self.last_task_time, self.texts
+        twin.habits = Habits(*map(replace, astuple(self.habits)))
+        twin.frequency.update(self.frequency)
+        people = {person: replace(person) for person in self._people.values()}
+        topics = {id(topic): set(topic) for topic in self._topics.values()}
+        twins = {}
+        for said in self._said.values():
+            address = said.address
+            if address.named:
+                opens_with = address.opens_with and people[address.opens_with]
+                address = replace(address, opens_with=opens_with, named=[people[each] for each in address.named])
+            twins[said] = replace(said, author=people[said.author], topic=topics[id(said.topic)], address=address)
+        twin.names = self.names.copy(twin.frequency, people)
+        twin.messages = [twins[said] for said in self.messages]
+        twin.latest = {people[person]: twins[said] for person, said in self.latest.items()}
+        twin._people = {person.user_id: person for person in people.values()}
+        twin._said = {message: twins[said] for message, said in self._said.items()}
+        twin._topics.update({key: topics[id(topic)] for key, topic in self._topics.items()})
+        return twin, twins
 
     @property
     def service(self) -> float:
         """From 0, for an agent that joins in a chat now and then, to 1 for one that takes up every message."""
         share = (self.tasks + 3) / (len(self.messages) + 2)
         by_share = (share - 0.4) / 0.45
-        by_pace = (self.is_prompt.mean - 0.4) / 0.3
+        by_pace = (self.habits.is_prompt.mean - 0.4) / 0.3
         return min(1.0, max(0.0, by_share, by_pace))
 
     @property
@@ -185,7 +212,7 @@ class Talk:
             address.named = [person for person in address.named if person is not author]
             if address.opens_with is author:
                 address.opens_with = None
-        topic = self._topics[content.thread or author]
+        topic = self._topics[("thread", content.thread) if content.thread else ("person", author.user_id)]
         asks = _QUESTION.search(content.text) is not None
         said = Said(event, author, content.text, content.terms, topic, seconds_of(event), address, asks)
         said.is_overheard = content.is_overheard

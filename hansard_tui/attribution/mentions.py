@@ -1,0 +1,81 @@
+"""Finds which of the latest messages before an event have a term."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from hansard_tui.attribution.reach import MESSAGES_BEHIND
+from hansard_tui.evidence.contents import content_reader
+from hansard_tui.log.events import MESSAGE, Event, order_key
+from hansard_tui.sessions.ordering import count_through
+from hansard_tui.sessions.view import Stage, Update, View
+from hansard_tui.text.terms import is_telling
+
+_BLOCK = 100  # messages whose terms are indexed together
+_BLOCKS_KEPT = 8
+_MOST_HOLDERS = 4  # a term that more messages have points at none of them
+
+_Block = dict[bytes, list[tuple[int, Event]]]  # by term, each message's place and its corrected self, the latest first
+
+
+class _Blocks(Stage):
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._kept: dict[int, _Block] = {}
+
+    def note(self, update: Update) -> None:
+        messages = self.view.index.of_type(MESSAGE)
+        first = next((event for event in update.new if event.type == MESSAGE), None)
+        if self.view.is_correcting(update):
+            self._kept.clear()
+        elif first:
+            changed = (count_through(messages, first) - 1) // _BLOCK
+            self._kept = {number: block for number, block in self._kept.items() if number < changed}
+
+    def get(self, number: int) -> _Block:
+        if number not in self._kept:
+            if len(self._kept) == _BLOCKS_KEPT:
+                del self._kept[next(iter(self._kept))]
+            self._kept[number] = self._read(number)
+        return self._kept[number]
+
+    def _read(self, number: int) -> _Block:
+        view, content = self.view, content_reader(self.view)
+        messages = view.index.of_type(MESSAGE)
+        block: _Block = defaultdict(list)
+        for place in reversed(range(number * _BLOCK, min((number + 1) * _BLOCK, len(messages)))):
+            if view.known(messages[place]):
+                entry = place, view.corrected(messages[place])
+                for term in content(messages[place]).terms:
+                    block[term].append(entry)
+        return block
+
+
+class Mentions:
+    """Among the `MESSAGES_BEHIND` before one event. Messages come corrected, and the nearest first."""
+
+    def __init__(self, view: View, event: Event) -> None:
+        end = count_through(view.index.of_type(MESSAGE), event)
+        self._places = range(max(0, end - MESSAGES_BEHIND), end)
+        self._blocks = _Blocks.of(view)
+
+    def of(self, term: bytes) -> Iterator[Event]:
+        places = self._places
+        for number in range((places.stop - 1) // _BLOCK, places.start // _BLOCK - 1, -1):
+            for place, message in self._blocks.get(number).get(term, ()):
+                if place in places:
+                    yield message
+
+    def of_any(self, terms: Iterable[bytes]) -> list[Event]:
+        messages = {message for term in terms for message in self.of(term)}
+        return sorted(messages, key=order_key, reverse=True)
+
+    def rare(self, terms: Iterable[bytes]) -> list[bytes]:
+        """The telling ones that few messages have."""
+        return [term for term in filter(is_telling, terms) if not any(islice(self.of(term), _MOST_HOLDERS, None))]
+
+    def is_only_by(self, people: list[str], term: bytes) -> bool:
+        return all(message.user_id in people for message in self.of(term))
+
+    def count_by(self, people: list[str], term: bytes) -> int:
+        return sum(message.user_id in people for message in self.of(term))
