@@ -91,6 +91,8 @@ class Agents:
         call = ModelCall(content, _StoredElsewhere(), key=key, start=heard.at, end=None, user=heard.user)
         call.trace, call.task_input = heard.trace or key, _task_input(key, heard.task)
         agent = self._agent(heard.subagent or self._delegator(heard.request))
+        if _ends_in_prefill(content.outline, agent):
+            content.outline.history = (content.outline.history or [])[:-1]
         # The builder knows a model's own words only within a trace, and on the wire each call has its own.
         for said in content.outline.history or ():
             if said.text_hash in self._long_replies and said.role == "user":
@@ -150,6 +152,12 @@ class Agents:
 
 def _content(key: str, request: Request | None, reply: Reply | None) -> Content:
     return Content(key, 0, outline(request, reply, {}), lambda: (request, reply))
+
+
+def _ends_in_prefill(made: Outline, agent: CallingAgent) -> bool:
+    """The application has begun the reply to a new message, which is therefore not answered yet."""
+    ending = (made.history or [])[-2:]
+    return [said.role for said in ending] == ["user", "assistant"] and ending[0] not in agent.seen
 
 
 def _nothing() -> tuple[None, None]:

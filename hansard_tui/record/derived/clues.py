@@ -20,6 +20,7 @@ _USER_WINDOW = 3
 _LINES_SEARCHED = 8
 # From these lengths up, two conversations seldom hold the same by chance.
 DISTINCT_PASSAGE = 80
+_DISTINCT_EXCHANGE = 30  # if no other session has it either
 _DISTINCT_MESSAGE = 20
 _DISTINCT_ID = 12
 
@@ -36,6 +37,7 @@ class Clue(Struct):
     mark: int
     once: bool = False  # too weak to show a branch, so it leads only to a call that nothing has followed yet
     follows: bool = True  # False for a subagent's first call, after which its parent goes on
+    alone: bool = False  # it counts only if no other session has the same mark
     within_s: float | None = None
 
 
@@ -43,7 +45,6 @@ class _Reached(Struct):
     """The place in a history just after one of the model's replies."""
 
     spoken: int  # how many utterances it has up to there
-    last_user_text: str
     calls: list[ToolCall]
 
 
@@ -68,7 +69,7 @@ class Trail:
         calls = [call for item in items for call in item.tool_calls]
         if not calls:
             self._spoken.append("\n".join([item.text for item in items if item.text]).strip())
-        self._replies.append(_Reached(len(self._spoken), self._user_texts[-1] if self._user_texts else "", calls))
+        self._replies.append(_Reached(len(self._spoken), calls))
 
     def clues(self) -> Iterator[Clue]:
         """Surest first."""
@@ -77,7 +78,7 @@ class Trail:
             yield Clue(mark("id", held))
         for reached in self._replies[: -_REPLIES_SEARCHED - 1 : -1]:
             if reached.calls:
-                yield Clue(_call_mark(reached.calls[0], reached.last_user_text))
+                yield from _call_clues(reached.calls[0], self._spoken[: reached.spoken])
             else:
                 yield from _ending_clues(self._spoken[: reached.spoken])
         for count in range(len(self._user_texts) - 1, max(0, len(self._user_texts) - 1 - _USER_WINDOW), -1):
@@ -92,12 +93,14 @@ class Trail:
     def marks(self, reply: Reply | None, reply_ids: list[str]) -> list[int]:
         """`reply` is None if the call failed."""
         marks = [mark("id", given) for given in reply_ids]
-        last_user_text = self._user_texts[-1] if self._user_texts else ""
-        if len(last_user_text) >= _DISTINCT_MESSAGE:
+        if self._user_texts and len(self._user_texts[-1]) >= _DISTINCT_MESSAGE:
             marks.append(_users_mark(self._user_texts))
         if reply is None:
             return [*marks, self._retry_mark()]
-        marks += [_call_mark(call, last_user_text) for call in reply.tool_calls]
+        if reply.tool_calls:
+            endings = [None, _whole_mark(self._spoken), *(mark(*self._spoken[-size:]) for size in (*_WINDOWS, 1))]
+            marks += [_call_mark(reply.tool_calls[0], ending) for ending in endings]
+            marks += [_call_mark(call, None) for call in reply.tool_calls[1:]]
         marks += [mark("argument", text) for call in reply.tool_calls for text in self.delegated_by(call)]
         if reply.text or not reply.tool_calls:
             spoken = [*self._spoken, reply.text.strip()]
@@ -130,14 +133,25 @@ class Trail:
         return list(filter(None, map(string, ids)))
 
 
+def _call_clues(call: ToolCall, spoken: list[str]) -> Iterator[Clue]:
+    yield Clue(_call_mark(call, _whole_mark(spoken)))
+    if call.id and len(call.id) >= _DISTINCT_ID:
+        yield Clue(_call_mark(call, None), alone=True)
+    for size in (*_WINDOWS, 1):
+        if size <= len(spoken):
+            yield Clue(_call_mark(call, mark(*spoken[-size:])), once=True, alone=size == 1)
+
+
 def _ending_clues(spoken: list[str]) -> Iterator[Clue]:
     yield Clue(_whole_mark(spoken))
     sizes = [size for size in _WINDOWS if size <= len(spoken)]
     for size in sizes:
         # When a longer window has just failed to match, a short one must be more than "thanks" and "you're welcome".
-        is_distinct = sum(map(len, spoken[-size:])) >= DISTINCT_PASSAGE
-        if is_distinct or size == sizes[0]:
-            yield Clue(mark(*spoken[-size:]), once=not is_distinct)
+        length = sum(map(len, spoken[-size:]))
+        if length >= DISTINCT_PASSAGE or size == sizes[0]:
+            yield Clue(mark(*spoken[-size:]), once=length < DISTINCT_PASSAGE)
+        elif length >= _DISTINCT_EXCHANGE:
+            yield Clue(mark(*spoken[-size:]), once=True, alone=True)
     if len(spoken[-1]) >= DISTINCT_PASSAGE:
         yield Clue(mark(spoken[-1]), once=True)
 
@@ -150,11 +164,9 @@ def _users_mark(texts: list[str]) -> int:
     return mark("users", *texts[-_USER_WINDOW:])
 
 
-def _call_mark(call: ToolCall, last_user_text: str) -> int:
-    """Some servers number each reply's calls from 0."""
-    if call.id and len(call.id) >= _DISTINCT_ID:
-        return mark("call", call.id, call.name)
-    return mark("call", call.id, call.name, call.arguments, last_user_text)
+def _call_mark(call: ToolCall, after: int | None) -> int:
+    """An id is not enough: some servers number each reply's calls from 0."""
+    return mark("call", call.id, call.name, after)
 
 
 def _long_lines(text: str) -> Iterator[str]:

@@ -34,6 +34,7 @@ SELECT id, sid, NOT followed AND caller IS :caller AS is_next FROM calls
 WHERE id IN ({_MARKED}) AND ended >= :since AND NOT (:once AND followed)
 ORDER BY is_next DESC, prompt IS :prompt DESC, id DESC
 """
+_IN_OTHERS = f"SELECT 1 FROM calls WHERE id IN ({_MARKED}) AND sid != :sid LIMIT 1"
 _TWINS = """
 SELECT id, sid, unnamed FROM calls
 WHERE NOT traced AND started BETWEEN :started - :slack AND :ended + :slack AND ended <= :ended + :slack
@@ -105,6 +106,8 @@ class Finder:
             call, sid, is_next = best
             is_sure = is_next or all(other == sid for _, other, _ in cursor)
             cursor.close()
+            if clue.alone and self._db.execute(_IN_OTHERS, {"mark": clue.mark, "sid": sid}).fetchall():
+                continue
             if not is_sure:
                 return None
             if clue.follows:

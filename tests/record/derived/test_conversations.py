@@ -12,6 +12,7 @@ from hansard_tui.record.derived.sent import Sent, session_id_for
 from hansard_tui.record.exchange import Outcome
 from hansard_tui.wire.model import CHAT, MESSAGES, RESPONSES
 from tests.conftest import ROUNDS
+from tests.gateway import model
 from tests.gateway.model import reply
 from tests.gateway.support import assistant, sessions, user
 
@@ -183,6 +184,33 @@ def test_a_reply_that_is_handed_to_another_agent_is_nobodys_message(wire):
     assert wire.texts() == [["The jug broke"]]
 
 
+def test_a_history_that_the_application_summarised_is_known_by_what_it_kept(wire):
+    kept = [user("And the lid?"), assistant("It is refunded as well.")]
+    wire.call([user("The jug broke")], "Sorry.")
+    wire.call([user("The jug broke"), assistant("Sorry."), kept[0]], "It is refunded as well.")
+    wire.call([user("So far: a broken jug"), assistant("Noted."), *kept, user("Thanks")], "Welcome.")
+    assert wire.texts() == [["The jug broke", "And the lid?", "Thanks"]]
+
+
+@pytest.mark.parametrize("call_id", ["call_0", "call_the_same_every_time"])
+def test_a_server_that_repeats_its_call_ids_mixes_nobody_up(wire, monkeypatch, call_id):
+    monkeypatch.setattr(model, "new_id", lambda _: call_id)
+    histories = []
+    for name in ("amara", "bao"):
+        wire.call([user(f"I am {name}")], "Go on?")
+        histories.append(wire.use_tool([user(f"I am {name}"), assistant("Go on?"), user("yes")], "go", {}, name))
+    for history in histories:
+        wire.call(history, "Done.")
+    found = sorted((each.of("message", "text")[0], each.of("action_result", "output")) for each in sessions(wire.root))
+    assert found == [("I am amara", ["amara"]), ("I am bao", ["bao"])]
+
+
+def test_a_prefilled_reply_hides_no_message(wire):
+    for text in ("one", "two"):
+        wire.call([user(text), assistant("{")], "}", api=MESSAGES, session_id="s", metadata={"user_id": "bao"})
+    assert sessions(wire.root)[0].of("message", "user_id", "text") == [("bao", "one"), ("bao", "two")]
+
+
 def test_a_history_with_reworded_replies_stays_in_its_session(wire):
     wire.call([user("Where is my order, please?")], "<think>hm</think>On its way.")
     wire.call([user("Where is my order, please?"), assistant("On its way."), user("Thanks")], "Welcome.")
@@ -282,6 +310,8 @@ def customer(wire, chance, number, truth):
 def test_interleaved_conversations_through_retries_trimming_and_restarts(wire, monkeypatch, seed):
     monkeypatch.setattr(switchboard, "MAX_OPEN_SESSIONS", 30)
     monkeypatch.setattr(session, "_CALLS_REMEMBERED", 8)
+    if seed % 2:
+        monkeypatch.setattr(model, "new_id", lambda _: "call_0")
     chance, truth = random.Random(seed), []
     talking = [customer(wire, chance, number, truth) for number in range(60)]
     while talking:
