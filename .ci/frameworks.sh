@@ -8,7 +8,7 @@ framework() {
     local uv="$HANSARD_FRAMEWORKS/uv/bin/uv" folder="$HANSARD_FRAMEWORKS/$1"
     shift
     "$uv" venv -q --python "$(command -v python)" "$folder"
-    "$uv" pip install -q --python "$folder/bin/python" "$@"
+    UV_NATIVE_TLS=1 "$uv" pip install -q --python "$folder/bin/python" "$@"
 }
 framework openai-agents openai-agents
 # This one also records itself, and so needs what the recorder does.

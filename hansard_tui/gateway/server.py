@@ -119,7 +119,9 @@ class Gateway:
         while True:
             await asyncio.sleep(_TICK_S)
             for connection, since in list(self._unheard.items()):
-                if connection.transport is None or loop.time() - since > SILENT_S:
+                silent_s = loop.time() - since
+                has_closed = connection.transport is None and silent_s > _TICK_S  # a new one has no transport either
+                if has_closed or silent_s > SILENT_S:
                     del self._unheard[connection]
                     connection.force_close()
             self._scribe.write(self._switchboard.tidy)

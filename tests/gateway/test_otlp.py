@@ -107,7 +107,7 @@ def test_a_call_that_comes_both_ways_counts_once_and_the_span_adds_what_it_knows
     def spanned(name, history, told):
         began = time.time()
         message = json.load(gateway.send("/chat/completions", {"messages": history}))["choices"][0]["message"]
-        content = (told, calls(message["tool_calls"][0]["id"]) if len(history) == 1 else said("assistant", REFUNDED))
+        content = (told, calls("another id", order=8472) if len(history) == 1 else said("assistant", REFUNDED))
         times = {"start": began - START.timestamp(), "took": time.time() - began}
         history, reply = content if has_content else (None, None)
         spans.append(chat(name, history=history, reply=reply, parent="root", **times))

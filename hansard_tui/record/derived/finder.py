@@ -23,7 +23,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS calls (
     id INTEGER PRIMARY KEY AUTOINCREMENT, sid TEXT, caller INTEGER, prompt INTEGER, started REAL, ended REAL,
-    failed INTEGER, reply INTEGER, tokens INTEGER, unnamed TEXT, traced INTEGER, followed INTEGER DEFAULT 0
+    failed INTEGER, reply INTEGER, tokens INTEGER, unnamed TEXT, traced INTEGER, recorded REAL, followed INTEGER
 );
 CREATE INDEX IF NOT EXISTS untraced ON calls (started) WHERE NOT traced;
 CREATE TABLE IF NOT EXISTS marks (mark INTEGER, call INTEGER, PRIMARY KEY (mark, call)) WITHOUT ROWID;
@@ -119,7 +119,8 @@ class Finder:
     def remember(self, call: PastCall, marks: Iterable[int]) -> int | None:
         """Gives what `latest` now would."""
         with self._db:
-            number = self._db.execute(f"INSERT INTO calls VALUES (NULL{', ?' * 10}, 0)", astuple(call)).lastrowid
+            row = *astuple(call), time.time()
+            number = self._db.execute(f"INSERT INTO calls VALUES (NULL{', ?' * len(row)}, 0)", row).lastrowid
             rows = [(each, number) for each in {*marks, mark("session", call.sid)}]
             self._db.executemany("INSERT INTO marks VALUES (?, ?)", rows)
         return number
@@ -148,7 +149,7 @@ class Finder:
 
     def forget_old(self) -> None:
         with self._db:
-            if self._db.execute("DELETE FROM calls WHERE ended < ?", (time.time() - KEPT_S,)).rowcount:
+            if self._db.execute("DELETE FROM calls WHERE recorded < ?", (time.time() - KEPT_S,)).rowcount:
                 self._db.execute("DELETE FROM marks WHERE call NOT IN (SELECT id FROM calls)")
 
     def close(self) -> None:

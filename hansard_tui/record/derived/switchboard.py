@@ -12,6 +12,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from hansard_tui.log.revision import canonical
 from hansard_tui.record.background import response_in
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.calls import credentials_in
@@ -190,9 +191,10 @@ def _prompt(heard: Heard) -> int | None:
 
 def _past_call(sid: str, heard: Heard, ended: datetime, reply: Reply | None, *, failed: bool) -> PastCall:
     said = tokens = None
-    if reply and (reply.text or reply.tool_calls) and all(call.id for call in reply.tool_calls):
-        # A trace may cut a long text, and may leave out the words that come before a tool call.
-        said = mark(*[call.id for call in reply.tool_calls] or ["".join(reply.text.split())[:100]])
+    if reply and (reply.text or reply.tool_calls):
+        # A trace may cut a long text, and may leave out a tool call's id, or the words that come before it.
+        asked = sorted(canonical([call.name, call.arguments]).decode() for call in reply.tool_calls)
+        said = mark(*asked or ["".join(reply.text.split())[:100]])
     if reply and reply.usage.get("output_tokens"):
         tokens = reply.usage["output_tokens"]
     times = heard.at.timestamp(), ended.timestamp()

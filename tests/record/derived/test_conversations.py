@@ -282,6 +282,15 @@ def test_an_idle_session_is_ended_and_can_be_taken_up_again(wire, monkeypatch):
     assert wire.texts() == [["one", "two"]]
 
 
+def test_the_index_forgets_what_was_recorded_long_ago(wire, monkeypatch):
+    wire.call([user("one")], "Yes.")
+    index = finder.Finder(wire.root)
+    for kept_s, is_known in ((60, True), (0, False)):
+        monkeypatch.setattr(finder, "KEPT_S", kept_s)
+        index.forget_old()
+        assert bool(index.latest(sessions(wire.root)[0].folder.name)) == is_known
+
+
 def customer(wire, chance, number, truth):
     """Pauses between its calls. It may be named, and may trim its history or drop tool calls from it."""
     more = {"user": f"c{number}"} if chance.random() < 0.5 else {}
