@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "hansard_tui"
 LAYERS = [
     {"__init__", "__main__"},
     {"cli", "api", "tui"},
+    {"watching"},
     {"present", "report"},
     {"search", "rerun", "demo", "gateway"},
     {"storage"},

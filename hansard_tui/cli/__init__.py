@@ -25,6 +25,7 @@ COMMANDS = {
     "correct": "append a correction to a session",
     "rerun": "send captured model calls again, and compare the decisions",
     "find": "search every session of a root",
+    "watch": "follow a root with no screen, and report each event that matches a rule",
     "tier": "move old sessions to cheaper storage",
     "prune": "delete old sessions",
     "hold": "keep a session from prune, whoever runs it",

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from hansard_tui.errors import HansardError
-from hansard_tui.gateway.routes import is_loopback
+from hansard_tui.text.hosts import is_loopback
 
 TOKEN_VARIABLE = "HANSARD_TOKEN"
 MAX_HEADER_BYTES = 64 * 1024

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -10,6 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 from msgspec import Struct
 
 from hansard_tui.errors import HansardError
+from hansard_tui.text.hosts import is_loopback
 
 OPENAI = "https://api.openai.com/v1"
 ANTHROPIC = "https://api.anthropic.com"
@@ -23,13 +23,6 @@ _BASE_URLS = {
 _OTLP = "OTEL_EXPORTER_OTLP_"
 _GRPC_PORT = 4317
 _DOTENV_FILES = (".env", ".env.local")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class Upstream(Struct, frozen=True):

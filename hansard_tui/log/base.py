@@ -59,6 +59,11 @@ class Listing(Struct):
         return self.tier != "cold"
 
     @property
+    def has_late_segments(self) -> bool:
+        """Whether an archived session has a part in another tier too."""
+        return "+" in self.stamp
+
+    @property
     def is_archived(self) -> bool:
         return self.tier != "hot"
 

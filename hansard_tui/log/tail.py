@@ -52,6 +52,10 @@ class LineTail:
     def lines_read(self) -> int:
         return len(self._starts) - 1
 
+    def lines_within(self, byte_count: int) -> int:
+        """How many of the lines read were whole, but for their LF, when the file was that long."""
+        return bisect_right(self._starts, byte_count + 1) - 1
+
     @property
     def behind(self) -> bool:
         return self.offset < self.size

@@ -4,6 +4,7 @@ Scrubbing finished sentences would come too late: a preview or a diff may have c
 """
 
 from functools import lru_cache
+from itertools import islice
 from string import ascii_letters, digits
 from typing import Any, cast
 
@@ -18,7 +19,7 @@ from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
 from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
 from hansard_tui.sessions.ordering import count_through
-from hansard_tui.sessions.session import Session
+from hansard_tui.sessions.session import Session, SessionPart
 from hansard_tui.sessions.view import View
 
 _TOKEN_CHARACTERS = ascii_letters + digits + "+/=._-…"
@@ -75,6 +76,9 @@ class _ScrubbedLog(Log):
         self._log = log
         self._unread = events
 
+    def add(self, events: list[Event]) -> None:
+        self._unread += events
+
     def read(self) -> list[Event]:
         events, self._unread = self._unread, []
         return events
@@ -103,3 +107,22 @@ def scrubbed(view: View, event: Event) -> tuple[View, Event]:
     events = list(map(_scrub_event, session.events[:reach]))
     copy = Session(_ScrubbedLog(view.log, events), view.session.window.total_seconds()).read_all()
     return copy.view(raw=view.raw), events[place]
+
+
+class ScrubbedCopy(SessionPart):
+    """The same for a session that grows: each event is copied once, when the copy is next asked for."""
+
+    def start_over(self) -> None:
+        self._copies: dict[Event, Event] = {}
+        self._log = _ScrubbedLog(self.session.log, [])
+        self._copy = Session(self._log, self.session.window.total_seconds())
+
+    def find(self, event: Event) -> tuple[View, Event]:
+        missing = len(self.session.events) - len(self._copies)
+        if missing:
+            uncopied = (each for each in reversed(self.session.events) if each not in self._copies)
+            copies = {each: _scrub_event(each) for each in reversed(list(islice(uncopied, missing)))}
+            self._copies |= copies
+            self._log.add(list(copies.values()))
+            self._copy.advance()
+        return self._copy.view(), self._copies[event]

@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
-from ipaddress import ip_address
 from urllib.parse import SplitResult, urlsplit
 
 from hansard_tui.errors import HansardError
+from hansard_tui.text.hosts import is_loopback
 from hansard_tui.version import __version__
 from hansard_tui.wire import PATHS, api_for_path
 from hansard_tui.wire.model import CHAT, MESSAGES, RESPONSES
@@ -68,10 +68,7 @@ class Endpoint:
 
     @property
     def loopback(self) -> bool:
-        try:
-            return ip_address(self._host).is_loopback
-        except ValueError:
-            return self._host == "localhost"
+        return is_loopback(self._host)
 
     def _default_key_variable(self) -> str | None:
         encrypted = self._url.scheme == "https"

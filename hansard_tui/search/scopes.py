@@ -59,7 +59,7 @@ class RootScope(Scope):
     def cold_rows(self, name: str) -> SessionRows:
         listing = self.listings[name]
         paths = SessionPaths.of(listing.path)
-        if "+" not in listing.stamp:  # which joins the stamps of a session's parts
+        if not listing.has_late_segments:
             return self._fetch(read_stub(paths.stub))
         from hansard_tui.storage.archived import open_in_root
 

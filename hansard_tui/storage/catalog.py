@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing, Log
@@ -83,10 +86,35 @@ def list_sessions(root: Path) -> list[Listing]:
     foreign = list_sources(root, skipping={name for name, files in folders.items() if _named_as_ours(files)})
     listings = {listing.name: listing for listing in list_stored(root)}
     for hot in _hot_listings(root, folders):
-        stored = listings.setdefault(hot.name, hot)
-        if stored is not hot:
-            stored.stamp, stored.updated = f"{stored.stamp}+{hot.stamp}", hot.updated
+        stored = listings.get(hot.name)
+        listings[hot.name] = with_late_segments(stored, hot) if stored else hot
     return sorted([*listings.values(), *foreign], key=lambda listing: listing.name)
+
+
+def with_late_segments(stored: Listing, hot: Listing) -> Listing:
+    return replace(stored, stamp=f"{stored.stamp}+{hot.stamp}", updated=hot.updated)
+
+
+class ListedFolder(NamedTuple):
+    listing: Listing
+    sizes: dict[str, int]  # of its segments, by name
+
+
+def list_folder(folder: Path) -> ListedFolder | None:
+    """None unless it holds our own segments."""
+    files = _jsonl_in(folder)
+    if not _are_ours(folder, files):
+        return None
+    stats = _stats(files)
+    return ListedFolder(_hot_listing(folder, stats), {name: stat.st_size for name, stat in stats.items()})
+
+
+def is_plainly_a_root(path: Path) -> bool:
+    """Told from its first few entries, where `open_log` lists them all. False means only that it takes that to tell."""
+    entries = _entries(path)
+    if any(entry.name.endswith(".jsonl") for entry in entries):
+        return False
+    return any(list_folder(Path(entry)) for entry in entries[:_FILES_PROBED])
 
 
 def unreadable_in(root: Path, listings: Iterable[Listing]) -> dict[str, str]:
@@ -111,7 +139,11 @@ def list_hot(root: Path) -> list[Listing]:
 def _jsonl_files(root: Path) -> dict[str, list[os.DirEntry[str]]]:
     """By the name of their folder."""
     folders = (folder for folder in _entries(root) if folder.is_dir())
-    return {each.name: [file for file in _entries(each.path) if file.name.endswith(".jsonl")] for each in folders}
+    return {folder.name: _jsonl_in(folder.path) for folder in folders}
+
+
+def _jsonl_in(folder: Path | str) -> list[os.DirEntry[str]]:
+    return [file for file in _entries(folder) if file.name.endswith(".jsonl")]
 
 
 def _named_as_ours(files: list[os.DirEntry[str]]) -> bool:
@@ -119,12 +151,13 @@ def _named_as_ours(files: list[os.DirEntry[str]]) -> bool:
 
 
 def _hot_listings(root: Path, folders: dict[str, list[os.DirEntry[str]]]) -> list[Listing]:
+    paths = {root / name: files for name, files in folders.items() if files}
+    return [_hot_listing(folder, _stats(files)) for folder, files in paths.items() if _are_ours(folder, files)]
+
+
+def _are_ours(folder: Path, files: list[os.DirEntry[str]]) -> bool:
     """Runs for every session on every search, so it opens a file only where the names leave doubt."""
-    return [
-        _hot_listing(root, name, files)
-        for name, files in folders.items()
-        if _named_as_ours(files) or (files and _holds_segments(root / name))
-    ]
+    return _named_as_ours(files) or (bool(files) and _holds_segments(folder))
 
 
 def _holds_segments(path: Path) -> bool:
@@ -141,15 +174,19 @@ def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _hot_listing(root: Path, name: str, files: list[os.DirEntry[str]]) -> Listing:
+def _stats(files: list[os.DirEntry[str]]) -> dict[str, os.stat_result]:
     try:
-        stats = [file.stat() for file in files]
+        return {file.name: file.stat() for file in files}
     except OSError:
-        stats = [file.stat() for file in files if os.access(file.path, os.F_OK)]
+        return {file.name: file.stat() for file in files if os.access(file.path, os.F_OK)}
+
+
+def _hot_listing(folder: Path, by_name: dict[str, os.stat_result]) -> Listing:
+    stats = by_name.values()
     size = sum([stat.st_size for stat in stats])
     modified = max([stat.st_mtime for stat in stats], default=0)
     stamp = f"{len(stats)}:{size}:{max([stat.st_ctime_ns for stat in stats], default=0)}"
-    return Listing(name, root / name, "hot", "hansard", size, datetime.fromtimestamp(modified, UTC), stamp)
+    return Listing(folder.name, folder, "hot", "hansard", size, datetime.fromtimestamp(modified, UTC), stamp)
 
 
 def store_url(path: Path | str) -> str | None:

@@ -1,4 +1,4 @@
-"""What the user has said about storage: flags, their own TOML file, and the stores they have used before.
+"""What the user has said about storage and alerts: flags, their own TOML file, and the stores they have used before.
 
 Nothing here reads a root. Its files may come from anyone, and must not choose where a request goes.
 """
@@ -50,10 +50,17 @@ class PruneSettings(Struct, forbid_unknown_fields=True):
     floor: str | None = None
 
 
+class WatchSettings(Struct, forbid_unknown_fields=True):
+    on: list[str] = []
+    exec: str | None = None
+    webhook: str | None = None
+
+
 class Settings(Struct, forbid_unknown_fields=True):
     version: int = 1
     tier: TierSettings = msgspec.field(default_factory=TierSettings)
     prune: PruneSettings = msgspec.field(default_factory=PruneSettings)
+    watch: WatchSettings = msgspec.field(default_factory=WatchSettings)
     cold: Store | None = None
 
     def store_at(self, url: str) -> Store:

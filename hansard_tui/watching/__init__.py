@@ -1,0 +1,1 @@
+"""Follows every session of a root without a screen: for the board, and for alerts."""

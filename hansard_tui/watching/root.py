@@ -1,0 +1,291 @@
+"""The one follower of a whole root. It holds a session in memory only while that is live, or being read."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
+
+from hansard_tui.errors import HansardError
+from hansard_tui.log.base import Listing
+from hansard_tui.log.events import Event
+from hansard_tui.sessions.follower import Follower, Tracker, run_for
+from hansard_tui.sessions.session import Session
+from hansard_tui.sources.base import LIVE_SECONDS
+from hansard_tui.storage.catalog import open_listed, open_session
+from hansard_tui.watching.extent import Extent
+from hansard_tui.watching.roster import NEWEST_WATCHED, Change, OneSession, Roster
+
+TICK_S = 0.25  # call `work` at least this often
+ENDED_KEPT_S = 5.0
+OPEN_KEPT_S = 1800.0
+_SLICE_S = 0.003
+_BACKLOG_AT_ONCE = 3
+_SOONEST_LOOK_S = 0.5
+_LATEST_LOOK_S = {True: 120.0, False: 2.0}  # by whether the roster sees every change to it
+_SURVEY_REST_S = 0.2
+_SURVEY_REST_EACH_S = 0.02
+
+
+def key_of(session: Session, event: Event) -> str:
+    """The same on every read. An event that repeats an id gets a key of its own, and cannot hide behind the first."""
+    twins = session.index.with_id(event.id)
+    return event.id if event is twins[0] else f"{event.id}\n{twins.index(event)}"
+
+
+class Reading:
+    """A session in memory, with the trackers that observers have put on it."""
+
+    def __init__(self, listing: Listing, session: Session, *, is_snapshot: bool) -> None:
+        self.listing, self.session, self.is_snapshot = listing, session, is_snapshot
+        self.follower = Follower(session)
+        self.stamp_read = ""  # all that its listing stood for with this stamp has been read
+        self.is_stale = True
+        self.changed_at = listing.updated.timestamp() if listing.updated else 0.0
+        self.looked_at = self.settled_at = 0.0
+        self._urgent: list[Tracker] = []
+
+    def track_urgently(self, tracker: Tracker) -> None:
+        """It catches up after every read. Other trackers take turns with those of other sessions."""
+        self._urgent.append(self.follower.track(tracker, urgent=True))
+
+    @property
+    def quiet_s(self) -> float:
+        return time.time() - self.changed_at
+
+    @property
+    def is_due_a_look(self) -> bool:
+        """Ever less often after a change: an edit in place, or a torn line, shows only a moment later."""
+        is_listed_well = self.listing.format == "hansard"
+        rest = min(max(self.quiet_s / 2, _SOONEST_LOOK_S), _LATEST_LOOK_S[is_listed_well])
+        return time.monotonic() - self.looked_at > rest
+
+    def keep_up(self) -> bool:
+        """One slice. True if more is left."""
+        run_for(self._reads(), _SLICE_S)
+        if self.follower.is_behind:
+            return True
+        if not self.session.history_read:
+            return False
+        steps = chain.from_iterable(tracker.catch_up() for tracker in self._urgent)
+        return run_for(steps, _SLICE_S) or self.is_stale
+
+    def _reads(self) -> Iterator[None]:
+        while self.is_stale or self.follower.is_behind:
+            if not self.follower.is_behind:  # so this read looks at the files again
+                self.is_stale, self.stamp_read, self.looked_at = False, self.listing.stamp, time.monotonic()
+            update = self.follower.read()
+            if update.restarted or (update.new and not update.is_history):
+                self.changed_at = time.time()
+            yield
+
+
+class Observer:
+    """What follows a root through a `RootFollower`."""
+
+    def listed(self, listing: Listing, history: Extent | None) -> bool:
+        """A session is new to the list, or has changed. `history` is set if it was there at the start.
+
+        True asks for it to be read.
+        """
+        return False
+
+    def listed_all(self) -> None:
+        """Every session that was there at the start has been listed."""
+
+    def unlisted(self, name: str) -> None:
+        """It has gone."""
+
+    def opened(self, reading: Reading) -> None:
+        """The moment to add trackers. A session is opened again if it changes after it was let go."""
+
+    def unreadable(self, listing: Listing, reason: str) -> None:
+        """It is tried again when it changes."""
+
+
+class RootFollower:
+    """All the work is done in `work`, on the caller's thread. `wake` is called from others, when there is more."""
+
+    def __init__(self, path: Path, observers: Sequence[Observer], wake: Callable[[], None]) -> None:
+        self._observers, self._wake = observers, wake
+        self._threads = ThreadPoolExecutor(2, "root")
+        self.roster: Roster | OneSession
+        if path.is_dir():
+            self.roster = Roster(path, self._threads, wake)
+        else:
+            log = open_session(path).log
+            log.close()
+            self.roster = OneSession(path, log.sid, wake)
+        self.readings: dict[str, Reading] = {}
+        self.is_listed = False
+        self._opening: dict[str, Future[Session]] = {}
+        self._due: OrderedDict[str, None] = OrderedDict()  # to be read, in turns
+        self._unsettled: OrderedDict[str, None] = OrderedDict()  # read, with trackers that have yet to catch up
+        self._backlog: OrderedDict[str, None] = OrderedDict()  # to be read when there is room
+        self._from_backlog: set[str] = set()
+        self._tick_at = 0.0
+
+    def close(self) -> None:
+        self.roster.close()
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for name in list(self.readings):
+            self._let_go(name)
+
+    @property
+    def left_to_read(self) -> int:
+        return len(self._backlog) + len(self._from_backlog)
+
+    def want(self, names: Iterable[str], *, first: bool = False) -> None:
+        """Have sessions read once, though they have not changed."""
+        wanted = [name for name in names if name not in self.readings and name not in self._from_backlog]
+        self._backlog.update(dict.fromkeys(wanted))
+        for name in reversed(wanted if first else []):
+            self._backlog.move_to_end(name, last=False)
+        if wanted:
+            self._wake()
+
+    def work(self) -> bool:
+        """A few milliseconds of each kind, so that none can starve another. True if more is waiting."""
+        self.roster.heed_hints()
+        is_listing = run_for(self.roster.steps(), _SLICE_S)
+        for change in self.roster.take_changes():
+            self._take(change)
+        if self.roster.is_complete and not self.is_listed:
+            self._begin()
+        if time.monotonic() >= self._tick_at:
+            self._tick()
+        is_reading = run_for(self._read_due(), _SLICE_S)
+        is_settling = run_for(self._settle(), _SLICE_S)
+        self._admit_from_backlog()
+        return is_listing or is_reading or is_settling or bool(self._due)
+
+    def _take(self, change: Change) -> None:
+        name, listing = change.name, change.listing
+        reading = self.readings.get(name)
+        if reading and (listing is None or reading.is_snapshot or listing.tier != reading.listing.tier):
+            self._let_go(name)
+            reading = None
+        if listing is None:
+            for observer in self._observers:
+                observer.unlisted(name)
+            return
+        wishes = [observer.listed(listing, change.history) for observer in self._observers]
+        if reading:
+            reading.listing, reading.is_stale, reading.changed_at = listing, True, time.time()
+            self._due[name] = None
+            self._due.move_to_end(name, last=False)
+        elif not listing.is_local and not listing.has_late_segments:
+            return
+        elif change.is_hinted:
+            self._due[name] = None
+        elif any(wishes):
+            self.want([name], first=self.is_listed)
+
+    def _begin(self) -> None:
+        """Sessions in use are read now, so that their next event need not wait for their history."""
+        self.is_listed = True
+        for observer in self._observers:
+            observer.listed_all()
+        newest = self.roster.newest(NEWEST_WATCHED)
+        self.want(each.name for each in newest if _age_s(each) < OPEN_KEPT_S)
+
+    def _tick(self) -> None:
+        self._tick_at = time.monotonic() + TICK_S
+        for name, reading in self.readings.items():
+            if reading.is_due_a_look:
+                reading.is_stale = True
+                self._due[name] = None
+        for name in [name for name, job in self._opening.items() if job.done()]:
+            self._due[name] = None
+
+    def _admit_from_backlog(self) -> None:
+        while self._backlog and len(self._from_backlog) < _BACKLOG_AT_ONCE:
+            name, _ = self._backlog.popitem(last=False)
+            self._from_backlog.add(name)
+            self._due[name] = None
+
+    def _read_due(self) -> Iterator[None]:
+        while self._due:
+            name, _ = self._due.popitem(last=False)
+            reading = self.readings.get(name) or self._open(name)
+            if reading and reading.keep_up():
+                self._due[name] = None
+            elif reading:
+                self._unsettled[name] = None
+            yield
+
+    def _open(self, name: str) -> Reading | None:
+        """None if it cannot be opened, or not yet: an archive or another tool's log is opened on a thread."""
+        listing = self.roster.listings.get(name)
+        if listing is None:
+            self._opening.pop(name, None)
+            self._from_backlog.discard(name)
+            return None
+        is_snapshot = listing.as_listed is not None and _age_s(listing) > LIVE_SECONDS
+        try:
+            if listing.format == "hansard" and not listing.is_archived:
+                self._opening.pop(name, None)
+                session = open_session(listing.path)
+            elif name in self._opening and self._opening[name].done():
+                session = self._opening.pop(name).result()
+            else:
+                self._open_on_a_thread(listing, is_snapshot)
+                return None
+        except (HansardError, OSError) as error:
+            self._from_backlog.discard(name)
+            self._tell_unreadable(listing, str(error))
+            return None
+        reading = self.readings[name] = Reading(listing, session, is_snapshot=is_snapshot)
+        for observer in self._observers:
+            observer.opened(reading)
+        return reading
+
+    def _open_on_a_thread(self, listing: Listing, as_listed: bool) -> None:
+        def open_it() -> Session:
+            return open_listed(listing) if as_listed else open_session(listing.path)
+
+        def wake(_: object) -> None:
+            self._tick_at = 0.0
+            self._wake()
+
+        if listing.name not in self._opening:
+            self._opening[listing.name] = self._threads.submit(open_it)
+            self._opening[listing.name].add_done_callback(wake)
+
+    def _settle(self) -> Iterator[None]:
+        """The more sessions are busy, the longer each rests, since one pass serves any number of updates."""
+        rest = max(_SURVEY_REST_S, _SURVEY_REST_EACH_S * len(self._unsettled))
+        for name in list(self._unsettled):
+            reading = self.readings[name]
+            if name in self._due or time.monotonic() - reading.settled_at < rest:
+                continue
+            if run_for(reading.follower.catch_up(), _SLICE_S):
+                self._unsettled.move_to_end(name)
+            else:
+                self._finish(name, reading)
+            yield
+
+    def _finish(self, name: str, reading: Reading) -> None:
+        reading.settled_at = time.monotonic()
+        del self._unsettled[name]
+        self._from_backlog.discard(name)
+        failure = reading.follower.failure
+        if failure:
+            self._tell_unreadable(reading.listing, failure.text)
+        kept_s = OPEN_KEPT_S if reading.session.log.live else ENDED_KEPT_S
+        if isinstance(self.roster, Roster) and (reading.is_snapshot or reading.quiet_s > kept_s):
+            self._let_go(name)
+
+    def _let_go(self, name: str) -> None:
+        self.readings.pop(name).session.log.close()
+        self._unsettled.pop(name, None)
+        self._from_backlog.discard(name)
+
+    def _tell_unreadable(self, listing: Listing, reason: str) -> None:
+        for observer in self._observers:
+            observer.unreadable(listing, reason)
+
+
+def _age_s(listing: Listing) -> float:
+    return time.time() - listing.updated.timestamp() if listing.updated else float("inf")
