@@ -28,6 +28,7 @@ from hansard_tui.present.doubts import broken_chain_json, broken_chain_lines, pr
 from hansard_tui.present.format import stamp
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.summary import title_line
+from hansard_tui.present.terminal import Painter
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.present.words import attribution_json, naming_of, revision_notice
 from hansard_tui.sessions.follower import Follower
@@ -83,13 +84,18 @@ def _title(view: View) -> list[Line]:
     return [title, *broken_chain_lines(doubts_about(view.session)), line()]
 
 
-def _lines(view: View, events: Iterable[Event], args: argparse.Namespace) -> Iterator[Line]:
-    transcript, gap = Transcript(view, rules=args.rules), line()
+def _lines(view: View, events: Iterable[Event], args: argparse.Namespace, painter: Painter) -> Iterator[Line]:
+    transcript, gap = Transcript(view, rules=args.rules, coloured=painter.colour), line()
+
+    def is_shown(event: Event) -> bool:
+        return args.user is None or any(_selected(view, [event], args))
+
+    among = None if args.follow else is_shown  # while following, an answer that was printed may since have changed
     for event in events:
         if not transcript.is_quiet(event):
             yield from transcript.day_lines(event)
-            yield from transcript.lines(event)
-            if event.type == TURN_END:
+            yield from transcript.lines(event, among)
+            if event.type == TURN_END and not transcript.overlaps(event):
                 yield gap
 
 
@@ -114,7 +120,7 @@ def _print_transcript(view: View, args: argparse.Namespace) -> None:
     painter, events = painter_for(args), view.index.events
 
     def render(batch: Sequence[Event]) -> bytes:
-        return encoded("".join(painter.paint(_lines(view, _selected(view, batch, args), args))))
+        return encoded("".join(painter.paint(_lines(view, _selected(view, batch, args), args, painter))))
 
     painter.introduce(view.participants())
     if print_lines(_title(view), args):
@@ -164,7 +170,7 @@ def _follow(session: Session, args: argparse.Namespace) -> None:
             is_read = all(write_json(json_text(each, indent=0) + "\n") for each in objects)
         else:
             warnings = [line(f"▲ {notice}", "warning") for notice in notices]
-            is_read, title = print_lines(chain(title, _lines(view, events, args), warnings), args, painter), []
+            is_read, title = print_lines(chain(title, _lines(view, events, args, painter), warnings), args, painter), []
         if not is_read:
             return
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from hansard_tui.log.decode import format_time
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, is_failure
+from hansard_tui.present.actions import arguments
 from hansard_tui.present.answers import answer_json, answer_spans, grade_glyph
 from hansard_tui.present.format import count, listed, preview, short, stamp
 from hansard_tui.present.lines import Line, Span, line
-from hansard_tui.present.words import arguments, person_span
+from hansard_tui.present.words import person_span
 from hansard_tui.search.find import Found, Match
 from hansard_tui.storage.catalog import store_url
 from hansard_tui.storage.rows import stored_value
@@ -28,7 +29,7 @@ def _what(match: Match) -> list[Span]:
     spans: list[Span]
     if row.type == ACTION:
         args = stored_value(row.args)
-        shown = preview(args, _PREVIEW) if isinstance(args, str) else arguments({"args": args}, _PREVIEW)
+        shown = preview(args, _PREVIEW) if isinstance(args, str) else arguments(args, _PREVIEW)
         spans = [(preview(row.tool or ""), "tool"), (f"({shown})", "")]
     else:
         spans = [

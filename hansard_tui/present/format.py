@@ -76,6 +76,11 @@ def preview(value: Any, limit: int = 80) -> str:
     return head if len(head) <= limit and len(text) <= 2 * limit else _cut(head, limit - 1) + "…"
 
 
+def shortened(text: str, limit: int) -> str:
+    """With its lines and spaces as they are."""
+    return text if len(text) <= limit else _cut(text, limit - 1) + "…"
+
+
 def _cut(text: str, limit: int) -> str:
     """At a space if one is near, so that 32.5 is not shown as 32."""
     space = text.rfind(" ", max(limit * 3 // 4, limit - 24), limit + 1)

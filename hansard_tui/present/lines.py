@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from hansard_tui.log.events import Event
 
 # A role is "" or one of: dim, strong, heading, ok, error, warning, accent, tool, recorded, inferred,
-# added, removed, match, or `person(user_id)`.
+# added, removed, match, code, emphasis, primary, or `person(user_id)`.
 Span = tuple[str, str]  # text, role
 
 CHANGE_MARKS = {"added": "{{+{}+}}", "removed": "[-{}-]"}
@@ -67,6 +67,23 @@ def dotted(parts: list[Span]) -> list[Span]:
     spans = [(" · ", "dim")] * (2 * len(parts) - 1)
     spans[::2] = parts
     return spans
+
+
+def split_rows(spans: Iterable[Span]) -> list[list[Span]]:
+    """At each LF."""
+    rows: list[list[Span]] = [[]]
+    for text, role in spans:
+        first, *others = text.split("\n")
+        rows[-1].append((first, role))
+        rows += [[(other, role)] for other in others]
+    return rows
+
+
+def placed(inner: Line, lead: list[Span], hanging: list[Span] | None = None) -> Line:
+    """A line that already has a prefix, behind a further one."""
+    own = [(" " * len(plain(inner.prefix)), "")] if inner.hanging is None else inner.hanging
+    later = lead if hanging is None else hanging
+    return Line(inner.spans, [*lead, *inner.prefix], [*later, *own], flat=inner.flat)
 
 
 def plain(spans: Iterable[Span]) -> str:

@@ -23,6 +23,9 @@ _ANSI = {
     "added-passage": "32",
     "removed-passage": "31",
     "match": "7",
+    "code": "36",
+    "emphasis": "3",
+    "primary": "34",
 }
 _PEOPLE = ("1;36", "1;35", "1;94", "1;93", "1;92", "1;91", "1;96", "1;95")
 _PLAIN_GLYPHS = {
@@ -42,7 +45,7 @@ _PLAIN_GLYPHS = {
     "…⋯": "...",
     "“”": '"',
     "‹": "<",
-    "›▸»↳": ">",
+    "›▸»↳↪": ">",
     "✎≈": "~",
     "█": "#",
     "░": ".",
@@ -60,7 +63,7 @@ class Painter:
     """With no `width`, lines are not wrapped."""
 
     def __init__(self, *, width: int | None = None, colour: bool = False, ascii_only: bool = False) -> None:
-        self._width, self._colour, self._ascii_only = width, colour, ascii_only
+        self._width, self.colour, self._ascii_only = width, colour, ascii_only
         self._people = People(_PEOPLE)
 
     def introduce(self, user_ids: Iterable[str]) -> None:
@@ -72,17 +75,17 @@ class Painter:
         """Text in large pieces, each ending with a line end. Folds are shown closed."""
         remaining = iter(lines)
         while batch := list(islice(remaining, _BATCH_LINES)):
-            if self._width is None and not self._colour:
+            if self._width is None and not self.colour:
                 text = safe("\n".join(map(self._unwrapped, batch)))
             else:
                 text = "\n".join([self._row(row) for line in batch for row in self._rows(line)])
             yield (text.translate(_ASCII) if self._ascii_only else text) + "\n"
 
     def _rows(self, line: Line) -> Iterator[list[Span]]:
-        return rows(line if self._colour else marked_changes(line), self._width or _COLUMNS_IN_A_PIPE)
+        return rows(line if self.colour else marked_changes(line), self._width or _COLUMNS_IN_A_PIPE)
 
     def _row(self, row: list[Span]) -> str:
-        if not self._colour:
+        if not self.colour:
             return plain(row).rstrip(" ")
         codes = [self._people.get(role) or _ANSI.get(role) for _, role in row]
         return "".join(

@@ -4,46 +4,73 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import islice
 from typing import ClassVar, cast
 
-from hansard_tui.attribution.answers import UNCLEAR, answer_of
+from msgspec import Struct
+
+from hansard_tui.attribution.answers import UNCLEAR, Answer, answer_of
 from hansard_tui.attribution.findings import Finding, own_findings
 from hansard_tui.attribution.rules import Rules, verdict_of
 from hansard_tui.log import events as types
 from hansard_tui.log.events import DAWN, Call, Correction, Event, Record, placed_at
 from hansard_tui.log.schema import ENVELOPE
+from hansard_tui.present.actions import Room, action_parts, output_lines
 from hansard_tui.present.answers import answer_spans, grade_glyph
 from hansard_tui.present.flags import GLYPHS, KINDS, Flag, change_text, verdict_flags, warnings_of
-from hansard_tui.present.format import clock, listed, preview, short, size, span
+from hansard_tui.present.folds import opening
+from hansard_tui.present.format import clock, count, listed, preview, short, size, span
+from hansard_tui.present.lanes import Lanes, gutter
 from hansard_tui.present.layout import cells
-from hansard_tui.present.lines import Line, Span, dotted
+from hansard_tui.present.lines import Line, Span, dotted, placed
+from hansard_tui.present.markdown import markdown_lines
 from hansard_tui.present.safe import safe_line
-from hansard_tui.present.words import arguments, cause_glyph, cause_spans, names, naming_of, person_span, unanswered
+from hansard_tui.present.words import cause_glyph, cause_spans, event_title, names, naming_of, person_span, unanswered
 from hansard_tui.sessions.corrections import refusal
-from hansard_tui.sessions.ordering import place_of
+from hansard_tui.sessions.ordering import before, place_of
 from hansard_tui.sessions.view import View
 
-_NO_TIME = (" " * len(clock(None)) + " ", "")
-_BAR = ("│ ", "dim")
-_BROKEN_BAR = ("┆ ", "dim")
-_IN_TURN = [_NO_TIME, _BAR]
-_UNDER = [*_IN_TURN, ("  ", "")]
-_SUCCEEDED, _FAILED, _UNCONFIRMED = ("✓ ", "ok"), ("✗ ", "error"), ("? ", "dim")
+_SUCCEEDED, _FAILED, _UNCONFIRMED = ("✓ ", "ok"), ("✗ ", "error"), ("← ", "dim")
 # Anywhere else a line break is shown, not obeyed. Later rows always hang deeper than a cause line, to be told apart.
 _MULTILINE = (types.MESSAGE, types.OUTPUT, types.NOTE)
-_DEEP = [_NO_TIME, ("    ", "")]
+_IN_A_TURN = types.TURN_TYPES | {types.REQUEST, types.RESPONSE}
+_BRACKETS = {types.TURN_START: ("┌", "│"), types.TURN_END: ("└", " ")}
+_FIELD_WORDS = {"user_id": "author", "caused_by": "cause", "context_message_ids": "messages in view"}
 _NAME_COLUMN = 7
 _PREVIEW_CHARS = 200
-_COMPACT_RESULT_CHARS = 90
 _WORTH_SIZING = 1000
+_TITLE_CHARS = 40
 _EXCERPT_CHARS = 24
 _FOLD_CHARS, _FOLD_ROWS = 400, 5
+_LOOKBACK = 50  # events of a turn, for the answer that was last given in it
+_HOW_TO_OPEN = "; o opens"
+
+IsShown = Callable[[Event], bool]
+
+
+class _Margin(Struct, gc=False):
+    """What stands left of an event's text: its time, and the lanes of the turns."""
+
+    time: Span
+    lanes: Span
+    later: list[Span]
+    deeper: list[Span]
+
+    def line(self, spans: list[Span], *lead: Span) -> Line:
+        return Line(spans, [self.time, self.lanes, *lead], self.deeper)
+
+    def under(self, glyph: Span, spans: list[Span]) -> Line:
+        return Line(spans, [*self.later, glyph], self.deeper)
+
+    def spoken(self, label: Span, spans: list[Span]) -> Line:
+        return Line(spans, [self.time, self.lanes, label], [*self.later, (" " * cells(label[0]), "")])
 
 
 class Transcript:
     """`compact` folds long text and shortens flags to their labels, for where other panes give the rest.
 
     With `rules`, each action has the verdict of the eight rules in place of its answer.
+    Without `coloured`, code is not highlighted, and a reply keeps its Markdown as it was written.
     With `pending`, the view holds only the end of the log, so nothing that rests on the history is shown.
     """
 
@@ -55,6 +82,7 @@ class Transcript:
         compact: bool = False,
         pending: bool = False,
         rules: bool = False,
+        coloured: bool = True,
     ) -> None:
         self._rules = rules
         self._naming = str if rules else naming_of(view)
@@ -63,7 +91,17 @@ class Transcript:
         self._needs_no_record = (types.TURN_END,) if self._has_subagents else (types.TURN_END, types.TURN_START)
         self._day = DAWN, DAWN + timedelta(days=1)
         self._first_of_day: Event | None = None
-        self._cause_lines: dict[tuple[object, ...], Line] = {}
+        self._lanes = Lanes(view)
+        self._coloured = coloured
+        self._time_cells = len("14:23:05" if compact else clock(None))
+        self._action_room = Room(12, _PREVIEW_CHARS, coloured=coloured)
+        self._error_room = self._output_room = Room(4, _PREVIEW_CHARS)
+        if compact:
+            self._action_room = Room(_FOLD_ROWS, _PREVIEW_CHARS, _HOW_TO_OPEN)
+            self._error_room = Room(3, _PREVIEW_CHARS, _HOW_TO_OPEN)
+            self._output_room = Room(2, 90, _HOW_TO_OPEN)
+        self._cause_spans: dict[tuple[object, ...], list[Span]] = {}
+        self._margins: dict[tuple[object, ...], _Margin] = {}  # without their time
 
     def is_quiet(self, event: Event) -> bool:
         """Bookkeeping, which gets a row only when someone asks for that very event."""
@@ -90,143 +128,213 @@ class Transcript:
         shown = (events[n] for n in range(place, len(events)) if not self.is_quiet(events[n]))
         return (start, end), next(shown, None) if place and events[place - 1].at != DAWN else None
 
-    def lines(self, event: Event) -> list[Line]:
-        time = clock(event.ts, self._zone) + " ", "dim"
-        view = self.view
+    def lines(self, event: Event, is_shown: IsShown | None = None) -> list[Line]:
+        """Among other rows, which pass `is_shown`, an answer that its turn has just given is not given again."""
+        view, margin = self.view, self._margin(event)
         record = {} if event.type in self._needs_no_record else view.record(event)
-        lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, record, time)
+        lines = self._BY_TYPE.get(event.type, Transcript._other)(self, event, record, margin)
         lines[0].flat = event.type not in _MULTILINE
-        if (
-            self._has_subagents
-            and event.type in types.ATTRIBUTED
-            and (start := view.turn_start(event.turn_id))
-            and start.target
-        ):
-            lines[0].spans.append((f"  subagent {event.w[-4:]}", "accent"))
+        if event.type in types.ATTRIBUTED:
+            lines += self._who_asked(event, margin, is_shown)
+            start = self._has_subagents and view.turn_start(event.turn_id)
+            if start and start.target:
+                lines[0].spans.append((f"  subagent {event.w[-4:]}", "accent"))
         if event.id in view.index.corrections and (fixes := view.corrections(event)):
-            lines[0].spans.append((f"  ✎ {', '.join(dict.fromkeys(fix.field for fix in fixes))} corrected", "accent"))
+            fields = dict.fromkeys(_FIELD_WORDS.get(fix.field, fix.field) for fix in fixes)
+            lines[0].spans.append((f"  ✎ {', '.join(fields)} corrected", "accent"))
         return lines
 
-    def _text(self, value: object) -> list[Span]:
+    def overlaps(self, event: Event) -> bool:
+        """Whether several turns are open at it."""
+        return len(self._lanes.open_at(event)) > 1
+
+    def excerpt_line(self, event: Event, match: re.Match[str]) -> Line:
+        """For a search match in a part of an event that its rows do not show."""
+        start, end = max(0, match.start() - _EXCERPT_CHARS), match.end() + _EXCERPT_CHARS
+        around = safe_line(match.string[start:end].strip()) + "…" * (end < len(match.string))
+        return self._margin(event).under(("… ", "dim"), [(around, "dim")])
+
+    def _margin(self, event: Event) -> _Margin:
+        open_turns = self._lanes.open_at(event)
+        own = open_turns.get(self._turn_of(event)) if event.type in _IN_A_TURN else None
+        key = event.type, own, *open_turns.values()
+        shared = self._margins.get(key)
+        if shared is None:
+            shared = self._margins[key] = self._untimed_margin(event.type, own, set(open_turns.values()))
+        time = clock(event.ts, self._zone)[: self._time_cells] + " "
+        return _Margin((time, "dim"), shared.lanes, shared.later, shared.deeper)
+
+    def _turn_of(self, event: Event) -> str | None:
+        """A result or response need not name its turn."""
+        fixed = self.view.corrected(event)
+        if fixed.turn_id:
+            return fixed.turn_id
+        answered = self.view.get(fixed.target)
+        return answered and self.view.corrected(answered).turn_id
+
+    def _untimed_margin(self, kind: str, own: int | None, lanes: set[int]) -> _Margin:
+        if own is None and kind in _IN_A_TURN:  # its turn's start is not in the log, or lies far back
+            own = max(lanes, default=-1) + 1
+        sign, below = _BRACKETS.get(kind, ("├" if lanes - {own} else "│", "│"))
+        no_time = " " * (self._time_cells + 1), ""
+        later = [no_time, gutter(lanes, own, below)]
+        indent = "    " if own is None else "  "
+        return _Margin(no_time, gutter(lanes, own, sign), later, [*later, (indent, "")])
+
+    def _folded(self, value: object) -> tuple[str, list[Span]]:
+        """The text to show, and a word on the rest."""
         text = value if isinstance(value, str) else preview(value, _FOLD_CHARS)
+        text = text.replace("\r\n", "\n").rstrip("\n")
         if not self._compact:
-            return [(text.replace("\r\n", "\n").rstrip("\n"), "")]
-        shown = "\n".join(text[:_FOLD_CHARS].split("\n")[:_FOLD_ROWS])
-        more = (
-            [(f" … {len(text) - len(shown):,} more characters; o opens", "dim")] if len(text) > len(shown) + 1 else []
-        )
-        return [(shown.replace("\r\n", "\n").rstrip("\n"), ""), *more]
+            return text, []
+        shown, rest = opening(text, _FOLD_CHARS, _FOLD_ROWS)
+        if not rest:
+            return shown, []
+        amount = count(rest.count("\n") + 1, "more line") if "\n" in rest else count(len(rest), "more character")
+        return shown.rstrip("\n"), [(f" … {amount}{_HOW_TO_OPEN}", "dim")]
 
-    def _message(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _message(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         name, role = person_span(self.view.corrected(event).user_id, self._naming)
-        spans = self._text(record.get("text"))
         who = f"{name if len(name) <= 24 else preview(name, 24):<{_NAME_COLUMN}} ", role
-        if self._inside_turn(event) or record.get("mid_turn"):
-            return [
-                Line(
-                    [*spans, ("  mid-turn", "dim")],
-                    [time, _BROKEN_BAR, who],
-                    [_NO_TIME, _BROKEN_BAR, (" " * cells(who[0]), "")],
-                )
-            ]
-        return [Line(spans, [time, who])]
+        text, more = self._folded(record.get("text"))
+        if record.get("mid_turn") or margin.lanes[0]:
+            more.append(("  mid-turn", "dim"))
+        return [margin.spoken(who, [(text, ""), *more])]
 
-    def _inside_turn(self, message: Event) -> bool:
-        starts = self.view.index.of_type(types.TURN_START)
-        place = place_of(starts, message)
-        if not place or starts[place - 1].at == message.at:
-            return False
-        end = self.view.first(self.view.index.ends, starts[place - 1].turn_id)
-        return end is None or end.at > message.at
-
-    def _turn_start(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _turn_start(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         text = f"subagent {event.w[-4:]}" if event.target else "turn continues" if record.get("continues") else "turn"
         relation = "started for" if event.target else "could see"
         if self.view.corrected(event).causes and not self._pending:
             people = Rules.of(self.view).context(event.turn_id or "")
             text += f" · {relation} {names(people.people, naming=self._naming)}" if people and people.messages else ""
-        return [Line([(text, "dim")], [time, ("┌ ", "dim")], _UNDER)]
+        return [margin.line([(text, "dim")])]
 
-    def _turn_end(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _turn_end(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         fixed = self.view.corrected(event)
-        return [
-            Line([(f"✗ {fixed.status}", "error") if fixed.failed else ("end", "dim")], [time, ("└ ", "dim")], _DEEP)
-        ]
+        return [margin.line([(f"✗ {fixed.status}", "error") if fixed.failed else ("end", "dim")])]
 
-    def _action(self, event: Event, record: Record, time: Span) -> list[Line]:
-        call = [(str(record.get("name")), "tool"), (f"({arguments(record, _PREVIEW_CHARS)})", "")]
+    def _action(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
+        heading, body = action_parts(str(record.get("name")), record.get("args"), self._action_room)
         if not self._pending and not self.view.is_answered(event):
-            call.append((f"  {unanswered(self.view, event)}", "dim"))
-        return [Line(call, [time, _BAR], _UNDER), *self._who_asked(event)]
+            heading.append((f"  {unanswered(self.view, event)}", "dim"))
+        lines = [margin.line(heading)]
+        for each in body:
+            lines.append(placed(each, margin.deeper))
+        return lines
 
-    def _output(self, event: Event, record: Record, time: Span) -> list[Line]:
-        return [Line(self._text(record.get("text")), [time, _BAR, ("» ", "tool")], _UNDER), *self._who_asked(event)]
+    def _output(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
+        text, more = self._folded(record.get("text"))
+        if not self._coloured:
+            return [margin.line([(text, ""), *more], ("» ", "tool"))]
+        first, *others = markdown_lines(text)
+        lines = [placed(first, [margin.time, margin.lanes, ("» ", "tool")], margin.deeper)]
+        lines += [placed(each, margin.deeper) for each in others]
+        lines[-1].spans += more
+        return lines
 
-    def _who_asked(self, event: Event) -> list[Line]:
+    def _who_asked(self, event: Event, margin: _Margin, is_shown: IsShown | None) -> list[Line]:
         if self._pending:
-            return [Line([("answer pending", "dim")], [*_IN_TURN, ("… ", "dim")])]
+            return [margin.under(("… ", "dim"), [("answer pending", "dim")])]
         if self._rules:
-            return self._verdict(event)
-        answer = answer_of(self.view, event)
-        spans = answer_spans(answer, self._naming)
-        if self.view.corrected_ids and "via_correction" in verdict_of(self.view, event).markers:
-            spans.append((" · ✎ corrected", "accent"))
+            return self._verdict(event, margin)
         warnings = [flag for flag in warnings_of(self.view, event) if flag.kind != UNCLEAR]  # the answer says so
-        return [_under(grade_glyph(answer), spans), *self._flag_lines(warnings)]
+        flag_lines = self._flag_lines(warnings, margin)
+        answer = answer_of(self.view, event)
+        if is_shown and self._was_just_said(event, answer, is_shown):
+            return flag_lines
+        spans = answer_spans(answer, self._naming)
+        if self._is_corrected(event):
+            spans.append((" · ✎ corrected", "accent"))
+        return [margin.under(grade_glyph(answer), spans), *flag_lines]
 
-    def _verdict(self, event: Event) -> list[Line]:
+    def _is_corrected(self, event: Event) -> bool:
+        return bool(self.view.corrected_ids) and "via_correction" in verdict_of(self.view, event).markers
+
+    def _was_just_said(self, event: Event, answer: Answer, is_shown: IsShown) -> bool:
+        view = self.view
+        turn_id = view.corrected(event).turn_id
+        for earlier in islice(before(view.index.turns.get(turn_id or "", []), event), _LOOKBACK):
+            if earlier.type in types.ATTRIBUTED and view.belongs(earlier, "turn_id", turn_id) and is_shown(earlier):
+                said = answer_of(view, earlier)
+                is_same = (said.grade, said.messages, said.rivals) == (answer.grade, answer.messages, answer.rivals)
+                return is_same and self._is_corrected(earlier) == self._is_corrected(event)
+        return False
+
+    def _verdict(self, event: Event, margin: _Margin) -> list[Line]:
         verdict = verdict_of(self.view, event)
         cause = verdict.cause
         wording = cause.method, cause.confidence, cause.markers, *cause.people
-        if wording not in self._cause_lines:
-            self._cause_lines[wording] = _under(cause_glyph(cause), cause_spans(cause))
-        return [self._cause_lines[wording], *self._flag_lines(verdict_flags(self.view, event, verdict))]
+        if wording not in self._cause_spans:
+            self._cause_spans[wording] = cause_spans(cause)
+        cause_line = margin.under(cause_glyph(cause), self._cause_spans[wording])
+        return [cause_line, *self._flag_lines(verdict_flags(self.view, event, verdict), margin)]
 
-    def _flag_lines(self, found: list[Flag]) -> list[Line]:
-        if found and self._compact:
+    def _flag_lines(self, found: list[Flag], margin: _Margin) -> list[Line]:
+        if not found:
+            return []
+        if self._compact:
             labels = dict.fromkeys((KINDS[flag.kind].label, flag.level) for flag in found)
-            return [_under((f"{GLYPHS[found[0].level]} ", found[0].level), dotted(list(labels)))]
-        return [_under((f"{GLYPHS[flag.level]} ", flag.level), [(flag.text, flag.level)]) for flag in found]
+            return [margin.under((f"{GLYPHS[found[0].level]} ", found[0].level), dotted(list(labels)))]
+        return [margin.under((f"{GLYPHS[flag.level]} ", flag.level), [(flag.text, flag.level)]) for flag in found]
 
-    def _result(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _result(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         view = self.view
         fixed = view.corrected(event)
         failed, parts = fixed.failed, list[Span]()
-        before = view.previous_in_turn(event, fixed.turn_id or "")
-        if not (before and before.id == fixed.target) and (action := view.action_of(event)):
-            parts.append((str(view.corrected(action).name), "tool"))  # tools ran in parallel: say whose result it is
+        if self._ran_beside_others(event, fixed) and (action := view.action_of(event)):
+            parts.append((event_title(view, action, _TITLE_CHARS), "primary"))
         if failed:
             parts.append((str(fixed.status), "error"))
         if isinstance(duration := record.get("duration_ms"), int | float) and abs(duration) < 1e15:
             parts.append((span(duration / 1000), "dim"))
-        if (error := record.get("error")) is not None:
-            parts.append((preview(error, _PREVIEW_CHARS), "error"))
-        if (output := record.get("output")) is not None:
-            limit = _COMPACT_RESULT_CHARS if self._compact else _PREVIEW_CHARS
-            cut = isinstance(output, str) and len(output) > _WORTH_SIZING and "output_ref" not in record
-            parts.append((f"{preview(output, limit)} ({size(len(output))})" if cut else preview(output, limit), "dim"))
+        spans, body = dotted(parts), self._returned(record)
+        if len(body) == 1 and spans:
+            spans += [(" · ", "dim"), *body.pop().spans]
+        elif body and not spans:
+            spans = body.pop(0).spans
         mark = _FAILED if failed else _SUCCEEDED if fixed.succeeded else _UNCONFIRMED
-        return [Line(dotted(parts) or [(fixed.status or "no status", "dim")], [time, _BAR, mark], _UNDER)]
+        lines = [margin.line(spans or [(fixed.status or "no status", "dim")], mark)]
+        for each in body:
+            lines.append(placed(each, margin.deeper))
+        return lines
 
-    def _request(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _ran_beside_others(self, result: Event, fixed: Event) -> bool:
+        """Its action is not the row above it, or that action followed straight on another."""
+        turn = self.view.index.turns.get(fixed.turn_id or "", [])
+        place = place_of(turn, result)
+        if place == 0 or turn[place - 1].id != fixed.target:
+            return True
+        return place > 1 and turn[place - 2].type == types.ACTION
+
+    def _returned(self, record: Record) -> list[Line]:
+        error, output = record.get("error"), record.get("output")
+        lines = [] if error is None else output_lines(error, self._error_room, "error")
+        if output is None:
+            return lines
+        shown = output_lines(output, self._output_room, "dim")
+        if len(shown) == 1 and isinstance(output, str) and len(output) > _WORTH_SIZING and "output_ref" not in record:
+            shown[0].spans.append((f" ({size(len(output))})", "dim"))
+        return lines + shown
+
+    def _request(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         call = cast(Call, event)
         revision = f"revision {record.get('rev_name') or short(call.rev)}" if call.rev else None
         silent = None if self._pending or self.view.response(call) else unanswered(self.view, call)
         text = " · ".join(filter(None, ["model call", call.model, revision, silent]))
-        return [Line([(text, "dim")], [time, _BAR, ("◇ ", "dim")], _UNDER), *self._call_lines(call)]
+        return [margin.line([(text, "dim")], ("◇ ", "dim")), *self._call_lines(call, margin)]
 
-    def _response(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _response(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         if event.failed:
             reason = preview(record.get("error") or record.get("http_status") or "", _PREVIEW_CHARS)
             spans = [(f"✗ model call {event.status} {reason}", "error")]
         else:
             spans = [(f"answered by {record.get('model') or 'the model'}", "dim")]
-        return [Line(spans, [time, _BAR], _UNDER), *self._call_lines(cast(Call, event))]
+        return [margin.line(spans), *self._call_lines(cast(Call, event), margin)]
 
     def _call_findings(self, call: Event) -> list[Finding]:
         return [] if self._pending else own_findings(self.view, call)
 
-    def _call_lines(self, call: Call) -> list[Line]:
+    def _call_lines(self, call: Call, margin: _Margin) -> list[Line]:
         lines = []
         for finding in self._call_findings(call):
             level = KINDS[finding.kind].level
@@ -235,12 +343,13 @@ class Transcript:
                 text = f"{lead} {change_text(finding.kind, finding.earlier, call)}"
             else:
                 text = f"asked for {listed(finding.tools)}, which was not run or not recorded"
-            lines.append(_under((f"{GLYPHS[level]} ", level), [(safe_line(text), level)]))
+            lines.append(margin.under((f"{GLYPHS[level]} ", level), [(safe_line(text), level)]))
         return lines
 
-    def _correction(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _correction(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         fix = cast(Correction, event)
-        spans = [person_span(fix.user_id, self._naming), (f" set {fix.field} of {short(fix.target or '')} to ", "")]
+        field = _FIELD_WORDS.get(fix.field, fix.field)
+        spans = [person_span(fix.user_id, self._naming), (f" set the {field} of {short(fix.target or '')} to ", "")]
         spans.append((preview(fix.value, _PREVIEW_CHARS), "strong"))
         if reason := record.get("reason"):
             spans.append((f": {preview(reason, _FOLD_CHARS)}", "dim"))
@@ -248,24 +357,23 @@ class Transcript:
             spans.append((f"  not applied: {refused}", "warning"))
         elif self.view.raw:
             spans.append(("  ignored in the raw view", "warning"))
-        return [Line(spans, [time, ("✎ ", "accent")], _DEEP)]
+        return [margin.line(spans, ("✎ ", "accent"))]
 
-    def _presence(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _presence(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         known_as = f" as {record['display_name']}" if record.get("display_name") else ""
         verb = f" joined{known_as}" if event.type == types.JOIN else " left"
-        return [Line([person_span(self.view.corrected(event).user_id), (verb, "dim")], [time], _DEEP)]
+        return [margin.line([person_span(self.view.corrected(event).user_id), (verb, "dim")])]
 
-    def _note(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _note(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         role = "error" if record.get("lost") else "dim"  # the recorder's own report of events that it could not write
-        return [Line([(text, role) for text, _ in self._text(record.get("text"))], [time, ("note    ", "strong")])]
+        text, more = self._folded(record.get("text"))
+        return [margin.spoken(("note    ", "strong"), [(text, role), *more])]
 
-    def _other(self, event: Event, record: Record, time: Span) -> list[Line]:
+    def _other(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         payload = {name: value for name, value in record.items() if name not in (*ENVELOPE, "redacted")}
-        return [
-            Line([(f"{event.type} ", ""), (preview(payload, _PREVIEW_CHARS) if payload else "", "dim")], [time], _DEEP)
-        ]
+        return [margin.line([(f"{event.type} ", ""), (preview(payload, _PREVIEW_CHARS) if payload else "", "dim")])]
 
-    _BY_TYPE: ClassVar[dict[str, Callable[["Transcript", Event, Record, Span], list[Line]]]] = {
+    _BY_TYPE: ClassVar[dict[str, Callable[["Transcript", Event, Record, _Margin], list[Line]]]] = {
         types.MESSAGE: _message,
         types.TURN_START: _turn_start,
         types.TURN_END: _turn_end,
@@ -279,14 +387,3 @@ class Transcript:
         types.LEAVE: _presence,
         types.NOTE: _note,
     }
-
-
-def excerpt_line(match: re.Match[str]) -> Line:
-    """For a search match in a part of an event that its rows do not show."""
-    start, end = max(0, match.start() - _EXCERPT_CHARS), match.end() + _EXCERPT_CHARS
-    around = " ".join(match.string[start:end].split())
-    return _under(("… ", "dim"), [(around + "…" * (end < len(match.string)), "dim")])
-
-
-def _under(glyph: Span, spans: list[Span]) -> Line:
-    return Line(spans, [*_IN_TURN, glyph], _UNDER)

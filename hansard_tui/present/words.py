@@ -8,8 +8,8 @@ from hansard_tui.attribution.chain import is_retry
 from hansard_tui.attribution.changes import Revised
 from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.log.decode import dumps
-from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Event, Record
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Event
+from hansard_tui.present.actions import action_title, output_preview
 from hansard_tui.present.format import count, listed, preview, span
 from hansard_tui.present.lines import Span, person, plain
 from hansard_tui.present.safe import safe_line
@@ -154,22 +154,6 @@ def attribution_json(view: View, event: Event) -> dict[str, Any]:
     }
 
 
-def arguments(record: Record, limit: int) -> str:
-    """An action's arguments as in a call. Each value is cut by itself, so that a long one hides no other."""
-    args = record.get("args")
-    if not isinstance(args, dict) or not args:
-        return ""
-    each = max(24, limit // len(args))
-    parts = []
-    for name, value in args.items():
-        if isinstance(value, str):
-            parts.append(f"{name}={dumps(value if len(value) <= each else preview(value, each)).decode()}")
-        else:
-            parts.append(f"{name}={value if type(value) is int and value.bit_length() < 64 else preview(value, each)}")
-    text = ", ".join(parts).replace("\n", "␊")
-    return text if len(text) <= 2 * limit else text[: 2 * limit] + "…"
-
-
 def event_title(view: View, event: Event, limit: int = 100) -> str:
     """What an event is, on one row."""
     return _event_title(view, event, limit).replace("\n", "␊")
@@ -178,7 +162,7 @@ def event_title(view: View, event: Event, limit: int = 100) -> str:
 def _event_title(view: View, event: Event, limit: int) -> str:
     record, fixed = view.record(event), view.corrected(event)
     if event.type == ACTION:
-        return f"{fixed.name}({arguments(record, limit)})"
+        return action_title(str(fixed.name), record.get("args"), limit)
     if event.type == MESSAGE:
         return f"{person_span(fixed.user_id, naming_of(view))[0]}: {preview(record.get('text'), limit)}"
     if event.type == OUTPUT:
@@ -186,7 +170,7 @@ def _event_title(view: View, event: Event, limit: int) -> str:
     if event.type == RESULT:
         action = view.action_of(event)
         detail = record.get("error") or record.get("output")
-        outcome = listed([str(fixed.status), *([preview(detail, limit)] if detail is not None else [])], "·")
+        outcome = listed([str(fixed.status), *([output_preview(detail, limit)] if detail is not None else [])], "·")
         return f"{(action and view.corrected(action).name) or 'result'} → {outcome}"
     if event.type == REQUEST:
         return f"model call to {record.get('model') or 'an unnamed model'}"

@@ -14,11 +14,12 @@ from hansard_tui.evidence import values
 from hansard_tui.integrity.checks import INTACT
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
+from hansard_tui.present.actions import arguments
 from hansard_tui.present.answers import GRADE_MEANINGS, headline, influence_spans
 from hansard_tui.present.flags import CHANGE, FAILURE, NOTE, WARNING
 from hansard_tui.present.format import count, listed, preview, span, stamp
 from hansard_tui.present.values import match_place
-from hansard_tui.present.words import arguments, event_title, person_span
+from hansard_tui.present.words import event_title, person_span
 from hansard_tui.report.case import Case
 from hansard_tui.report.document import Block, Paragraph, Points, Quote, Spans
 from hansard_tui.revisions.compare import PROMPT, TOOLS, compare
@@ -62,7 +63,7 @@ def _what(case: Case) -> Spans:
         return [when, person_span(fixed.user_id, case.naming), (f" wrote {_quoted(record.get('text'))}", "")]
     if event.type != ACTION:
         return [when, (f"the log recorded {_quoted(event_title(view, event))}.", "")]
-    given = arguments(record, 120)
+    given = arguments(record.get("args"), 120)
     details = [(" with ", ""), (given, "strong")] if given else []
     return [when, ("the agent used its tool ", ""), (fixed.name or "", "tool"), *details, (f". {_outcome(case)}", "")]
 

@@ -94,6 +94,8 @@ class Palette:
             "accent": ink("accent"),
             "tool": ink("primary", "bold"),
             "primary": ink("primary"),
+            "code": ink("secondary"),
+            "emphasis": Style(italic=True),
             "activity": Style(color=colour("background").blend(colour("primary"), 0.6).rich_color),
             "recorded": ink("success"),
             "inferred": ink("warning"),

@@ -342,7 +342,7 @@ class SessionScreen(Screen[None]):
 
     def _lines_of(self, event: Event) -> list[Line]:
         transcript = self.selection.transcript
-        lines = transcript.lines(event)
+        lines = transcript.lines(event, self.selection.passes_filter)
         if event.id in self.bookmarks.notes:
             lines[0].spans.append((f"  ★ {self.bookmarks.notes[event.id]}", "accent"))
         lines = transcript.day_lines(event) + lines

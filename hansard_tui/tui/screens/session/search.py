@@ -8,7 +8,6 @@ from hansard_tui.log.events import Event
 from hansard_tui.present.format import preview
 from hansard_tui.present.labels import LABELS
 from hansard_tui.present.lines import Line, plain
-from hansard_tui.present.transcript import excerpt_line
 from hansard_tui.search.filters import Filter
 from hansard_tui.search.fulltext import Search
 from hansard_tui.sessions.follower import run_for
@@ -52,7 +51,7 @@ class SessionSearch:
         if self._search is None or any(self._search.pattern.search(plain(each.spans)) for each in shown):
             return []
         match = self._search.match(self._selection.view, event)
-        return [excerpt_line(match)] if match else []
+        return [self._selection.transcript.excerpt_line(event, match)] if match else []
 
     def cancel(self) -> bool:
         if not self._running:
