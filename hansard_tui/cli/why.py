@@ -8,6 +8,7 @@ from hansard_tui.attribution.chain import asked_by, effects, failed_attempts
 from hansard_tui.attribution.influences import all_influences_on
 from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
+from hansard_tui.evidence.requests import reasoning_of
 from hansard_tui.evidence.values import value_sources
 from hansard_tui.integrity.checks import Integrity
 from hansard_tui.log.base import Problem, how_many
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         if problems:
             warn(doubt_notice(problems))
         return 0
-    lines = [*broken_chain_lines(problems), *_with_the_rules(chain_lines(view, event, problems))]
+    lines = [*broken_chain_lines(problems), *_with_the_rules(chain_lines(view, event, problems, in_full=True))]
     if problems:
         lines += [line(), line(f"This log has {count(how_many(problems), 'problem')}, which `verify` lists.", "error")]
     print_lines(lines, args)
@@ -62,6 +63,7 @@ def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]
         "headline": plain(headline(view, event).spans) if attributed else None,
         "answer": answer_json(event.id, answer_of(view, event), naming_of(view)) if attributed else None,
         "influences": list(map(influence_json, all_influences_on(view, event))),
+        "reasoning": reasoning_of(view, event) or None,
         "attribution": attribution_json(view, event) if attributed else None,
         "findings": [
             {

@@ -24,7 +24,7 @@ REMOVED = "[REDACTED:"  # how the recorder starts what it leaves in place of a s
 
 _BYTES_KEPT = 16 * 1024 * 1024
 _NOTES = {
-    "scrubbed": "Scrubbed: secrets were removed, so this is not exactly what was on the wire.",
+    "scrubbed": "Scrubbed: secrets were removed, so this is not exactly what was sent.",
     "reconstructed": "Reconstructed from a dict: the content is whole, the bytes may differ.",
 }
 # What a chat service stores, and a harness renders: mentions, links, channels, emoji and emphasis.
@@ -155,6 +155,13 @@ def reply_of(view: View, call: Event) -> Reply | None:
     except ObjectError:
         return None
     return parse_reply(body, string(call.record().get("api"))) if body else None
+
+
+def reasoning_of(view: View, event: Event) -> str:
+    """What the model recorded of its thinking, in the call behind an event. Empty if it recorded none."""
+    call = view.call_of(event)
+    reply = reply_of(view, call) if call else None
+    return reply.reasoning.strip() if reply else ""
 
 
 def is_newest_in(view: View, call: Event, message: Event) -> bool:

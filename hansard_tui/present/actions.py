@@ -7,7 +7,7 @@ from hansard_tui.log.decode import dumps, loads
 from hansard_tui.present.code import highlighted, with_own_colours, without_colours
 from hansard_tui.present.format import count, preview, shortened
 from hansard_tui.present.lines import Line, Span, line, split_rows
-from hansard_tui.present.work import DELETE, READ, FileUse, Work, lines_of, work_of
+from hansard_tui.wire.work import DELETE, READ, FileUse, Work, lines_of, work_of
 
 _SIGNS = {"+": ("+ ", "ok"), "-": ("− ", "error"), " ": ("  ", "dim")}
 _WRAPPED = [("  ↪ ", "dim")]  # so that the rest of a long line cannot pass for a line of its own
@@ -101,7 +101,7 @@ def _prompt(work: Work) -> str:
 
 def _script_lines(work: Work, room: Room) -> list[Line]:
     rows = lines_of(work.script.strip("\r\n"))
-    shown = "\n".join(_within(rows, room))
+    shown = "\n".join(_within(rows, room._replace(row_chars=3 * room.row_chars)))  # many commands may share a line
     coloured = split_rows(highlighted(shown, work.language if room.coloured else ""))
     lines = [Line(spans, [("  ", "")], _WRAPPED) for spans in coloured]
     lines[0].prefix = [(_prompt(work), "dim")]

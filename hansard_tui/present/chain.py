@@ -4,13 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, tzinfo
 from itertools import islice
 
-from hansard_tui.attribution import verdict as methods
 from hansard_tui.attribution.answers import LIKELY, RECORDED, STRONG, UNCLEAR, Answer, answer_of
 from hansard_tui.attribution.chain import asked_by, delegators, failed_attempts, is_retry
 from hansard_tui.attribution.influences import LOST_MESSAGE, influences_on
-from hansard_tui.attribution.rules import Rules, cause_of
-from hansard_tui.attribution.verdict import Cause
-from hansard_tui.evidence.requests import reply_of
+from hansard_tui.attribution.rules import cause_of
+from hansard_tui.evidence.requests import reasoning_of
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import (
     ACTION,
@@ -23,6 +21,7 @@ from hansard_tui.log.events import (
     TURN_TYPES,
     Event,
 )
+from hansard_tui.present.actions import Room, action_parts
 from hansard_tui.present.answers import (
     answer_spans,
     grade_glyph,
@@ -32,21 +31,21 @@ from hansard_tui.present.answers import (
     reason_text,
 )
 from hansard_tui.present.flags import GLYPHS, NOTE, Flag, flags, kind_of
+from hansard_tui.present.folds import Later, fold, opening, text_lines, unfolded
 from hansard_tui.present.format import clock, count, preview, short, span
-from hansard_tui.present.lines import Line, Span, line
+from hansard_tui.present.lines import Line, Span, line, placed, plain
+from hansard_tui.present.rules import rules_tried, verdict_spans
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.values import value_lines
 from hansard_tui.present.words import (
-    METHOD_LABELS,
-    cause_spans,
     event_title,
-    evidence,
     naming_of,
     person_span,
     unanswered,
 )
 from hansard_tui.sessions.view import View
 
+OWN_ACCOUNT = "The model's own account"
 _EFFECTS = {
     "Asked for, as the agent recorded": (RECORDED,),
     "Asked for, on strong evidence": (STRONG,),
@@ -55,11 +54,15 @@ _EFFECTS = {
 _MOST_BRANCHES = 12
 _MOST_EFFECTS = 50
 _QUOTE_CHARS = 240
+_TITLE_CHARS = 72
+_ACCOUNT_ROWS = 6
 
 
-def chain_lines(view: View, event: Event, problems: Sequence[Problem] = (), zone: tzinfo | None = UTC) -> list[Line]:
-    """The rules' own verdict comes last, folded."""
-    return _Chain(view, problems, zone).lines(event)
+def chain_lines(
+    view: View, event: Event, problems: Sequence[Problem] = (), zone: tzinfo | None = UTC, *, in_full: bool = False
+) -> list[Line]:
+    """The rules' own verdict comes last, folded. `in_full` is for where no key can open the rest of a long text."""
+    return _Chain(view, problems, zone, in_full).lines(event)
 
 
 def _tree(branches: Sequence[Sequence[Line]]) -> Iterator[Line]:
@@ -84,9 +87,10 @@ def _flag_lines(found: Iterable[Flag]) -> list[Line]:
 
 
 class _Chain:
-    def __init__(self, view: View, problems: Sequence[Problem], zone: tzinfo | None) -> None:
+    def __init__(self, view: View, problems: Sequence[Problem], zone: tzinfo | None, in_full: bool) -> None:
         self._view, self._problems, self._zone = view, problems, zone
         self._naming = naming_of(view)
+        self._in_full = in_full
 
     def lines(self, event: Event) -> list[Line]:
         view = self._view
@@ -104,7 +108,8 @@ class _Chain:
         if call:
             produced = _section("Produced", self._outcomes(view.produced(call)))
             silent = [] if view.response(call) else [line(f"{unanswered(view, call).capitalize()}.", "warning")]
-            return title + silent + (produced or [line("No action or output is linked to this call.", "dim")])
+            nothing = line("No action or reply is linked to this call.", "dim")
+            return title + silent + (produced or [nothing]) + self._own_account(event)
         if event.type in TURN_TYPES:
             members = view.members(view.index.turns, view.corrected(event).turn_id)
             return title + _section("In this turn", self._outcomes(e for e in members if e.type in ATTRIBUTED))
@@ -117,16 +122,21 @@ class _Chain:
         outcome = self._outcome(event)
         if event.type == ACTION and not outcome:
             outcome = [(f"  {unanswered(view, event)}", "warning")]
+        lead = headline(view, event, self._zone)
+        warnings = [flag for flag in found if flag.level != NOTE and flag.kind != UNCLEAR]  # the headline says so
+        # The gravest that the headline does not tell of stands right under it, so that a small pane shows both.
+        gravest = [flag for flag in warnings if flag.link is None or flag.link is not lead.link][:1]
+        others = [flag for flag in warnings if flag not in gravest]
         return [
-            Line([(event_title(view, event), "tool"), *outcome], hanging=[("    ", "")]),
-            headline(view, event, self._zone),
+            Line([(event_title(view, event, _TITLE_CHARS), "tool"), *outcome], hanging=[("    ", "")]),
+            lead,
+            *_flag_lines(gravest),
             Line([grade_span(answer)], [grade_glyph(answer)]),
             *self._reasons(event, answer),
             *_tree(self._people(event, answer)),
-            *_section(
-                "Worth knowing", [*_flag_lines(flag for flag in found if flag.level != NOTE), *self._shaping(event)]
-            ),
-            *_section("The model's own account", self._reasoning(event)),
+            *self._own_account(event),
+            *_section("Worth knowing", [*_flag_lines(others), *self._shaping(event)]),
+            *_section("What it did", self._work(event)),
             *([line(), *values] if values else []),
             *_section("Came through", _tree(self._path(event))),
             line(),
@@ -142,7 +152,7 @@ class _Chain:
             return [(f"  ✗ {safe_line(str(result.status))}", "error")]
         if result.succeeded:
             return [("  ✓", "ok")]
-        return [(f"  ? {safe_line(result.status or 'no status')}", "dim")]
+        return [(f"  ← {safe_line(result.status or 'no status')}", "dim")]
 
     def _reasons(self, event: Event, answer: Answer) -> Iterator[Line]:
         for reason in answer.reasons:
@@ -178,11 +188,27 @@ class _Chain:
             if influence.kind != LOST_MESSAGE and not (planted and influence.link is planted.link):
                 yield Line(influence_spans(influence, event, self._naming), [("↳ ", "accent")], link=influence.link)
 
-    def _reasoning(self, event: Event) -> Iterator[Line]:
-        call = self._view.call_of(event)
-        reply = call and reply_of(self._view, call)
-        if call and reply and reply.reasoning.strip():
-            yield line(f"“{preview(reply.reasoning, 3 * _QUOTE_CHARS)}”", link=self._view.response(call))
+    def _own_account(self, event: Event) -> list[Line]:
+        reasoning = reasoning_of(self._view, event)
+        if not reasoning:
+            return []
+        head, rest = (reasoning, "") if self._in_full else opening(reasoning, 2 * _QUOTE_CHARS, _ACCOUNT_ROWS)
+        title = Line([(OWN_ACCOUNT, "heading"), (" · its reasoning, not proof", "dim")])
+        bar = [("┃ ", "dim")]  # so that no line of it can pass for one of ours
+        said = [placed(each, bar) for each in text_lines(head, "emphasis")]
+        more = Later(lambda: [placed(each, bar) for each in unfolded(text_lines(rest, "emphasis"))])
+        return [line(), title, *said, *([fold(f"… {count(len(rest), 'more character')}", more, 2)] if rest else [])]
+
+    def _work(self, event: Event) -> list[Line]:
+        """The lines of a script or an edit, which its title cannot hold."""
+        if event.type != ACTION:
+            return []
+        room = Room(200, 2000) if self._in_full else Room(12, 200, "; o opens")
+        args = self._view.record(event).get("args")
+        heading, body = action_parts(self._view.corrected(event).name or "", args, room)
+        if not body and len(plain(heading)) <= _TITLE_CHARS:
+            return []
+        return [Line(heading, hanging=[("    ", "")], flat=True), *(placed(each, [("  ", "")]) for each in body)]
 
     def _path(self, event: Event) -> list[list[Line]]:
         view = self._view
@@ -212,56 +238,18 @@ class _Chain:
             name = view.record(call).get("rev_name")
             details.append(f"revision {short(call.rev)}" + (f" ({preview(name, 30)})" if name else ""))
         if view.call_is_inferred(event):
-            details.append("link inferred from order")
+            details.append("linked by order alone")
         text = "".join(f" · {detail}" for detail in details if detail)
         return Line([("model call", ""), (safe_line(text), "dim")], link=call)
 
     def _by_the_rules(self, event: Event, notes: list[Flag]) -> Line:
         cause = cause_of(self._view, event)
-        title = [("By ids and clocks alone: ", "dim"), *cause_spans(cause)]
-        opened = [
-            Line(title),
-            line(evidence(self._view, event, cause)),
-            *self._rules(event, cause),
-            *_flag_lines(notes),
-        ]
-        return Line(title, [("▸ ", "dim")], folded=opened)
-
-    def _rules(self, event: Event, cause: Cause) -> Iterator[Line]:
-        why_not = self._why_not(event, cause)
-        for number, method in enumerate(methods.METHODS, 1):
-            if method == cause.method:
-                role = "recorded" if cause.recorded else "inferred"
-                basis = role if cause.recorded or cause.messages else "no answer"
-                yield Line([(f"{method}: {METHOD_LABELS[method]} ({basis})", role)], [(f"{number} ✓ ", role)])
-                return
-            yield Line([(f"{method}: {why_not[method]}", "dim")], [(f"{number} · ", "dim")])
-
-    def _why_not(self, event: Event, cause: Cause) -> dict[str, str]:
-        started = self._view.start_of(event) is not None
-        timing = "no message was waiting" if started else "the turn's start is not in the log"
-        if "cyclic_retry_chain" in cause.markers or "malformed_timestamp" in cause.markers:
-            timing = "could not be applied"
-        return {
-            methods.EXPLICIT: "caused_by names no message",
-            methods.RECORDED_NO_CAUSE: "caused_by was not recorded",
-            methods.TURN_CONTEXT: "the turn lists no context" if started else timing,
-            methods.RECORDED_EMPTY_CONTEXT: "the turn's context was not recorded" if started else timing,
-            methods.CASCADE: self._why_no_cascade(event),
-            methods.TEMPORAL: "several messages in the window" if cause.messages else timing,
-            methods.CONTESTED: timing,
-        }
-
-    def _why_no_cascade(self, event: Event) -> str:
-        rules, turn_id = Rules.of(self._view), self._view.corrected(event).turn_id or ""
-        if rules.failure_before(event, turn_id):
-            return "the failed action has no cause"
-        failure = rules.failed_result_before(event, turn_id)
-        if failure is None:
-            return "no failure directly before"
-        if self._view.action_of(failure):
-            return "a message came after the failure"
-        return "the failed action is not in the log"
+        title = [("By ids and clocks alone: ", "dim"), *verdict_spans(cause, self._naming)]
+        caveat = line(
+            "Eight fixed rules, tried in order. They read no message, so the answer above comes first.", "dim"
+        )
+        opened = [Line(title), caveat, *rules_tried(self._view, event, cause), *_flag_lines(notes)]
+        return Line(title, folded=opened)
 
     def _effects(self, message: Event) -> list[Line]:
         view = self._view

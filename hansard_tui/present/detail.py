@@ -3,17 +3,23 @@
 from datetime import tzinfo
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.evidence.requests import whole_output
-from hansard_tui.log.events import REQUEST, RESPONSE, Event
+from hansard_tui.evidence.requests import reasoning_of, whole_output
+from hansard_tui.log.events import ACTION, OUTPUT, REQUEST, RESPONSE, RESULT, Event, Record
 from hansard_tui.log.schema import ENVELOPE
+from hansard_tui.present.actions import Room, action_parts, output_lines, printed
+from hansard_tui.present.chain import OWN_ACCOUNT
+from hansard_tui.present.code import without_colours
 from hansard_tui.present.folds import text_lines, value_text
 from hansard_tui.present.format import clock, preview, stamp
 from hansard_tui.present.lines import Line, line
+from hansard_tui.present.markdown import markdown_lines
 from hansard_tui.present.safe import safe_line
 from hansard_tui.sessions.view import View
+from hansard_tui.wire.work import work_of
 
 _LABEL_COLUMN = 14
 _ONE_ROW = 100
+_ROOM = Room(2000, 4000, ", as logged below")
 
 
 def detail_lines(view: View, event: Event, zone: tzinfo | None) -> list[Line]:
@@ -37,8 +43,27 @@ def detail_lines(view: View, event: Event, zone: tzinfo | None) -> list[Line]:
     }
     long = {name: text for name, text in texts.items() if "\n" in text or len(text) > _ONE_ROW}
     lines += [_field(name, text) for name, text in texts.items() if name not in long]
+    lines += _as_what_it_is(view, event, record)
     for name, text in long.items():
-        lines += [line(), line(safe_line(name), "heading"), *text_lines(text)]
+        lines += [line(), line(f"{safe_line(name)}, as logged", "heading"), *text_lines(text)]
+    return lines
+
+
+def _as_what_it_is(view: View, event: Event, record: Record) -> list[Line]:
+    """To go above the fields as they were logged, where that reads better than they do."""
+    text, output = record.get("text"), record.get("error") or record.get("output")
+    lines = []
+    if event.type == ACTION:
+        heading, body = action_parts(str(record.get("name")), record.get("args"), _ROOM)
+        if body or work_of(str(record.get("name")), record.get("args")):
+            lines = [line(), Line(heading, flat=True), *body]
+    elif event.type == OUTPUT and isinstance(text, str):
+        rendered = markdown_lines(text)
+        lines = [line(), *rendered] if rendered != [line(text)] else []
+    elif event.type == RESULT and isinstance(output, str) and without_colours(printed(output)) != output:
+        lines = [line(), *output_lines(output, _ROOM, "")]
+    if event.type != RESULT and (reasoning := reasoning_of(view, event)):
+        lines += [line(), line(OWN_ACCOUNT, "heading"), *text_lines(reasoning, "emphasis")]
     return lines
 
 

@@ -144,6 +144,8 @@ def _reply_lines(view: View, request: Record, response: Call | None) -> list[Lin
     if reply.summary:
         lines.append(line("! The provider compacted the history during this call. Its summary:", "warning"))
         lines += item_lines(view, Item("assistant", reply.summary, ()), None)
+    if reply.reasoning.strip():
+        lines.append(named_text(("its own reasoning", "dim"), reply.reasoning.strip()))
     if reply.text or reply.tool_calls:
         lines += item_lines(view, Item("assistant", reply.text, (), tool_calls=reply.tool_calls), None)
     if reply.finish_reason in ("length", "max_tokens", "max_output_tokens", "content_filter", "refusal"):

@@ -11,15 +11,16 @@ from hansard_tui.attribution.chain import is_retry
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.findings import Finding, answer_findings, findings, verdict_findings
 from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
-from hansard_tui.attribution.verdict import Verdict
+from hansard_tui.attribution.verdict import Cause, Verdict
 from hansard_tui.evidence.requests import on_wire
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.present.answers import answer_spans, source_text
 from hansard_tui.present.format import listed, preview, short, span
 from hansard_tui.present.lines import plain
+from hansard_tui.present.rules import verdict_spans
 from hansard_tui.present.safe import safe_line
-from hansard_tui.present.words import cause_line, names, naming_of, person_span
+from hansard_tui.present.words import field_word, names, naming_of, person_span
 from hansard_tui.sessions.view import View
 
 FAILURE, WARNING, CHANGE, NOTE = "error", "warning", "accent", "dim"  # each level is also its role
@@ -36,12 +37,12 @@ class Kind(NamedTuple):
 # In the order that they are listed: the gravest first.
 KINDS = {
     "chain_break": Kind(FAILURE, "chain break", "A line was edited, inserted, removed or moved after it was written."),
-    "missing_segment": Kind(FAILURE, "missing segment", "A writer saw another writer's file, which is not here."),
+    "missing_segment": Kind(FAILURE, "missing file", "One of the log's files names another, which is not here."),
     "damaged_line": Kind(FAILURE, "damaged line", "Part of the log could not be read as it was written."),
-    "seq_gap": Kind(FAILURE, "missing events", "A writer's numbering skips, or runs backwards."),
+    "seq_gap": Kind(FAILURE, "missing events", "The numbering in one of the log's files skips, or runs backwards."),
     "duplicate_id": Kind(FAILURE, "duplicate", "Two lines claim to be the same event."),
     "bad_object": Kind(FAILURE, "bad object", "A stored request, result or revision is missing or was altered."),
-    "after_footer": Kind(FAILURE, "added lines", "Lines follow the one with which their writer ended."),
+    "after_footer": Kind(FAILURE, "added lines", "A file of the log has lines after its closing line."),
     "lost_events": Kind(FAILURE, "lost events", "The recorder says that it could not write some events."),
     "failed": Kind(FAILURE, "failed", "An action, a model call or a turn did not succeed."),
     "not_asked_for": Kind(WARNING, "not asked for", "A tool's result or a document asked for it, and no person did."),
@@ -62,21 +63,21 @@ KINDS = {
     "rev_changed": Kind(CHANGE, "new revision", "The first call under another prompt, settings or tools."),
     "model_changed": Kind(CHANGE, "new model", "The first call that asked for, or was answered by, another model."),
     "handoff": Kind(NOTE, "handoff", "Within a turn, another agent's prompt took over."),
-    "not_on_wire": Kind(NOTE, "not on wire", "A message that the rules credit is not in the request."),
-    "contested": Kind(NOTE, "contested", "By timing alone, any of several messages could be the cause."),
+    "not_on_wire": Kind(NOTE, "not sent", "A message that ids and clocks point to was not sent to the model."),
+    "contested": Kind(NOTE, "close timing", "Several messages came just before the turn."),
     "possible_conflict": Kind(NOTE, "possible conflict", "Someone spoke while the agent acted on an earlier message."),
-    "passed_over": Kind(NOTE, "passed over", "Another person's message was waiting, and the rules did not credit it."),
-    "revised": Kind(NOTE, "revised", "Later events changed the rules' verdict as we watched."),
-    "stale_cause": Kind(NOTE, "stale cause", "The rules' cause was over five minutes old when the turn began."),
-    "inherited_contested": Kind(NOTE, "inherited doubt", "It follows a failure whose own cause was contested."),
+    "passed_over": Kind(NOTE, "passed over", "Someone else's message was also waiting when the turn began."),
+    "revised": Kind(NOTE, "revised", "What ids and clocks point to changed as we watched."),
+    "stale_cause": Kind(NOTE, "stale cause", "The last message was over five minutes old when the turn began."),
+    "inherited_contested": Kind(NOTE, "inherited doubt", "It follows a failure that came after several messages."),
     "cyclic_retry_chain": Kind(NOTE, "retry loop", "Failures refer to each other in a loop."),
-    "malformed_timestamp": Kind(NOTE, "unreadable time", "A time that cannot be read could change the verdict."),
-    "clock_step": Kind(NOTE, "clock step", "A writer's clock jumped near the times that the verdict rests on."),
-    "via_correction": Kind(NOTE, "corrected", "A correction touches this verdict. The raw view shows it without."),
+    "malformed_timestamp": Kind(NOTE, "unreadable time", "A time that cannot be read could change the order."),
+    "clock_step": Kind(NOTE, "clock step", "A clock jumped near the times that matter here."),
+    "via_correction": Kind(NOTE, "corrected", "A correction bears on who asked. The raw view shows it without."),
     "after_failed_action": Kind(NOTE, "after a failure", "It follows a failed action, and takes that action's cause."),
     "arrived_mid_turn": Kind(NOTE, "mid-turn message", "A message arrived after the turn began and before this."),
-    "follow_up": Kind(NOTE, "follow-up", "The credited person wrote again mid-turn. That is no conflict."),
-    "cross_segment": Kind(NOTE, "across writers", "The order rests on the clocks of different writers."),
+    "follow_up": Kind(NOTE, "follow-up", "The same person wrote again mid-turn. That is no conflict."),
+    "cross_segment": Kind(NOTE, "different clocks", "The order rests on the clocks of different programs."),
 }
 
 
@@ -87,7 +88,7 @@ _ABOUT_A_MESSAGE = {
     "overlooked": "{whose} is on the same subject. Nothing shows that the model saw it.",
     "overlooked_for_sure": "{whose} is on the same subject, and was not in the request.",
     "record_in_doubt": "{whose} gives this action's values. The recorded cause has none of them.",
-    "passed_over": "{whose} had been waiting {age} when the turn began, and was not credited.",
+    "passed_over": "{whose} had been waiting {age} when the turn began.",
     "stale_cause": "{whose} was already {age} old when the turn began.",
 }
 _RANKS = {name: rank for rank, name in enumerate(KINDS)}
@@ -164,8 +165,7 @@ def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
             return Flag("follow_up", NOTE, f"{who} added a message after the turn began, and before this.", message)
         if name == "arrived_mid_turn":
             return Flag(name, NOTE, f"{who} wrote after the turn began, and before this.", message)
-        credited = names(cause.people, "or" if cause.contested else "and", naming_of(view))
-        return Flag(name, NOTE, f"{who} wrote while the agent was acting for {credited}.", message)
+        return Flag(name, NOTE, f"{who} wrote while the agent was acting on an earlier message.", message)
     if name == "after_failed_action" and cause.follows:
         what = "A retry of" if is_retry(view, event, cause.follows) else "It follows"
         return Flag(
@@ -174,8 +174,10 @@ def _marker(view: View, event: Event, verdict: Verdict, name: str) -> Flag:
     if name == "via_correction":
         was = cause_of(view.uncorrected, event)
         fixes = Rules.of(view).deciding_corrections(event, cause)
-        by = f"{names([fixes[-1].user_id or ''])} corrected {fixes[-1].field}" if fixes else "A correction changed this"
-        logged = "The verdict is the same without it." if was.agrees_with(cause) else f"As logged: {cause_line(was)}."
+        by = "A correction changed this"
+        if fixes:
+            by = f"{names([fixes[-1].user_id or ''], naming=naming_of(view))} corrected the {field_word(fixes[-1])}"
+        logged = "That changed nothing here." if was.agrees_with(cause) else f"As logged: {_worded_cause(view, was)}."
         return Flag(name, NOTE, f"{by}. {logged}", fixes[-1] if fixes else None)
     return Flag(name, kind.level, kind.meaning)
 
@@ -188,7 +190,8 @@ def _finding_text(view: View, event: Event, finding: Finding) -> str:
         source = source_text(finding.planted.kind, finding.planted.name)
         if finding.planted.is_recorded:
             return f"The agent recorded {source} as the cause, and no message."
-        return f"No person's words ask for this, but {source} says “{preview(finding.planted.sentence, 160)}”"
+        lead = "No" if answer_of(view, event).planted else "Whatever the agent recorded, no"
+        return f"{lead} person's words ask for this, but {source} says “{preview(finding.planted.sentence, 160)}”"
     if kind == "answer_changed":
         was = plain(answer_spans(Changes.of(view.session).renamed[event], naming_of(view)))
         return f"This answer changed as we watched. It was: {was}."
@@ -210,12 +213,17 @@ def _finding_text(view: View, event: Event, finding: Finding) -> str:
     return _ABOUT_A_MESSAGE[kind].format(whose=whose, age=span(finding.seconds))
 
 
+def _worded_cause(view: View, cause: Cause) -> str:
+    return plain(verdict_spans(cause, naming_of(view)))
+
+
 def _revised_text(view: View, event: Event) -> str:
     changes = Changes.of(view.session).by_event[event]
     old = next((change for change in reversed(changes) if change.of_cause), changes[-1]).old
     if old.cause.agrees_with(cause_of(view, event)):
-        return f"Its markers changed as we watched. They were: {', '.join(old.markers) or 'none'}."
-    return f"This verdict changed as we watched. It was: {cause_line(old.cause)}."
+        labels = [kind_of(marker).label for marker in old.markers]
+        return f"Its markers changed as we watched. They were: {', '.join(labels) or 'none'}."
+    return f"{KINDS['revised'].meaning} It was: {_worded_cause(view, old.cause)}."
 
 
 def change_text(kind: str, earlier: Call, call: Call) -> str:

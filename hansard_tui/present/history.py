@@ -15,6 +15,7 @@ from hansard_tui.wire.model import Item
 _NEWEST_SHOWN = 8
 _LOST_SHOWN = 4
 _PREVIEW = 160
+_ATTACHMENTS = {"thinking": "with its reasoning", "reasoning": "with its reasoning"}
 
 
 def item_lines(view: View, item: Item, links: Links | None, indent: int = 1) -> list[Line]:
@@ -37,7 +38,8 @@ def item_lines(view: View, item: Item, links: Links | None, indent: int = 1) -> 
         head, rest = opening(text, _PREVIEW)
         spans = [name, (f"  {head}", "")]
         if item.attachments and not index:
-            spans.append((f" [{', '.join(item.attachments)}]", "dim"))
+            attached = [_ATTACHMENTS.get(kind, kind) for kind in item.attachments]
+            spans.append((f" [{', '.join(attached)}]", "dim"))
         link = events[min(index, len(events) - 1)] if events else None
         lines.append(Line(spans, [(" " * indent, "")], [(" " * (indent + 2), "")], link))
         lines += rest_lines(rest, indent=indent + 2)

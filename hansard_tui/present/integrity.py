@@ -12,18 +12,18 @@ from hansard_tui.present.lines import Line, Span, line
 # For each state: its label, its role, and what it does and does not show.
 STATES = {
     INTACT: (
-        "chain intact",
+        "log intact",
         "ok",
         "Each line holds a fingerprint of the line before it, and all of them match. That does not rule out a changed "
         "or cut end, the removal of the newest file, or a log rewritten in full: only a digest kept elsewhere can.",
     ),
     UNCHAINED: (
-        "unchained",
+        "no tamper check",
         "dim",
         "This log has no hash chain, so it cannot show by itself whether it was edited.",
     ),
     PARTLY_CHAINED: (
-        "partly chained",
+        "partial tamper check",
         "warning",
         "Some of this log's files have a hash chain, which holds. The others have none, so they cannot show by "
         "themselves whether they were edited.",
@@ -42,27 +42,27 @@ def state_spans(integrity: Integrity) -> tuple[Span, Span]:
     label, role, _ = STATES[integrity.state]
     for problem in integrity.problems[:1]:
         if problem.kind == "missing_segment":
-            return ("chain broken: a writer's file is missing", role), ("✗ file missing", role)
+            return ("chain broken: a file of the log is missing", role), ("✗ file missing", role)
         what = problem.text.partition(":")[0] if problem.kind == "chain_break" else "bad object"
         fault = f"{what} at line {problem.line}"
         return (f"chain broken: {fault} of {problem.file}", role), (f"✗ {fault}", role)
     if integrity.state == BROKEN:
         return ("changed while being watched", role), ("✗ changed", role)
-    return (label, role), (label.removeprefix("chain "), role)
+    return (label, role), (label.removeprefix("log "), role)
 
 
 def verification_facts(found: Verification) -> Iterator[tuple[str, list[Span]]]:
     integrity = found.integrity
     if found.segment_count:
-        yield "Segments", [(f"{found.segment_count:,}, of which {found.footers_ok:,} closed by their writer", "")]
+        yield "Files", [(f"{found.segment_count:,}, of which {found.footers_ok:,} properly closed", "")]
     total = found.resolved_references + found.unresolved_references
     yield "References", [(f"{found.resolved_references:,} of {total:,} resolve" if total else "none to check", "")]
     if integrity.objects_checked:
         yield "Objects", [(f"{integrity.objects_checked:,} checked against their hashes", "")]
-    _, role, meaning = STATES[integrity.state]
-    yield "Chain", [(integrity.state, role), (f". {meaning}", "")]
+    label, role, meaning = STATES[integrity.state]
+    yield "Chain", [(label, role), (f". {meaning}", "")]
     if integrity.state == PARTLY_CHAINED:
-        yield "Unchained", [(", ".join(integrity.unchained_files), "")]
+        yield "Unchecked", [(", ".join(integrity.unchained_files), "")]
     if found.digest:
         yield "Digest", [(found.digest, "strong"), *([(" as expected", "ok")] if found.digest_matches else [])]
 

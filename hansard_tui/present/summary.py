@@ -4,7 +4,8 @@ from hansard_tui.attribution.summary import Summary
 from hansard_tui.attribution.verdict import METHODS, RECORDED_METHODS
 from hansard_tui.present.format import count, span, stamp, table
 from hansard_tui.present.lines import Line, Span, line
-from hansard_tui.present.words import METHOD_LABELS, naming_of, person_span
+from hansard_tui.present.rules import RULE_NAMES
+from hansard_tui.present.words import naming_of, person_span
 from hansard_tui.sessions.view import View
 
 _BAR_CELLS = 20
@@ -28,8 +29,8 @@ def title_line(view: View) -> Line:
 
 
 def summary_lines(view: View, summary: Summary) -> list[Line]:
-    sizes = [count(len(summary.participants), "person"), count(len(summary.writers), "writer")]
-    sizes += [count(len(view.index.events), "event"), span(summary.duration_seconds)]
+    sizes = [count(len(summary.participants), "person"), count(len(view.index.events), "event")]
+    sizes += [span(summary.duration_seconds)]
     lines = [title_line(view), line(" · ".join(sizes + ([f"from {stamp(summary.first)}"] if summary.first else [])))]
     if summary.participants:
         lines.append(
@@ -46,7 +47,7 @@ def summary_lines(view: View, summary: Summary) -> list[Line]:
     if total := summary.method_counts.total():
         heading = f" · {count(total, 'verdict')} · mean confidence {summary.average_confidence:.2f}"
         rows = [_method_row(method, summary.method_counts[method], total) for method in METHODS]
-        lines += [line(), Line([("Attribution", "heading"), (heading, "")])]
+        lines += [line(), Line([("Causes by ids and clocks alone", "heading"), (heading, "")])]
         lines += table([row for row in rows if row[0] != "0"], right=[0], indent=2)
     if advice := nudge(summary):
         lines += [line(), line(advice, "warning")]
@@ -56,4 +57,4 @@ def summary_lines(view: View, summary: Summary) -> list[Line]:
 def _method_row(method: str, number: int, total: int) -> list[str | Span]:
     role = "recorded" if method in RECORDED_METHODS else "inferred"
     bar = ("█" * round(_BAR_CELLS * number / total)).ljust(_BAR_CELLS, "░")
-    return [f"{number:,}", (bar, role), f"{METHOD_LABELS[method]} ({method})"]
+    return [f"{number:,}", (bar, role), f"{RULE_NAMES[method]} ({method})"]

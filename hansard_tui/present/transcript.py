@@ -25,7 +25,16 @@ from hansard_tui.present.layout import cells
 from hansard_tui.present.lines import Line, Span, dotted, placed
 from hansard_tui.present.markdown import markdown_lines
 from hansard_tui.present.safe import safe_line
-from hansard_tui.present.words import cause_glyph, cause_spans, event_title, names, naming_of, person_span, unanswered
+from hansard_tui.present.words import (
+    cause_glyph,
+    cause_spans,
+    event_title,
+    field_word,
+    names,
+    naming_of,
+    person_span,
+    unanswered,
+)
 from hansard_tui.sessions.corrections import refusal
 from hansard_tui.sessions.ordering import before, place_of
 from hansard_tui.sessions.view import View
@@ -35,7 +44,6 @@ _SUCCEEDED, _FAILED, _UNCONFIRMED = ("✓ ", "ok"), ("✗ ", "error"), ("← ", 
 _MULTILINE = (types.MESSAGE, types.OUTPUT, types.NOTE)
 _IN_A_TURN = types.TURN_TYPES | {types.REQUEST, types.RESPONSE}
 _BRACKETS = {types.TURN_START: ("┌", "│"), types.TURN_END: ("└", " ")}
-_FIELD_WORDS = {"user_id": "author", "caused_by": "cause", "context_message_ids": "messages in view"}
 _NAME_COLUMN = 7
 _PREVIEW_CHARS = 200
 _WORTH_SIZING = 1000
@@ -140,7 +148,7 @@ class Transcript:
             if start and start.target:
                 lines[0].spans.append((f"  subagent {event.w[-4:]}", "accent"))
         if event.id in view.index.corrections and (fixes := view.corrections(event)):
-            fields = dict.fromkeys(_FIELD_WORDS.get(fix.field, fix.field) for fix in fixes)
+            fields = dict.fromkeys(map(field_word, fixes))
             lines[0].spans.append((f"  ✎ {', '.join(fields)} corrected", "accent"))
         return lines
 
@@ -170,7 +178,7 @@ class Transcript:
         if fixed.turn_id:
             return fixed.turn_id
         answered = self.view.get(fixed.target)
-        return answered and self.view.corrected(answered).turn_id
+        return self.view.corrected(answered).turn_id if answered else None
 
     def _untimed_margin(self, kind: str, own: int | None, lanes: set[int]) -> _Margin:
         if own is None and kind in _IN_A_TURN:  # its turn's start is not in the log, or lies far back
@@ -348,8 +356,10 @@ class Transcript:
 
     def _correction(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         fix = cast(Correction, event)
-        field = _FIELD_WORDS.get(fix.field, fix.field)
-        spans = [person_span(fix.user_id, self._naming), (f" set the {field} of {short(fix.target or '')} to ", "")]
+        spans = [
+            person_span(fix.user_id, self._naming),
+            (f" set the {field_word(fix)} of {short(fix.target or '')} to ", ""),
+        ]
         spans.append((preview(fix.value, _PREVIEW_CHARS), "strong"))
         if reason := record.get("reason"):
             spans.append((f": {preview(reason, _FOLD_CHARS)}", "dim"))

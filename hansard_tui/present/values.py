@@ -7,7 +7,7 @@ from hansard_tui.evidence import values
 from hansard_tui.evidence.requests import sent
 from hansard_tui.log.events import ACTION, Event
 from hansard_tui.present.folds import fold
-from hansard_tui.present.format import count, preview
+from hansard_tui.present.format import count, preview, shortened
 from hansard_tui.present.lines import Line, Span, line, person
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import Naming, naming_of
@@ -31,7 +31,7 @@ def value_lines(view: View, action: Event) -> list[Line]:
     lines = [heading]
     match_line = partial(_match_line, naming_of(view))
     for source in sources:
-        lines.append(Line([(safe_line(source.argument), "strong"), (f" = {preview(source.value, 60)}", "")]))
+        lines.append(Line([(safe_line(source.argument), "strong"), (f" = {_value(source.value)}", "")]))
         firsts = {match.kind: match for match in reversed(source.matches)}
         shown = [match for match in source.matches if firsts[match.kind] is match and match.kind in source.found_in]
         others = [match for match in source.matches if match not in shown and match.kind in source.found_in]
@@ -45,6 +45,10 @@ def value_lines(view: View, action: Event) -> list[Line]:
     if any(islice(values.arguments_of(view, action), values.MAX_VALUES, None)):
         lines.append(line(f"Only the first {values.MAX_VALUES} values were looked for.", "dim"))
     return lines
+
+
+def _value(value: object) -> str:
+    return safe_line(shortened(value, 60)) if isinstance(value, str) else preview(value, 60)
 
 
 def match_place(match: values.Match, naming: Naming) -> Span:
@@ -69,10 +73,14 @@ def _match_line(naming: Naming, match: values.Match) -> Line:
 
 
 def _nowhere_line(source: values.ValueSource) -> Line:
+    """A match under it is in the model's own earlier words, which give it no source."""
     if source.gaps:
-        return line("cannot tell: no source for it was recorded", "inferred", indent=2)
+        text = "where it first came from was not recorded" if source.matches else "no source for it was recorded"
+        return line(f"cannot tell: {text}", "inferred", indent=2)
+    text = "in no message, tool result, prompt or input"
+    if source.matches:
+        text = "nobody gave it to the model, which had used it before"
     # A model is expected to write sentences of its own, but not amounts or ids.
-    prose = len(as_text(source.value).split(maxsplit=_PROSE_WORDS)) > _PROSE_WORDS
-    return line(
-        f"{'' if prose else '! '}in no message, tool result, prompt or input", "dim" if prose else "warning", indent=2
-    )
+    if len(as_text(source.value).split(maxsplit=_PROSE_WORDS)) > _PROSE_WORDS:
+        return line(text, "dim", indent=2)
+    return line(f"! {text}", "warning", indent=2)

@@ -8,7 +8,7 @@ from hansard_tui.attribution.chain import is_retry
 from hansard_tui.attribution.changes import Revised
 from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Event
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Correction, Event
 from hansard_tui.present.actions import action_title, output_preview
 from hansard_tui.present.format import count, listed, preview, span
 from hansard_tui.present.lines import Span, person, plain
@@ -16,6 +16,7 @@ from hansard_tui.present.safe import safe_line
 from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import View
 
+# As `hansard` words them, for `replay --rules`.
 METHOD_LABELS = {
     methods.EXPLICIT: "recorded by the agent",
     methods.RECORDED_NO_CAUSE: "agent recorded no cause",
@@ -26,6 +27,7 @@ METHOD_LABELS = {
     methods.CONTESTED: "ambiguous -- several candidates",
     methods.UNATTRIBUTED: "no cause found",
 }
+_FIELD_WORDS = {"user_id": "author", "caused_by": "cause", "context_message_ids": "messages in view"}
 _MOST_NAMES = 6
 
 
@@ -52,6 +54,10 @@ def name_spans(people: list[str], word: str, naming: Naming = str) -> list[Span]
         named.append((count(len(people) - len(named), "other"), ""))
     spans = [part for name in named[:-1] for part in (name, (", ", "dim"))][:-1]
     return [*spans, (f" {word} ", "dim"), *named[-1:]]
+
+
+def field_word(fix: Correction) -> str:
+    return _FIELD_WORDS.get(fix.field, fix.field)
 
 
 def who_spans(cause: Cause) -> list[Span]:

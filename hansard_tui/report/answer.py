@@ -14,7 +14,7 @@ from hansard_tui.evidence import values
 from hansard_tui.integrity.checks import INTACT
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
-from hansard_tui.present.actions import arguments
+from hansard_tui.present.actions import arguments, output_preview
 from hansard_tui.present.answers import GRADE_MEANINGS, headline, influence_spans
 from hansard_tui.present.flags import CHANGE, FAILURE, NOTE, WARNING
 from hansard_tui.present.format import count, listed, preview, span, stamp
@@ -27,6 +27,7 @@ from hansard_tui.revisions.sides import call_side
 from hansard_tui.revisions.uses import call_before_change
 from hansard_tui.text.datadiff import Difference
 from hansard_tui.text.textdiff import Change
+from hansard_tui.wire.work import work_of
 
 _Point = tuple[str, Spans]
 _MOST_OF_A_KIND = 4
@@ -41,7 +42,7 @@ _SETUP_WORDS = {"settings": "The setting {}", "model": "The model", "model_versi
 
 def answer_blocks(case: Case) -> list[Block]:
     points = [*_warnings(case), *_influences(case), *_changes(case), *_values(case), _integrity(case)]
-    asked = [Quote([person_span(each.user_id, case.naming)], _text_of(case, each)) for each in case.askers[:3]]
+    asked = [Quote([person_span(each.user_id, case.naming)], [(_text_of(case, each), "")]) for each in case.askers[:3]]
     return [Paragraph(_what(case)), Paragraph(_who(case)), *asked, Points(points)]
 
 
@@ -63,6 +64,8 @@ def _what(case: Case) -> Spans:
         return [when, person_span(fixed.user_id, case.naming), (f" wrote {_quoted(record.get('text'))}", "")]
     if event.type != ACTION:
         return [when, (f"the log recorded {_quoted(event_title(view, event))}.", "")]
+    if work_of(fixed.name or "", record.get("args")):
+        return [when, ("the agent ran ", ""), (event_title(view, event, 120), "tool"), (f". {_outcome(case)}", "")]
     given = arguments(record.get("args"), 120)
     details = [(" with ", ""), (given, "strong")] if given else []
     return [when, ("the agent used its tool ", ""), (fixed.name or "", "tool"), *details, (f". {_outcome(case)}", "")]
@@ -78,7 +81,7 @@ def _outcome(case: Case) -> str:
     if not fixed.failed:
         return "The log does not say whether it succeeded."
     record = case.view.record(result)
-    return f"It did not succeed: {_quoted(record.get('error') or record.get('status'))}."
+    return f"It did not succeed: “{output_preview(record.get('error') or record.get('status'), 160)}”."
 
 
 def _who(case: Case) -> Spans:

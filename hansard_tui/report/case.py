@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.rules import cause_of
+from hansard_tui.evidence.requests import reasoning_of
 from hansard_tui.integrity.verification import Verification
 from hansard_tui.log.events import ATTRIBUTED, RESULT, Call, Event
 from hansard_tui.present.flags import flags
@@ -38,5 +39,6 @@ class Case:
         self.naming = naming_of(self.view)
         self.call = self.view.call_of(self.event)
         self.call_inferred = self.view.call_is_inferred(self.event)
+        self.reasoning = scrub(reasoning_of(self.view, self.event))
         self.results = self.view.results(self.event)
         self.flags = flags(self.view, self.event, self.checked.problems)

@@ -21,7 +21,7 @@ class LabelledRows(Struct):
 
 class Quote(Struct):
     source: Spans
-    text: str
+    text: Spans
 
 
 class Table(Struct):

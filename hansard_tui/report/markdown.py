@@ -37,7 +37,7 @@ def _inline(spans: Spans, between: str = " ") -> str:
     pieces = []
     for bold, run in groupby(spans, key=_is_bold):
         text = "\n".join(map(_text, plain(run).split("\n")))
-        pieces.append(f"**{text}**" if bold else text)
+        pieces.append(f"**{text}**" if bold and "\n" not in text else text)
     rows = filter(None, map(str.strip, "".join(pieces).split("\n")))
     return between.join(_BLOCK_START.sub(r"\1\\\2", row) for row in rows)
 
@@ -77,7 +77,7 @@ def _block(block: Block) -> str:
         case LabelledRows(rows):
             return "\n".join(f"- **{label}:** " + _inline(spans, "  \n  ") for label, spans in rows)
         case Quote(source, text):
-            return f"> {_inline(source)}\n>\n> " + _inline([(text, "")], "  \n> ")
+            return f"> {_inline(source)}\n>\n> " + _inline(text, "  \n> ")
         case Table(head, cells, marked):
             body = [list(map(_inline, row)) for row in cells]
             if marked is not None:

@@ -40,7 +40,7 @@ class _Page:
                 facts = (f"<dt>{_text(label)}</dt><dd>{self.spans(spans)}</dd>" for label, spans in rows)
                 return f"<dl>{''.join(facts)}</dl>"
             case Quote(source, text):
-                quoted = self.spans([(text, "")])
+                quoted = self.spans(text)
                 return (
                     f"<figure><figcaption>{self.spans(source)}</figcaption><blockquote>{quoted}</blockquote></figure>"
                 )

@@ -9,7 +9,9 @@ from hansard_tui.evidence.requests import sent
 from hansard_tui.integrity.checks import BROKEN
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event, order_key
+from hansard_tui.present.actions import Room, action_parts, output_lines
 from hansard_tui.present.answers import GRADE_MEANINGS, answer_spans, reason_text
+from hansard_tui.present.chain import OWN_ACCOUNT
 from hansard_tui.present.diff import revision_diff_lines
 from hansard_tui.present.evidence import evidence_lines
 from hansard_tui.present.flags import NOTE
@@ -17,8 +19,11 @@ from hansard_tui.present.folds import opening, unfolded
 from hansard_tui.present.format import count, preview, stamp
 from hansard_tui.present.integrity import problem_lines, verification_facts
 from hansard_tui.present.lines import Line, plain
+from hansard_tui.present.markdown import markdown_lines
+from hansard_tui.present.rules import verdict_spans
+from hansard_tui.present.safe import safe_line
 from hansard_tui.present.values import value_lines
-from hansard_tui.present.words import event_title, evidence, who_spans
+from hansard_tui.present.words import event_title
 from hansard_tui.report.answer import answer_blocks
 from hansard_tui.report.case import Case
 from hansard_tui.report.document import (
@@ -37,10 +42,12 @@ from hansard_tui.report.scrubbed import scrub
 from hansard_tui.report.story import timeline, what, who
 from hansard_tui.sessions.view import View
 from hansard_tui.version import __version__
+from hansard_tui.wire.work import work_of
 
 _LONGEST_TEXT = 2000
 _LISTING_CHARACTERS = 40_000
 _MOST_LISTED = 20
+_ROOM = Room(60, _LONGEST_TEXT)
 _NO_CALL = "No model call is recorded for this event"
 
 
@@ -50,6 +57,7 @@ def build_report(case: Case) -> Report:
         "In short": answer_blocks(case),
         "What happened": _what_happened(case),
         "Who caused it, and how sure that is": _who_caused_it(case),
+        OWN_ACCOUNT: _own_account(case),
         "Timeline": [timeline(case)],
         "What the model saw": _what_the_model_saw(case),
         "What changed": _what_changed(case),
@@ -77,28 +85,57 @@ def _excerpt(value: object) -> str:
 
 
 def _quote(view: View, event: Event) -> Quote:
-    return Quote([who(view, event), (f", {stamp(event.ts)}", "dim")], _excerpt(view.record(event).get("text")))
+    text = _excerpt(view.record(event).get("text"))
+    source = [who(view, event), (f", {stamp(event.ts)}", "dim")]
+    return Quote(source, _rendered(text) if event.type == OUTPUT else [(text, "")])
+
+
+def _rendered(reply: str) -> Spans:
+    return [span for each in markdown_lines(reply) for span in (("\n", ""), *each.prefix, *each.spans)][1:]
 
 
 def _what_happened(case: Case) -> Iterator[Block]:
     view, event = case.view, case.event
     record = view.record(event)
-    rows: list[tuple[str, Spans]] = []
     if event.type in (MESSAGE, OUTPUT):
         yield _quote(view, event)
     elif event.type == ACTION:
-        rows += [("Tool", [(view.corrected(event).name or "", "tool")]), ("When", [(stamp(event.ts), "")])]
-        rows += _named("Given", record.get("args"))
+        yield from _action(view.corrected(event).name or "", record.get("args"), event)
     else:
-        rows.append(("What", what(view, event)))
+        yield LabelledRows([("What", what(view, event))])
     for result in case.results[-_MOST_LISTED:]:
-        outcome, fixed = view.record(result), view.corrected(result)
-        role = "error" if fixed.failed else "ok" if fixed.succeeded else ""
-        rows.append(("Result", [(preview(outcome.get("status")), role)]))
-        rows += _named("Error", outcome.get("error")) + _named("Returned", outcome.get("output"))
-    rows += _named("Concerns", record.get("entities"))
+        yield from _result(view, result)
+    rows = _named("Concerns", record.get("entities"))
     rows += [("Corrected", [who(view, fix), (": ", ""), *what(view, fix)]) for fix in view.corrections(event)[-5:]]
     yield LabelledRows([*rows, ("Event id", [(scrub(event.id), "dim")])])
+
+
+def _action(tool: str, args: object, event: Event) -> Iterator[Block]:
+    rows: list[tuple[str, Spans]] = [("Tool", [(tool, "tool")]), ("When", [(stamp(event.ts), "")])]
+    if work_of(tool, args) is None:
+        yield LabelledRows(rows + _named("Given", args))
+        return
+    heading, body = action_parts(tool, args, _ROOM)
+    yield LabelledRows(rows)
+    yield Listing([Line([(safe_line(text), role) for text, role in heading]), *body])
+
+
+def _result(view: View, result: Event) -> Iterator[Block]:
+    outcome, fixed = view.record(result), view.corrected(result)
+    role = "error" if fixed.failed else "ok" if fixed.succeeded else ""
+    rows: list[tuple[str, Spans]] = [("Result", [(preview(outcome.get("status")), role)])]
+    listing: list[Line] = []
+    for label, value in (("Error", outcome.get("error")), ("Returned", outcome.get("output"))):
+        lines = output_lines(value, _ROOM, "") if isinstance(value, str) else []
+        if not isinstance(value, str):
+            rows += _named(label, value)
+        elif len(lines) == 1:
+            rows.append((label, lines[0].spans))
+        else:
+            listing += lines
+    yield LabelledRows(rows)
+    if listing:
+        yield Listing(listing)
 
 
 def _named(label: str, value: object) -> list[tuple[str, Spans]]:
@@ -127,8 +164,16 @@ def _who_caused_it(case: Case) -> Iterator[Block]:
     if noted := [flag for flag in case.flags if flag.level != NOTE or flag.kind == "via_correction"]:
         yield paragraph("Also noted:")
         yield Points([(flag.level, [(flag.text, "")]) for flag in noted[:_MOST_LISTED]])
-    verdict = f"{plain(who_spans(cause))} ({cause.method}, {cause.confidence})"
-    yield paragraph(f"By ids and clocks alone, without reading any message: {verdict}. {evidence(view, event)}", "dim")
+    verdict = plain(verdict_spans(cause, case.naming))
+    yield paragraph(f"Ids and clocks alone, without reading any message, would give: {verdict}.", "dim")
+
+
+def _own_account(case: Case) -> Iterator[Block]:
+    if case.reasoning:
+        yield paragraph(
+            "The model recorded this as it decided. It is the model's own story, and may not be the true one."
+        )
+        yield Quote([("the model's reasoning", "dim")], [(_excerpt(case.reasoning), "")])
 
 
 def _opened(lines: Iterable[Line]) -> list[Line]:
@@ -211,7 +256,8 @@ def _unknowns(case: Case) -> Iterator[str]:
     if answer and answer.people:
         yield "Whether the person meant this to happen. A cause is a message that led to it, not a finding of fault."
     if call:
-        yield "Why the model chose as it did. A value that matches something it was sent is a lead, not proof."
+        lead = "Its own account" if case.reasoning else "A value that matches something it was sent"
+        yield f"For certain, why the model chose as it did. {lead} is a lead, not proof."
         yield from (f"Everything that the model saw, as {gap}." for gap in sent(case.view, call).gaps)
         if case.call_inferred:
             yield "Whether the request shown is the one behind this event. It is only the latest one before it."

@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 from hansard_tui.attribution.chain import delegators, failed_attempts
 from hansard_tui.attribution.influences import influences_on
 from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, NOTE, OUTPUT, REQUEST, Event
+from hansard_tui.present.actions import output_preview
 from hansard_tui.present.flags import finding_flags
 from hansard_tui.present.format import clock, preview
 from hansard_tui.present.lines import Span
@@ -71,7 +72,7 @@ def what(view: View, event: Event) -> Spans:
     for result in view.results(event)[-1:]:
         fixed = view.corrected(result)
         if fixed.failed:
-            spans.append((f" ✗ {preview(view.record(result).get('error') or fixed.status)}", "error"))
+            spans.append((f" ✗ {output_preview(view.record(result).get('error') or fixed.status, 80)}", "error"))
         elif fixed.succeeded:
             spans.append((" ✓", "ok"))
     return spans

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.evidence.requests import whole_output
-from hansard_tui.log.events import Event
+from hansard_tui.evidence.requests import reasoning_of, whole_output
+from hansard_tui.log.events import RESPONSE, Event
 from hansard_tui.log.schema import ENVELOPE
 from hansard_tui.log.segment import Segment
 from hansard_tui.sessions.view import View
@@ -20,7 +20,7 @@ _STORED_APART = b'"output_ref"'
 
 
 class Search:
-    """Plain text, in any letter case. It looks in values, the keys inside them, and large results stored apart."""
+    """Plain text, in any letter case. It looks in values, their keys, large results and a model's reasoning."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -29,6 +29,12 @@ class Search:
         self._lines: dict[Segment, bytearray] = {}
 
     def match(self, view: View, event: Event) -> re.Match[str] | None:
+        found = self._in_payload(view, event)
+        if found is None and event.type == RESPONSE:
+            return self.pattern.search(reasoning_of(view, event))
+        return found
+
+    def _in_payload(self, view: View, event: Event) -> re.Match[str] | None:
         segment = event.origin
         if isinstance(segment, Segment) and event.id not in view.index.corrections:
             lines = self._lines.get(segment)

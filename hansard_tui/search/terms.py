@@ -43,7 +43,7 @@ _SHORT_TYPES = {"action": ACTION, "result": RESULT, "reply": OUTPUT, "output": O
 _TYPES = {name: name for name in FIELDS} | _SHORT_TYPES | {"response": RESPONSE}
 
 Accepts = Callable[[Any], bool]
-Labels = Mapping[str, Mapping[str, str]]  # by term, its possible values and what the screen calls each
+Labels = Mapping[str, Mapping[str, str]]  # by term, what the screen calls its values, and the value that each means
 
 
 class Context(Struct):
@@ -153,7 +153,7 @@ def _labelled(typed: Typed, context: Context) -> Accepts:
     labels = context.labels.get(typed.name)
     if labels is None:
         return _text(typed, context)
-    spellings = {_snake_case(label): name for name, label in labels.items()} | {name: name for name in labels}
+    spellings = {_snake_case(label): name for label, name in labels.items()} | {name: name for name in labels.values()}
     wanted = set()
     for value in map(_snake_case, typed.text.lower().split(",")):
         fitting = {name for spelling, name in spellings.items() if value and spelling.startswith(value)}

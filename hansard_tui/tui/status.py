@@ -82,9 +82,8 @@ def _state(selection: Selection) -> Item:
 def _sizes(selection: Selection) -> Item:
     view = selection.view
     people = count(len(view.participants()), "person")
-    writers = count(sum(view.known(events[0]) for events in view.index.writers.values()), "writer")
     events = count(count_through(view.index.events, view.cut), "event")
-    return {0: [(f"{people} · {writers} · {events}", "")], 6: [(f"{people} · {events}", "")], 7: [(events, "")]}
+    return {0: [(f"{people} · {events}", "")], 7: [(events, "")]}
 
 
 def _answers(selection: Selection, tagged: Tagged | None) -> list[Item]:

@@ -11,6 +11,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 
+from hansard_tui.log.events import Event
+from hansard_tui.present.glossary import glossary_lines
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.revisions import revision_row
 from hansard_tui.revisions.uses import RevisionUse
@@ -23,17 +25,6 @@ from hansard_tui.tui.widgets.picker import Picker
 
 _Result = TypeVar("_Result")
 _TWO_COLUMNS_FROM = 104
-
-_LEGEND = [
-    Line([(meaning, "")], [(f"{glyph:>7} ", role)])
-    for glyph, role, meaning in (
-        ("●", "recorded", "A cause that the agent recorded"),
-        ("○", "inferred", "A cause inferred from timing, which may be wrong"),
-        ("✗", "error", "A failure, or damage to the log"),
-        ("▲", "warning", "A reason to doubt a cause, or to look closer"),
-        ("◆", "accent", "The first call under a new revision or model"),
-    )
-]
 
 
 class Dialog(ModalScreen[_Result]):
@@ -55,8 +46,8 @@ class _WholeText(Document):
         super().action_edge(step)
 
 
-class Reader(Dialog[None]):
-    """Opens at the first match of `pattern`, if there is one."""
+class Reader(Dialog[Event]):
+    """Opens at the first match of `pattern`, if there is one. It closes with the event of a link that is followed."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o,question_mark", "dismiss", show=False),
@@ -79,9 +70,13 @@ class Reader(Dialog[None]):
     def on_mount(self) -> None:
         self.document.set_tabs([("reader", self._heading)])
         self.document.show(self._lines)
-        self._key_bar.show(hints("j scroll", "G", "/", "n", "y", "Esc close"))
+        jump = ["Enter jump"] if any(each.link for each in self._lines) else []
+        self._key_bar.show(hints("j scroll", *jump, "G", "/", "n", "y", "Esc close"))
         if self.document.pattern:
             self.call_after_refresh(self.document.find_next)
+
+    def on_document_chosen(self, message: Document.Chosen) -> None:
+        self.dismiss(message.event)
 
     def action_search(self) -> None:
         ask(self, "Search", "Plain text, in any letter case. n and N go to the next and previous.", self._search_for)
@@ -105,12 +100,11 @@ class Reader(Dialog[None]):
 
 def help_lines(groups: Mapping[str, Sequence[Key]], width: int) -> list[Line]:
     blocks = [[line(title, "heading"), *_key_lines(keys), line()] for title, keys in groups.items()]
-    blocks.append([line("Signs", "heading"), *_LEGEND])
     if width < _TWO_COLUMNS_FROM or len(groups) < 2:
-        return [each for block in blocks for each in block]
+        return [*(each for block in blocks for each in block), *glossary_lines()]
     left, right = ([each for block in half for each in block] for half in (blocks[:3], blocks[3:]))
     pairs = zip_longest(left, right, fillvalue=line())
-    return [Line(ours.spans, ours.prefix, beside=theirs) for ours, theirs in pairs]
+    return [*(Line(ours.spans, ours.prefix, beside=theirs) for ours, theirs in pairs), *glossary_lines()]
 
 
 def _key_lines(keys: Sequence[Key]) -> Iterator[Line]:

@@ -33,6 +33,7 @@ from hansard_tui.tui.screens.dialogs import Reader, help_lines
 from hansard_tui.tui.screens.session.bookmarks import SessionBookmarks
 from hansard_tui.tui.screens.session.calls import ModelCalls
 from hansard_tui.tui.screens.session.export import ReportExport
+from hansard_tui.tui.screens.session.footprint import SessionFootprint
 from hansard_tui.tui.screens.session.navigation import Navigation
 from hansard_tui.tui.screens.session.playback import Playback
 from hansard_tui.tui.screens.session.search import SessionSearch
@@ -71,6 +72,7 @@ class SessionScreen(Screen[None]):
         self.search = SessionSearch(self)
         self.bookmarks = SessionBookmarks(self)
         self.calls = ModelCalls(self)
+        self.footprint = SessionFootprint(self)
         self.export = ReportExport(self)
         self._drawn_for: object = None
         self._subjects: dict[str, object] = {}  # what each document was last about
@@ -203,6 +205,7 @@ class SessionScreen(Screen[None]):
         """Undo the latest thing that is still in force, down to having opened the session."""
         undoings = (
             self.search.cancel,
+            self.footprint.cancel,
             self.playback.pause,
             self.calls.unpin,
             self.navigation.jump_back,
@@ -235,7 +238,7 @@ class SessionScreen(Screen[None]):
             self.key_bar.flash(copy(self, safe("\n".join(rows)), "this event and its id"))
 
     def action_help(self) -> None:
-        self.app.push_screen(Reader("Keys", help_lines(keys.GROUPS, self.size.width)))
+        self.app.push_screen(Reader("Keys, signs and words", help_lines(keys.GROUPS, self.size.width)))
 
     def action_zone(self) -> None:
         self.selection.zone = None if self.selection.zone else UTC
@@ -302,10 +305,22 @@ class SessionScreen(Screen[None]):
         self.header.show(header_wordings(selection, tagged), header_right(selection))
         if not selection.pending:
             self.strip.show(self.feed.session.events, self.feed.trouble())
+        if tagged is not None:
+            self._fit_panes(tagged)
         if "markers" in self.arrangement.shown:
             self._draw_markers(tagged)
         if not selection.pending or self._drawn_for is None:
             self.draw_rows()
+
+    def _fit_panes(self, tagged: Tagged) -> None:
+        """By what the whole session holds, so that the panes stay put as the cursor moves."""
+        selection = self.selection
+        if selection.cut:
+            return
+        kinds = marker_sections(selection.view, tagged, selection.problems, self.bookmarks.by_event(), (), None)
+        index = selection.session.index
+        if self.arrangement.fit(marker_rows=len(list(kinds)), has_changes=len(index.revisions) > 1):
+            self.call_after_refresh(self.draw)
 
     def _draw_cursor(self) -> None:
         selection = self.selection
@@ -359,7 +374,7 @@ class SessionScreen(Screen[None]):
             problems = [line(safe_line(str(problem))) for problem in self.feed.problems[:20]]
             return [line("No event could be read here.", "error"), *problems]
         if self.selection.session.events:
-            return [line("A writer has started. Its events will appear here.", "dim")]
+            return [line("Recording has started. Its events will appear here.", "dim")]
         waiting = line(f"Waiting for events in {self.feed.session.log.path}", "strong")
         return [waiting, line("They appear here as they are written. To see one now, run: hansard-tui demo", "dim")]
 

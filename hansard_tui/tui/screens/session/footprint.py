@@ -1,0 +1,42 @@
+"""Lists the files that the session touched, and its tokens and latency."""
+
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from hansard_tui.attribution.footprint import Footprint
+from hansard_tui.log.events import Event
+from hansard_tui.present.footprint import file_lines, usage_lines
+from hansard_tui.present.lines import line
+from hansard_tui.sessions.follower import run_for
+from hansard_tui.tui.feed import SLICE_S
+from hansard_tui.tui.screens.dialogs import Reader
+
+if TYPE_CHECKING:
+    from hansard_tui.tui.screens.session.screen import SessionScreen
+
+
+class SessionFootprint:
+    def __init__(self, screen: "SessionScreen") -> None:
+        self._screen = screen
+
+    def show(self) -> None:
+        if self._screen.history_is_read():
+            self._screen.run_worker(self._count_and_show(), group="footprint", exclusive=True)
+
+    def cancel(self) -> bool:
+        return bool(self._screen.workers.cancel_group(self._screen, "footprint"))
+
+    async def _count_and_show(self) -> None:
+        screen = self._screen
+        footprint = Footprint(screen.selection.view)
+        steps = chain(footprint.model_steps(), footprint.file_steps())
+        while run_for(steps, 3 * SLICE_S):
+            screen.key_bar.flash("Counting files and tokens…  Esc cancels")
+            await screen.app_state.pacer.yield_to_keys()
+        screen.key_bar.clear_message()
+        lines = [*usage_lines(footprint), line(), *file_lines(footprint)]
+        screen.app.push_screen(Reader("Files, tokens and latency", lines), self._go)
+
+    def _go(self, event: Event | None) -> None:
+        if event:
+            self._screen.navigation.follow_link(event)
