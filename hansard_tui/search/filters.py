@@ -1,10 +1,9 @@
 """Filters: which events to show, by who, what and when."""
 
 from collections import OrderedDict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 
-from hansard_tui.attribution.findings import own_findings
 from hansard_tui.attribution.reach import AHEAD, reach_of
 from hansard_tui.log.events import (
     ATTRIBUTED,
@@ -37,19 +36,10 @@ def _cost(condition: Condition) -> tuple[int, bool, bool]:
     return term.needs.value, term.reads_row, not term.names
 
 
-HIDE = "hide:"
-
-
-def _stands_out(view: View, event: Event) -> bool:
-    """Hiding a type of event hides no failure, and no change of prompt or model."""
-    return view.corrected(event).failed or (event.type == REQUEST and bool(own_findings(view, event)))
-
-
 class Filter:
     """Events that meet every condition, with the results, model calls and turn brackets that go with them."""
 
-    def __init__(self, conditions: list[Condition], hidden: Collection[str] = ()) -> None:
-        self._hidden = hidden  # types of event
+    def __init__(self, conditions: list[Condition]) -> None:
         self.conditions = sorted(conditions, key=_cost)
 
     @classmethod
