@@ -6,10 +6,10 @@ from statistics import median
 from msgspec import Struct
 
 from hansard_tui.attribution.answers import Answer, answer_of
+from hansard_tui.evidence.work import may_be_work, work_of
 from hansard_tui.log.events import ACTION, Call, Event
 from hansard_tui.sessions.view import View
 from hansard_tui.wire.content import mapping, string
-from hansard_tui.wire.work import may_be_work, work_of
 
 
 class Touch(Struct):

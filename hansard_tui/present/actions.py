@@ -1,15 +1,17 @@
 """Actions and results as what they are: a script by its lines, an edit as a diff, output without its wrapping."""
 
 import re
+from itertools import islice
 from typing import Any, NamedTuple
 
+from hansard_tui.evidence.work import DELETE, READ, FileUse, Work, lines_of, work_of
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.present.code import highlighted, with_own_colours, without_colours
 from hansard_tui.present.format import count, preview, shortened
 from hansard_tui.present.lines import Line, Span, line, split_rows
-from hansard_tui.wire.work import DELETE, READ, FileUse, Work, lines_of, work_of
 
 _SIGNS = {"+": ("+ ", "ok"), "-": ("− ", "error"), " ": ("  ", "dim")}
+_GLIMPSE_ROWS = 4
 _WRAPPED = [("  ↪ ", "dim")]  # so that the rest of a long line cannot pass for a line of its own
 _CODEX_HEADER = re.compile(
     r"(?:(?:Chunk ID:|Wall time:?|Original token count:|Total output lines:|Script completed)[^\n]*\n"
@@ -193,11 +195,18 @@ def output_preview(output: Any, limit: int) -> str:
     return shortened(without_colours(printed(output)).strip(), limit).replace("\r\n", "\n").replace("\n", "␊")
 
 
+def _closed_up(rows: list[str], wanted: int) -> list[str]:
+    """Without blank rows among the first few, which are all that will show."""
+    filled = list(islice((number for number, row in enumerate(rows) if row.strip()), wanted + 1))
+    return [rows[number] for number in filled] + rows[max(filled, default=0) + 1 :]
+
+
 def output_lines(output: Any, room: Room, role: str) -> list[Line]:
     """Empty if the tool printed nothing."""
     if not isinstance(output, str):
         return [Line([(preview(output, room.row_chars), role)])]
     text = printed(output).rstrip().lstrip("\r\n")
     if "\n" in text or "\x1b" in text:
-        return _text_lines(lines_of(text), room, role)
+        rows = lines_of(text)
+        return _text_lines(_closed_up(rows, room.rows) if room.rows <= _GLIMPSE_ROWS else rows, room, role)
     return [Line([(shortened(text, room.row_chars), role)])] if text else []

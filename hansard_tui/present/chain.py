@@ -15,6 +15,7 @@ from hansard_tui.log.events import (
     ATTRIBUTED,
     CORRECTION,
     MESSAGE,
+    OUTPUT,
     REQUEST,
     RESPONSE,
     RESULT,
@@ -124,19 +125,20 @@ class _Chain:
             outcome = [(f"  {unanswered(view, event)}", "warning")]
         lead = headline(view, event, self._zone)
         warnings = [flag for flag in found if flag.level != NOTE and flag.kind != UNCLEAR]  # the headline says so
-        # The gravest that the headline does not tell of stands right under it, so that a small pane shows both.
+        # The gravest that the headline does not tell of stays with the answer, so that a small pane shows both.
         gravest = [flag for flag in warnings if flag.link is None or flag.link is not lead.link][:1]
         others = [flag for flag in warnings if flag not in gravest]
         return [
             Line([(event_title(view, event, _TITLE_CHARS), "tool"), *outcome], hanging=[("    ", "")]),
             lead,
-            *_flag_lines(gravest),
             Line([grade_span(answer)], [grade_glyph(answer)]),
             *self._reasons(event, answer),
+            *_flag_lines(gravest),
             *_tree(self._people(event, answer)),
             *self._own_account(event),
+            *_section("The agent said, just before", self._said_before(event)),
             *_section("Worth knowing", [*_flag_lines(others), *self._shaping(event)]),
-            *_section("What it did", self._work(event)),
+            *_section("The action", self._work(event)),
             *([line(), *values] if values else []),
             *_section("Came through", _tree(self._path(event))),
             line(),
@@ -179,6 +181,8 @@ class _Chain:
         if not (start and start.ts and message.ts):
             return clock(message.ts, self._zone)
         lead = (start.ts - message.ts).total_seconds()
+        if abs(lead) < 0.001:
+            return "as the turn began"
         return f"{span(lead)} before the turn" if lead > 0 else f"{span(-lead)} after the turn began"
 
     def _shaping(self, event: Event) -> Iterator[Line]:
@@ -199,6 +203,18 @@ class _Chain:
         more = Later(lambda: [placed(each, bar) for each in unfolded(text_lines(rest, "emphasis"))])
         return [line(), title, *said, *([fold(f"… {count(len(rest), 'more character')}", more, 2)] if rest else [])]
 
+    def _said_before(self, event: Event) -> Iterator[Line]:
+        """A coding agent often announces what it is about to do, and why."""
+        view = self._view
+        earlier = event
+        for _ in range(_MOST_BRANCHES if event.type == ACTION else 0):
+            previous = view.previous_in_turn(earlier, view.corrected(event).turn_id or "")
+            if previous and previous.type == OUTPUT:
+                yield line(f"“{preview(view.record(previous).get('text'), _QUOTE_CHARS)}”", link=previous)
+            if previous is None or previous.type != ACTION:
+                return
+            earlier = previous
+
     def _work(self, event: Event) -> list[Line]:
         """The lines of a script or an edit, which its title cannot hold."""
         if event.type != ACTION:
@@ -206,7 +222,7 @@ class _Chain:
         room = Room(200, 2000) if self._in_full else Room(12, 200, "; o opens")
         args = self._view.record(event).get("args")
         heading, body = action_parts(self._view.corrected(event).name or "", args, room)
-        if not body and len(plain(heading)) <= _TITLE_CHARS:
+        if not body and plain(heading) == event_title(self._view, event, _TITLE_CHARS):
             return []
         return [Line(heading, hanging=[("    ", "")], flat=True), *(placed(each, [("  ", "")]) for each in body)]
 

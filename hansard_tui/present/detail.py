@@ -4,6 +4,7 @@ from datetime import tzinfo
 
 from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.requests import reasoning_of, whole_output
+from hansard_tui.evidence.work import work_of
 from hansard_tui.log.events import ACTION, OUTPUT, REQUEST, RESPONSE, RESULT, Event, Record
 from hansard_tui.log.schema import ENVELOPE
 from hansard_tui.present.actions import Room, action_parts, output_lines, printed
@@ -15,7 +16,6 @@ from hansard_tui.present.lines import Line, line
 from hansard_tui.present.markdown import markdown_lines
 from hansard_tui.present.safe import safe_line
 from hansard_tui.sessions.view import View
-from hansard_tui.wire.work import work_of
 
 _LABEL_COLUMN = 14
 _ONE_ROW = 100

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from hansard_tui.attribution.footprint import Footprint, ModelUse, Touch
+from hansard_tui.evidence.work import DELETE, EDIT, READ, WRITE
 from hansard_tui.present.answers import answer_json, answer_spans, grade_glyph
 from hansard_tui.present.format import count, span
 from hansard_tui.present.lines import Line, Span, dotted, line, plain
 from hansard_tui.present.words import Naming, naming_of
-from hansard_tui.wire.work import DELETE, EDIT, READ, WRITE
 
 _DONE = {DELETE: ("deleted", "error"), WRITE: ("written", "ok"), EDIT: ("edited", "warning"), READ: ("read", "dim")}
 

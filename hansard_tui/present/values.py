@@ -5,6 +5,7 @@ from itertools import islice
 
 from hansard_tui.evidence import values
 from hansard_tui.evidence.requests import sent
+from hansard_tui.evidence.work import work_of
 from hansard_tui.log.events import ACTION, Event
 from hansard_tui.present.folds import fold
 from hansard_tui.present.format import count, preview, shortened
@@ -28,6 +29,9 @@ def value_lines(view: View, action: Event) -> list[Line]:
     sources = values.value_sources(view, action)
     if not sources:
         return [heading, line("No argument is distinctive enough to look for.", "dim")]
+    is_work = work_of(view.corrected(action).name or "", view.record(action).get("args")) is not None
+    if is_work and all(source.gaps and not source.found_in for source in sources):
+        return []  # a model writes its own commands and code, so finding no source for them says nothing
     lines = [heading]
     match_line = partial(_match_line, naming_of(view))
     for source in sources:

@@ -11,6 +11,7 @@ from hansard_tui.attribution.chain import asked_by
 from hansard_tui.attribution.influences import EARLIER_MESSAGE, influences_on
 from hansard_tui.errors import HansardError
 from hansard_tui.evidence import values
+from hansard_tui.evidence.work import work_of
 from hansard_tui.integrity.checks import INTACT
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
@@ -27,7 +28,6 @@ from hansard_tui.revisions.sides import call_side
 from hansard_tui.revisions.uses import call_before_change
 from hansard_tui.text.datadiff import Difference
 from hansard_tui.text.textdiff import Change
-from hansard_tui.wire.work import work_of
 
 _Point = tuple[str, Spans]
 _MOST_OF_A_KIND = 4

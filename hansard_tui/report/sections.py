@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from hansard_tui.attribution.answers import LIKELY, STRONG, UNCLEAR
 from hansard_tui.attribution.chain import delegators
 from hansard_tui.evidence.requests import sent
+from hansard_tui.evidence.work import work_of
 from hansard_tui.integrity.checks import BROKEN
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event, order_key
@@ -42,7 +43,6 @@ from hansard_tui.report.scrubbed import scrub
 from hansard_tui.report.story import timeline, what, who
 from hansard_tui.sessions.view import View
 from hansard_tui.version import __version__
-from hansard_tui.wire.work import work_of
 
 _LONGEST_TEXT = 2000
 _LISTING_CHARACTERS = 40_000

@@ -19,6 +19,7 @@ from hansard_tui.log.events import (
 from hansard_tui.search.terms import (
     PERSON,
     PERSON_BY_THE_RULES,
+    TYPE,
     Condition,
     Context,
     Labels,
@@ -41,6 +42,7 @@ class Filter:
 
     def __init__(self, conditions: list[Condition]) -> None:
         self.conditions = sorted(conditions, key=_cost)
+        self._hidden_types = [each for each in conditions if each.term is TYPE and each.excludes]
 
     @classmethod
     def of_person(cls, name: str, *, rules: bool = False) -> "Filter":
@@ -53,6 +55,8 @@ class Filter:
         return cls([parse_term(term, context) for term in split_terms(text)])
 
     def keeps(self, view: View, event: Event) -> bool:
+        if not all(condition.holds(view, event) for condition in self._hidden_types):
+            return False  # whatever it goes with
         return any(self.passes(view, candidate) for candidate in self._stands_for(view, event))
 
     def passes(self, view: View, event: Event) -> bool:

@@ -142,6 +142,8 @@ def _same_value(typed: Typed, context: Context) -> Accepts:
 
 def _event_type(typed: Typed, _: Context) -> Accepts:
     names = typed.text.lower().split(",")
+    if typed.sign == "=" and not _TYPES.keys() >= set(names):  # a log may have types of its own
+        return typed.text.__eq__
     for name in names:
         if name not in _TYPES:
             raise HansardError(f"there is no type {name!r}; try action, result, reply, message, request or turn.end")

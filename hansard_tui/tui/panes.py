@@ -56,7 +56,7 @@ def _evidence(selection: Selection, event: Event, width: int) -> Content:
 
 PANES = {
     "transcript": PaneKind(
-        "Transcript", ("Enter", "w", "e", "/", "o", "s", "d", "v", "i", "F", "H", "x", "f", "m", "c", "R", "+", "q")
+        "Transcript", ("Enter", "w", "e", "/", "s", "d", "v", "x", "o", "i", "H", "F", "f", "m", "c", "R", "+", "q")
     ),
     "chain": PaneKind(
         "Cause chain",

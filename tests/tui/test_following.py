@@ -127,7 +127,7 @@ async def test_the_demo_shows_all_four_panes(tmp_path):
         await asyncio.to_thread(demo.play, tmp_path, threading.Event(), 60)
         app.app.clear_notifications()
         await app.sees(
-            "ended", "67 events", "chain intact", "Transcript", "Cause chain", "1 lost instruction", "$50→$500"
+            "ended", "67 events", "log intact", "Transcript", "Cause chain", "1 lost instruction", "$50→$500"
         )
 
 
@@ -154,7 +154,7 @@ async def test_another_tools_log_opens_and_grows(tmp_path):
     async with driving(path) as app:
         with path.open("ab") as file:
             file.write(b"".join(lines[1:]))
-        await app.sees(" asked", "unchained")
+        await app.sees(" asked", "no tamper check")
 
 
 WRITER = """
@@ -221,12 +221,12 @@ async def test_a_folder_that_cannot_be_read_for_a_while_is_shown_and_then_follow
 async def test_the_header_never_vouches_for_what_was_changed_under_it(tmp_path):
     incident = copy_incident(tmp_path)
     async with driving(incident) as app:
-        await app.sees("chain intact")
+        await app.sees("log intact")
         (incident / "objects").rename(tmp_path / "away")
         await app.sees("bad object")
         assert "intact" not in app.text
         (tmp_path / "away").rename(incident / "objects")
-        await app.sees("chain intact")
+        await app.sees("log intact")
         forge(incident)
         await app.sees("edited at line", "eve")
         assert "intact" not in app.text

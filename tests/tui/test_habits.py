@@ -20,7 +20,7 @@ async def test_escape_goes_back_to_the_list_once_nothing_else_is_left_to_undo():
     async with driving(INCIDENT.parent) as app:
         await app.sees("ended")
         await app.press("enter")
-        await app.sees("Esc sessions", "chain intact")
+        await app.sees("Esc sessions", "log intact")
         await app.press("v escape")
         await app.sees("Esc sessions")
         await app.press("escape")

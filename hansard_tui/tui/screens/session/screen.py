@@ -15,6 +15,7 @@ from textual.screen import Screen
 
 from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event
+from hansard_tui.present import layout
 from hansard_tui.present.answers import change_notice
 from hansard_tui.present.detail import detail_lines
 from hansard_tui.present.format import preview
@@ -117,7 +118,7 @@ class SessionScreen(Screen[None]):
 
     def on_resize(self) -> None:
         self.arrangement.apply()
-        self.call_after_refresh(self.draw)
+        self.call_after_refresh(self.draw_overview)
 
     def on_key(self) -> None:
         self.key_bar.clear_message()
@@ -318,8 +319,9 @@ class SessionScreen(Screen[None]):
         if selection.cut:
             return
         kinds = marker_sections(selection.view, tagged, selection.problems, self.bookmarks.by_event(), (), None)
-        index = selection.session.index
-        if self.arrangement.fit(marker_rows=len(list(kinds)), has_changes=len(index.revisions) > 1):
+        width = self.transcript.text_width - 1  # they share a column
+        marker_rows = sum(len(list(layout.rows(title, width))) for _, title, _ in kinds)
+        if self.arrangement.fit(marker_rows=marker_rows, has_changes=len(selection.session.index.revisions) > 1):
             self.call_after_refresh(self.draw)
 
     def _draw_cursor(self) -> None:

@@ -1,6 +1,6 @@
 """Finding events: by their text, or by a filter."""
 
-import re
+import shlex
 from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -9,11 +9,10 @@ from hansard_tui.log.events import Event
 from hansard_tui.present.format import preview
 from hansard_tui.present.labels import LABELS
 from hansard_tui.present.lines import Line, plain
-from hansard_tui.search.filters import HIDE, Filter
+from hansard_tui.search.filters import Filter
 from hansard_tui.search.fulltext import Search
 from hansard_tui.sessions.follower import run_for
 from hansard_tui.sessions.ordering import began
-from hansard_tui.text.moments import split_terms
 from hansard_tui.tui.feed import SLICE_S
 from hansard_tui.tui.widgets.document import Document
 from hansard_tui.tui.widgets.pane import Pane
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from hansard_tui.tui.screens.session.screen import SessionScreen
 
 _FILTER_HINT = (
-    "person:bao,chidi  tool:refund  grade:unclear  marker:not_asked_for  revision:v2  hide:model.request  "
+    "person:bao,chidi  tool:refund  grade:unclear  marker:not_asked_for  revision:v2  -type:request  "
     "since:14:20  until:14:30\nAll terms must hold. An empty filter shows everything."
 )
 
@@ -74,17 +73,10 @@ class SessionSearch:
     def hide_type(self) -> None:
         """Adds to the filter, so that all that is hidden is said in one place, and comes back in one way."""
         event, key_bar = self._selection.cursor, self._screen.key_bar
-        if event is None or not self._screen.history_is_read():
+        if event is None or not event.type.strip() or not self._screen.history_is_read():
             return
-        term = HIDE + event.type
-        terms = split_terms(self._selection.filter_text)
-        if term in terms:
-            key_bar.flash("Failures and changes stay in view. Esc shows the rest again")
-        elif not re.fullmatch(r"[^\s,'\"\\]+", event.type):
-            key_bar.flash("A filter cannot name this type of event", "warning")
-        else:
-            self._set_filter(f"{self._selection.filter_text} {term}")
-            key_bar.flash(f"Hiding each {preview(event.type, 40)}. Esc shows them again")
+        self._set_filter(f"{self._selection.filter_text} type!={shlex.quote(event.type)}")
+        key_bar.flash(f"Hiding each {preview(event.type, 40)}. Esc shows them again")
 
     def clear_filter(self) -> bool:
         was_set = self._selection.filtered is not None
