@@ -160,7 +160,7 @@ def test_no_piece_of_a_secret_is_left_wherever_a_cut_falls(report, tmp_path, suf
 
 def holding(text):
     spans = [(text, "")]
-    blocks = [paragraph(text), Points([("dim", spans)]), LabelledRows([("Label", spans)]), Quote(spans, text)]
+    blocks = [paragraph(text), Points([("dim", spans)]), LabelledRows([("Label", spans)]), Quote(spans, spans)]
     blocks += [Table(["A", "B"], [[spans, spans]], 0), Listing([line(text)]), paragraph(text, f"person:{text}")]
     return Report(text, text, [Section("Title", blocks)], text)
 

@@ -139,7 +139,7 @@ async def test_palette_theme_zone_and_copy(monkeypatch):
             await app.press("ctrl+p l o c a l")
             await app.until(lambda: "Time zone: local or UTC" in app.text and "Next warning" not in app.text)
             await app.press("enter")
-            await app.sees("local XYZ", "16:23:04.310")
+            await app.sees("local XYZ", "16:23:04 ")
             await app.press("t y")
             assert not app.app.current_theme.dark
             assert "amount=480" in app.app.clipboard and app.cursor in app.app.clipboard

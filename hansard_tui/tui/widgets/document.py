@@ -136,6 +136,7 @@ class Document(Pane):
         if line.folded is not None:
             self._opened.add(self._places[number])
             self._lay_out()
+            self._bring_into_view(number, len(line.folded))
         elif line.link is not None:
             self.post_message(self.Chosen(line.link))
 
@@ -194,6 +195,14 @@ class Document(Pane):
         if not self._top <= row < self._top + self.size.height - 1:
             self.scroll_rows(row - self._top - 2)
         return True
+
+    def _bring_into_view(self, first: int, count: int) -> None:
+        """As many of these lines as fit, from the first."""
+        height = self.size.height
+        self._extend(self._top + 2 * height + 1)
+        if first < len(self._starts):
+            end = self._starts[first + count] if first + count < len(self._starts) else len(self._rows)
+            self.scroll_rows(max(0, min(self._starts[first], end - height) - self._top))
 
     def _matches(self, line: Line) -> bool:
         own = self.pattern and self.pattern.search(plain([*line.prefix, *line.spans]))
