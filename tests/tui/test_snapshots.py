@@ -8,6 +8,8 @@ from string import ascii_letters
 
 import pytest
 
+from hansard_tui.present.lines import People
+from hansard_tui.tui.themes import PALETTE
 from tests.coding import write_coding_session
 from tests.tui.driving import driving
 
@@ -47,7 +49,8 @@ async def check(app, path):
 
 
 @pytest.mark.parametrize("name", SCREENS)
-async def test_a_screen_looks_as_it_did(name, tmp_path):
+async def test_a_screen_looks_as_it_did(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(PALETTE, "_people", People(()))  # earlier tests have taken colours
     size, keys = SCREENS[name]
     log, at = (write_coding_session(tmp_path), None) if name == "coding" else (INCIDENT, "a_06")
     async with driving(log, size=size, at=at) as app:
