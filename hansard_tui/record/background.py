@@ -87,7 +87,7 @@ def _fetched(session: SessionRecorder, response_id: str, headers: Any, outcome: 
             call.id = first["call_id"]
             outcome.record(call)
         finally:
-            late.close(wait=False)
+            late.close()
 
 
 def _unanswered(session: SessionRecorder, response_id: str) -> Record | None:

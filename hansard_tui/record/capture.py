@@ -99,13 +99,13 @@ def _record(
 
                 Filling.of(turn).take(call, body)
         if then_close:
-            session.close(wait=False)
+            session.close()
 
     with never_raising(session):
         call.request(body, details)
         return Exchange(session, on_end)
     if then_close:
-        session.close(wait=False)
+        session.close()
     return None
 
 

@@ -1,5 +1,8 @@
 """Finds people's messages in a request's body."""
 
+import html
+import json
+import re
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -11,8 +14,12 @@ KEPT_CHARS = 2000  # of a message
 
 # A shorter one, such as "yes", turns up in other text by chance.
 _DISTINCT_CHARS = 12
+_DISTINCT_ELSEWHERE_CHARS = 20  # outside a user's part, as among the examples in a system prompt
+_OPENING_CHARS = 30  # enough to know a message that was cut short
 _OPENS_A_MESSAGE = ("", "\n", ":", ">", "]")
 _CLOSES_A_MESSAGE = ("", "\n", "<")
+_ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+|\\[nrt]"
+_CUT = r"\.\.\.|\u2026|\Wtruncated\b"
 _TAKEN = "\0"
 
 
@@ -23,12 +30,13 @@ class _Search(Struct):
 
 
 class Carried:
-    """`mentioned` is enough to keep a call where it is. It takes `said`, by a user, to file it anywhere else."""
+    """`mentioned` is enough to keep a call where it is. It takes `said` to file it anywhere else."""
 
     def __init__(self, body: bytes, api: str) -> None:
         self.mentioned: set[str] = set()
         self.said: set[str] = set()
         self.said_last: set[str] = set()
+        self._elsewhere: set[str] = set()  # counts as said only if no user says anything that we know
         try:
             request = parse_request(body, api)
             system, history = request.system or "", request.history
@@ -43,18 +51,59 @@ class Carried:
         return _take(text, self._last).plainly
 
     def look_for(self, texts: Iterable[str]) -> None:
+        """Word for word first; then as an agent may have quoted, escaped or tidied them, or cut them short."""
+        wanted = set(texts)
+        self._find({text: [text] for text in wanted})
+        if not self.said_last:
+            self._find_reworded(wanted - self.mentioned)
+        self.said = self.said or self._elsewhere
+
+    def _find_reworded(self, texts: set[str]) -> None:
+        forms: dict[str, list[str]] = {}
+        for text in texts:
+            words = _bare_words(text)
+            if len(text) == KEPT_CHARS:  # we may have cut it within a word
+                words = words.rsplit(" ", 1)[0]
+            if len(words) >= _DISTINCT_CHARS:
+                forms.setdefault(words, []).append(text)
+        if not forms:
+            return
+        self._last, self._earlier, self._rest = map(_bare_words, (self._last, self._earlier, self._rest))
+        self._find(forms)
+        if not self.said_last:
+            pieces = self._last.split(_TAKEN)
+            cut_short = [form for form in forms if any(_is_cut_short_in(piece, form) for piece in pieces)]
+            self.said_last.update(text for form in cut_short for text in forms[form])
+            self.said |= self.said_last
+            self.mentioned |= self.said_last
+
+    def _find(self, forms: dict[str, list[str]]) -> None:
         """Longest first, so that a message is not found inside a longer one that the request carries."""
         words = {word for part in (self._last, self._earlier, self._rest) for word in part.split()}
-        likely = {text for text in texts if words.issuperset(text.split(None, 5)[1:-1])}
-        for text in sorted(likely, key=len, reverse=True):
-            last, earlier, rest = (_take(text, part) for part in (self._last, self._earlier, self._rest))
+        likely = [form for form in forms if words.issuperset(form.split(None, 5)[1:-1])]
+        for form in sorted(likely, key=len, reverse=True):
+            last, earlier, rest = (_take(form, part) for part in (self._last, self._earlier, self._rest))
             self._last, self._earlier, self._rest = last.left, earlier.left, rest.left
             if last.found or earlier.found or rest.found:
-                self.mentioned.add(text)
+                self.mentioned.update(forms[form])
             if last.plainly:
-                self.said_last.add(text)
-            if last.plainly or (earlier.found and len(text) >= _DISTINCT_CHARS):
-                self.said.add(text)
+                self.said_last.update(forms[form])
+            if last.plainly or (earlier.found and len(form) >= _DISTINCT_CHARS):
+                self.said.update(forms[form])
+            if rest.found and len(form) >= _DISTINCT_ELSEWHERE_CHARS:
+                self._elsewhere.update(forms[form])
+
+
+def _bare_words(text: str) -> str:
+    """Without case, spacing, punctuation, or the escapes of JSON and HTML."""
+    unescaped = re.sub(_ESCAPES, lambda escape: json.loads(f'"{escape[0]}"'), html.unescape(text))
+    return " ".join(re.findall(rf"\w+|{_TAKEN}", re.sub(_CUT, _TAKEN, unescaped.casefold())))
+
+
+def _is_cut_short_in(piece: str, words: str) -> bool:
+    """The piece must end within the message: another message may open in the same way."""
+    start = piece.find(words[:_OPENING_CHARS])
+    return start >= 0 and len(words) > _OPENING_CHARS and words.startswith(piece[start:].rstrip())
 
 
 def _take(text: str, within: str) -> _Search:
@@ -70,7 +119,8 @@ def _take(text: str, within: str) -> _Search:
         left += [_TAKEN, after]
         found = True
         stands_alone = before.rstrip(" ")[-1:] in _OPENS_A_MESSAGE and after.lstrip(" ")[:1] in _CLOSES_A_MESSAGE
-        plainly = plainly or stands_alone or len(text) >= _DISTINCT_CHARS
+        is_json_value = before.endswith((': "', ':"')) and after.startswith(('",', '"}', '"\n'))
+        plainly = plainly or stands_alone or is_json_value or len(text) >= _DISTINCT_CHARS
     return _Search("".join(left), found, plainly)
 
 

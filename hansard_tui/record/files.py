@@ -1,7 +1,9 @@
 """Makes the log's folders and files, closed to other users."""
 
+import atexit
 import os
 import stat
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -34,6 +36,13 @@ def write_all(descriptor: int, data: bytes) -> None:
     written = os.write(descriptor, data)
     while written < len(data):
         written += os.write(descriptor, data[written:])
+
+
+def at_exit(finish: Callable[[], object]) -> None:
+    """Also in a worker of `multiprocessing`, which skips `atexit`."""
+    atexit.register(finish)
+    if util := sys.modules.get("multiprocessing.util"):
+        util.Finalize(None, finish, exitpriority=0)
 
 
 def after_fork(in_child: Callable[[], object]) -> None:

@@ -5,6 +5,7 @@ The scope stands unless the content contradicts it. Whatever stays in doubt gets
 
 import weakref
 from collections import OrderedDict, deque
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,9 @@ _KEPT_TURNS = 4096  # a program may never end them
 _KEPT_CLOSED = 256
 _COMPARED = 8  # the latest messages of a session, or of a turn's context
 
+# The id of the last message that this task or thread recorded.
+_heard_here: ContextVar[str | None] = ContextVar("hansard_tui.heard_here", default=None)
+
 
 class Activity:
     """One handle's latest messages, and its open turns."""
@@ -36,6 +40,7 @@ class Activity:
 
     def heard(self, message_id: str, text: object) -> None:
         self.last_message = message_id
+        _heard_here.set(message_id)
         if isinstance(text, str) and (kept := text.strip()[:KEPT_CHARS]):
             self.texts[message_id] = kept
             self._latest.append(kept)
@@ -44,6 +49,7 @@ class Activity:
 
     def began(self, turn: "Turn") -> None:
         self.turns[turn.id] = turn
+        turn.prompt = _heard_here.get()
         if len(self.turns) > 2 * _KEPT_TURNS:
             for old in list(self.turns)[:_KEPT_TURNS]:
                 self.turns.pop(old, None)
@@ -52,10 +58,13 @@ class Activity:
         return list(self._latest)
 
     def texts_of(self, turn: "Turn") -> list[str]:
-        """Latest last. A turn that declared no context is taken to answer the message before it, if it runs alone."""
+        """Latest last. A turn that declared no context is taken to answer the message before it.
+
+        Beside other turns, that must be a message which its own task or thread recorded.
+        """
         ids: list[str | None] = [*(turn.context or ())[-_COMPARED:]]
-        if turn.context is None and len(self.turns) == 1:
-            ids = [turn.follows]
+        if turn.context is None:
+            ids = [turn.follows if len(self.turns) == 1 else turn.prompt]
         return [text for message_id in ids if message_id and (text := self.texts.get(message_id))]
 
 
@@ -198,14 +207,14 @@ def _within_own(scope: Scope, own: _Candidate, carried: Carried) -> Scope:
     if turn is None:
         handle = own.handles[-1] if own.handles and scope.session.writer.closed else scope.session
         return _under_best_turn(handle, own.turns, own, carried)
-    texts = set(own.turns.get(turn, ())) if turn.context else set()
+    texts = set(own.turns.get(turn, ()))
     mentioned = texts & carried.mentioned
     if mentioned == texts:
         return scope
     rivals = {
         other: theirs
         for other, theirs in own.turns.items()
-        if other.context and mentioned.issubset(theirs) and carried.said.intersection(theirs) - texts
+        if mentioned.issubset(theirs) and carried.said.intersection(theirs) - texts
     }
     return _under_best_turn(scope.session, rivals, own, carried) if rivals else scope
 

@@ -200,8 +200,8 @@ class SessionRecorder:
         """Returns when all that was recorded is on the disk itself. Unasked, that happens within a second."""
         self.writer.sync()
 
-    def close(self, reason: str = "complete", *, wait: bool = True) -> None:
-        """Without `wait`, the last sync is left to the background."""
+    def close(self, reason: str = "complete", *, wait: bool = False) -> None:
+        """The last sync starts at once, in the background. With `wait`, this returns when it is done."""
         filing.sessions.closed(self)
         while finishers := list(self.unfinished):  # to finish one may leave another
             self.unfinished.difference_update(finishers)

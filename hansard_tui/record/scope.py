@@ -12,6 +12,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hansard_tui.errors import SessionClosedError, WriterError
 from hansard_tui.record.files import after_fork
@@ -19,6 +20,9 @@ from hansard_tui.record.files import after_fork
 if TYPE_CHECKING:
     from hansard_tui.record.recorder import SessionRecorder
     from hansard_tui.record.turn import Turn
+
+_ENTERING = ("__enter__", "__aenter__")
+_GENERATOR_FLAGS = 0x20 | 0x200  # inspect's CO_GENERATOR and CO_ASYNC_GENERATOR
 
 
 class Details(TypedDict, total=False):
@@ -49,6 +53,7 @@ class Scope(Struct, frozen=True):
     session: "SessionRecorder"
     turn: "Turn | None"
     outer: "Scope | None" = None
+    generator: FrameType | None = None  # the one whose `with` block this is
 
     @property
     def is_over(self) -> bool:
@@ -68,12 +73,20 @@ class _Description(Struct, eq=False):
 _scope: ContextVar[Scope | None] = ContextVar("hansard_tui.scope", default=None)
 _descriptions: ContextVar[tuple[_Description, ...]] = ContextVar("hansard_tui.descriptions", default=())
 
-current_scope = _scope.get
+
+def current_scope() -> Scope | None:
+    """Generators that are driven in turn share one context, so the one that is running now comes first."""
+    innermost = scope = _scope.get()
+    while scope and scope.generator:
+        if _is_running(scope.generator):
+            return scope
+        scope = scope.outer
+    return innermost
 
 
 def current_turn() -> "Turn | None":
     """The turn whose `with` block, or `attach`, this code is in; None once that turn has ended."""
-    scope = _scope.get()
+    scope = current_scope()
     return scope.open_turn if scope else None
 
 
@@ -87,7 +100,18 @@ after_fork(_forget)
 
 
 def enter(session: "SessionRecorder", turn: "Turn | None") -> None:
-    _scope.set(Scope(session, turn, _scope.get()))
+    """Call it from an `__enter__` method or a `contextmanager`."""
+    _scope.set(Scope(session, turn, _scope.get(), _generator_at(sys._getframe(1))))
+
+
+def _generator_at(entering: FrameType) -> FrameType | None:
+    """The generator that holds the `with` block. One that only serves as a context manager passes it to its user."""
+    frame: FrameType | None = entering
+    while frame and frame.f_back:
+        if frame.f_code.co_name not in _ENTERING and frame.f_back.f_code.co_name not in _ENTERING:
+            break
+        frame = frame.f_back
+    return frame if frame and frame.f_code.co_flags & _GENERATOR_FLAGS else None
 
 
 def leave(session: "SessionRecorder", turn: "Turn | None") -> None:
@@ -100,13 +124,13 @@ def leave(session: "SessionRecorder", turn: "Turn | None") -> None:
         _scope.set(scope.outer)
         while inner:
             kept = inner.pop()
-            enter(kept.session, kept.turn)
+            _scope.set(replace(kept, outer=_scope.get()))
 
 
 @contextmanager
 def describe(**details: Unpack[Details]) -> Iterator[None]:
     """Gives the template, inputs and other details of the model calls made inside the block."""
-    description = _Description(checked(details), _scope.get(), sys._getframe(2))  # past this and its `__enter__`
+    description = _Description(checked(details), current_scope(), sys._getframe(2))  # past this and its `__enter__`
     _descriptions.set((*_descriptions.get(), description))
     try:
         yield

@@ -1,8 +1,6 @@
 """Appends events to one writer's file: whole lines, in order, each chained to the one before."""
 
-import atexit
 import os
-import sys
 import threading
 import time
 import weakref
@@ -19,10 +17,11 @@ from hansard_tui.errors import SessionClosedError, WriterError
 from hansard_tui.log.decode import MAX_LINE_BYTES, dumps
 from hansard_tui.log.events import NOTE, WRITER_END, WRITER_START, Record
 from hansard_tui.log.objects import ref_of
+from hansard_tui.record.claims import Claim
 from hansard_tui.record.earlier import OtherWriters, records_with
-from hansard_tui.record.files import APPEND, after_fork, create, hold, make_folder, write_all
+from hansard_tui.record.files import APPEND, after_fork, at_exit, create, hold, make_folder, write_all
 from hansard_tui.record.stamps import Stamps
-from hansard_tui.record.syncing import Unsynced, logger, shared
+from hansard_tui.record.syncing import Unsynced, hurry, logger, shared
 
 FORMAT_VERSION = 2
 
@@ -53,7 +52,7 @@ class SegmentWriter:
         self.closed = False
         self.forked = False
         self.stamps = stamps
-        self.unsynced = Unsynced()
+        self.unsynced = Unsynced(directory.parent)
         self._directory = directory
         self._sid = sid
         self._start = start
@@ -124,7 +123,7 @@ class SegmentWriter:
             self.lost += 1
             self._last_loss = reason
 
-    def close(self, reason: str, wait: bool = True) -> None:
+    def close(self, reason: str, wait: bool = False) -> None:
         with self._lock:
             if self._writing:
                 self._interruptions.append(partial(self.close, reason, wait))
@@ -137,6 +136,8 @@ class SegmentWriter:
                 self._release()
         if wait:
             self.sync()
+        else:
+            hurry()
 
     def sync(self) -> None:
         self.unsynced.wait()
@@ -173,12 +174,13 @@ class SegmentWriter:
         self.unsynced.add(self._directory)
         for folder in self._directory.parents[:2]:
             shared.add(folder)
-        if self.forked:
-            _close_at_exit(self)
+        if self.forked:  # a worker never reaches the end of its parent's `with` block
+            at_exit(partial(self.close, "exit", wait=True))
 
     def _take(self, descriptor: int) -> None:
         self._descriptor = descriptor
         hold(descriptor)
+        self._claim = None
         _descriptors.holders[self] = None
 
     def _check_place(self) -> None:
@@ -278,7 +280,8 @@ class SegmentWriter:
     def _note(self, text: str, **more: int) -> None:
         self._write(NOTE, self.stamps.new_id("e"), {"text": text, **more, "redacted": []})
 
-    def _release(self) -> None:
+    def _release(self, claim: Claim | None = None) -> None:
+        self._claim = claim
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
             _descriptors.holders.pop(self, None)
@@ -289,15 +292,15 @@ class SegmentWriter:
         """Until the next event. A writer that is busy keeps it."""
         if self._lock.acquire(blocking=False):
             try:
-                if not self._writing:
-                    self._release()
+                if not self._writing and self._descriptor is not None:
+                    self._release(Claim(self._directory.parent, self._inode))
                     self._burst_ends = -inf
                     self.show_life()
             finally:
                 self._lock.release()
 
     def show_life(self) -> None:
-        """Without a descriptor there is no lock, and only the file's time tells `tier` and `prune` to wait."""
+        """Where a claim cannot be made or seen, only the file's time tells `tier` and `prune` to wait."""
         if self._descriptor is None and not self.closed:
             with suppress(OSError):
                 os.utime(self._path)
@@ -338,13 +341,6 @@ def _show_life() -> None:
         time.sleep(_HEARTBEAT_S)
         for writer in _all_writers():
             writer.show_life()
-
-
-def _close_at_exit(writer: SegmentWriter) -> None:
-    """A worker never reaches the end of its parent's `with` block, and `multiprocessing` skips `atexit`."""
-    atexit.register(writer.close, "exit")
-    if util := sys.modules.get("multiprocessing.util"):
-        util.Finalize(None, writer.close, args=("exit",), exitpriority=0)
 
 
 def _all_writers() -> list[SegmentWriter]:

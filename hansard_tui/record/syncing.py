@@ -7,10 +7,12 @@ import os
 import threading
 import time
 from collections import deque
+from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 from hansard_tui.errors import WriterError
-from hansard_tui.record.files import after_fork
+from hansard_tui.record.files import after_fork, at_exit
 
 DELAY_S = 0.25
 
@@ -24,7 +26,8 @@ logger = logging.getLogger("hansard_tui")
 class Unsynced:
     """The files and folders that have changed. It holds paths, not descriptors."""
 
-    def __init__(self) -> None:
+    def __init__(self, root: Path | None = None) -> None:
+        self.root = root
         self.start_over()
 
     def start_over(self) -> None:
@@ -47,10 +50,14 @@ class Unsynced:
         if failure:
             raise WriterError(failure)
 
-    def sync(self) -> None:
+    def sync(self, until: float = inf) -> None:
+        """What is left when the time is up is queued again."""
         with self._syncing:
             self._queued = False
             for path in list(self._paths):
+                if time.monotonic() > until:
+                    self.add(path)
+                    return
                 self._paths.discard(path)  # first, so that a change made meanwhile is synced again
                 try:
                     _sync(path)
@@ -75,6 +82,17 @@ def _sync(path: str | Path) -> None:
         os.close(descriptor)
 
 
+def _sync_file_system(folder: Path) -> None:
+    """Thousands of files in one call, on Linux. Some file systems ignore it, so each file still gets its own sync."""
+    with suppress(ImportError, AttributeError, OSError, TypeError):
+        import ctypes  # rarely needed
+
+        syncfs = ctypes.CDLL(None).syncfs
+        descriptor = os.open(folder, _OPEN)
+        syncfs(descriptor)
+        os.close(descriptor)
+
+
 class _Background:
     """Never blocks the caller, who may be a signal handler."""
 
@@ -84,13 +102,23 @@ class _Background:
     def start_over(self) -> None:
         self._waiting: deque[Unsynced] = deque()
         self._running = threading.Lock()
+        self._resting = threading.Lock()  # released to end the rest; an `Event` is not safe in a signal handler
+        self._resting.acquire()
+        self._finishes_at_exit = False
+
+    def hurry(self) -> None:
+        with suppress(RuntimeError):  # it has been told already
+            self._resting.release()
 
     def queue(self, unsynced: Unsynced) -> None:
         self._waiting.append(unsynced)
+        if not self._finishes_at_exit:
+            self._finishes_at_exit = True
+            at_exit(self.finish)
         if self._running.acquire(blocking=False):
             try:
                 threading.Thread(target=self._run, name="hansard-tui sync", daemon=True).start()
-            except RuntimeError:  # the program is ending, or has no thread to spare: `close` and `finish` remain
+            except RuntimeError:  # the program is ending, or has no thread to spare: `wait` and `finish` remain
                 self._running.release()
 
     def finish(self) -> None:
@@ -99,18 +127,27 @@ class _Background:
 
     def _run(self) -> None:
         while True:
-            time.sleep(DELAY_S)
-            for _ in range(len(self._waiting)):
-                self._waiting[0].sync()
-                self._waiting.popleft()  # only now, so that `finish` waits for it
+            self._resting.acquire(timeout=DELAY_S)
+            self._sync_group()
             self._running.release()
             if not self._waiting or not self._running.acquire(blocking=False):
                 return
 
+    def _sync_group(self) -> None:
+        until = time.monotonic() + DELAY_S
+        for _ in range(len(self._waiting)):
+            self._waiting[0].sync(until)
+            self._waiting.popleft()  # only now, so that `finish` waits for it
+            if time.monotonic() > until:
+                for root in {unsynced.root for unsynced in list(self._waiting) if unsynced.root}:
+                    _sync_file_system(root)
+                return
+
 
 _background = _Background()
+hurry = _background.hurry
 after_fork(_background.start_over)
 # Roots and their revisions, which would otherwise be synced once for each session.
 shared = Unsynced()
 after_fork(shared.start_over)
-atexit.register(_background.finish)
+atexit.register(_background.finish)  # early, so that it runs after the program's own handlers, which may record

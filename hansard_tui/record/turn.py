@@ -78,6 +78,7 @@ class Turn:
         self.id = turn_id
         self.context = context
         self.follows = session.activity.last_message
+        self.prompt: str | None = None  # the message that its own task or thread recorded just before
         self.ended = False
         self.filling: Filling | None = None
         self._pid = os.getpid()

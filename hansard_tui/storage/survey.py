@@ -11,6 +11,7 @@ from msgspec import Struct
 from hansard_tui.errors import HansardError
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.segment import Segment, first_record, segment_paths
+from hansard_tui.record.claims import is_claimed
 from hansard_tui.sessions.session import Session
 from hansard_tui.sources.registry import identify
 from hansard_tui.storage.bucket import Unreachable
@@ -137,8 +138,7 @@ def _read_hot(stored: StoredSession, include_unended: bool) -> None:
         raise HansardError("its folder is a link")
     stored.hot_files = fingerprints(folder)
     stored.size += sum(size for _, size, _ in stored.hot_files.values())
-    # An empty segment is about to be locked by its writer, and our probe must not get in the way.
-    if any(is_locked(path) if path.stat().st_size else not _is_quiet(path) for path in segment_paths(folder)):
+    if any(map(_is_open, segment_paths(folder))):
         stored.busy = "a writer has it open"
     log = FolderLog(folder)
     events = Session(log).read_all().events
@@ -152,6 +152,13 @@ def _read_hot(stored: StoredSession, include_unended: bool) -> None:
     _check_files(stored, {segment.name for segment in log.segments})
     if events and log.live:
         stored.busy = _why_unfinished([segment for segment in log.segments if not segment.ended], include_unended)
+
+
+def _is_open(segment: Path) -> bool:
+    if not segment.stat().st_size:  # its writer is about to lock it, and our probe must not get in the way
+        return not _is_quiet(segment)
+    # A writer takes the lock before it drops its claim, and the other way round.
+    return bool(is_locked(segment) or is_claimed(segment) or is_locked(segment))
 
 
 def is_whole(segment: Segment) -> bool:

@@ -22,7 +22,7 @@ import hansard_tui as hansard
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.objects import ObjectReader, RecentObjects, object_path, object_refs, pack, ref_of
 from hansard_tui.log.revision import load_revision
-from hansard_tui.record import segment, store
+from hansard_tui.record import segment, syncing, store
 from tests.conftest import ROUNDS
 from tests.record.support import chained, chat_reply, chat_request, conversation, only, records, stored
 
@@ -162,6 +162,13 @@ def inodes(root):
     return {path.stat().st_ino for path in (root, *root.rglob("*"))}
 
 
+def wait_until(is_done):
+    deadline = time.monotonic() + 30
+    while not is_done():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 def converse(session, bodies):
     for body in bodies:
         with session.turn(context=[session.message(user_id="ana", text="And now?")]) as turn:
@@ -170,20 +177,51 @@ def converse(session, bodies):
 
 def test_everything_is_synced_unasked_in_groups_and_not_by_the_caller(synced, session):
     converse(session, conversation(random.Random(1), 20))
-    deadline = time.monotonic() + 30
-    while not inodes(session.dir.parent) <= synced.keys():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_until(lambda: inodes(session.dir.parent) <= synced.keys())
     threads = synced[session.path.stat().st_ino]
     assert threading.current_thread() not in threads
     assert len(threads) < 20
 
 
-@pytest.mark.parametrize("how", ["sync", "close"])
-def test_sync_and_close_return_when_all_is_on_disk(synced, session, how):
+@pytest.mark.parametrize("wait", [lambda session: session.sync(), lambda session: session.close(wait=True)])
+def test_a_caller_can_wait_until_all_is_on_disk(synced, session, wait):
     converse(session, conversation(random.Random(1), 3))
-    getattr(session, how)()
+    wait(session)
     assert inodes(session.dir.parent) <= synced.keys()
+
+
+def test_closing_starts_a_sync_at_once_and_does_not_wait_for_it(synced, tmp_path, monkeypatch):
+    monkeypatch.setattr(syncing, "DELAY_S", 600)
+    with hansard.session(path=tmp_path, agent="a") as session:
+        session.note("last words")
+    wait_until(lambda: inodes(tmp_path) <= synced.keys())
+    monkeypatch.undo()
+    syncing.hurry()
+    assert threading.current_thread() not in synced[session.path.stat().st_ino]
+
+
+def test_when_syncing_falls_behind_the_whole_file_system_is_synced(synced, tmp_path, monkeypatch):
+    whole, sync_file_system = [], syncing._sync_file_system
+    monkeypatch.setattr(syncing, "_sync_file_system", lambda root: whole.append(root) or sync_file_system(root))
+    monkeypatch.setattr(syncing, "DELAY_S", 0.01)
+    monkeypatch.setattr(os, "fsync", lambda descriptor, fsync=os.fsync: time.sleep(0.005) or fsync(descriptor))
+    sessions = [hansard.session(path=tmp_path, agent="a") for _ in range(10)]
+    wait_until(lambda: inodes(tmp_path) <= synced.keys())
+    assert tmp_path in whole
+    for session in sessions:
+        session.close()
+
+
+def test_a_pools_worker_syncs_before_it_exits(tmp_path):
+    program = """
+import multiprocessing, os, sys, time, hansard_tui
+def work():
+    os.fsync = lambda descriptor: time.sleep(0.02) or print(os.fstat(descriptor).st_ino, flush=True)
+    hansard_tui.session(path=sys.argv[1], agent="a").close()
+multiprocessing.get_context("fork").Process(target=work).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True)
+    assert inodes(tmp_path) <= set(map(int, done.stdout.split()))
 
 
 def test_a_program_that_never_closes_its_session_syncs_as_it_exits(tmp_path):
@@ -267,10 +305,23 @@ def test_many_more_sessions_can_be_open_than_files(tmp_path):
         idle.writer.show_life()
         assert idle.path.stat().st_mtime > 0
         for session in sessions:
-            session.close(wait=False)
+            session.close()
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, before)
     assert {(len(records(session)), len(list(session.dir.iterdir()))) for session in sessions} == {(5, 1)}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the locks")
+@pytest.mark.parametrize("command", [("tier", "--warm-after", "0s"), ("prune", "--older-than", "0s", "--floor", "0s")])
+def test_an_idle_session_without_a_descriptor_is_not_taken_for_dead(cli, tmp_path, command):
+    live, dead = (hansard.session(path=tmp_path, agent="a", session_id=sid) for sid in ("live", "dead"))
+    for session in (live, dead):
+        session.writer.give_up_descriptor()
+        os.utime(session.path, (0, 0))  # as if its process had been frozen
+    dead.writer.__del__()
+    assert cli(command[0], tmp_path, *command[1:], "--yes")[0] == 0
+    assert (live.path.exists(), dead.path.exists()) == (True, False)
+    live.close()
 
 
 @pytest.mark.parametrize(

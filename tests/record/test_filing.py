@@ -1,11 +1,12 @@
 """Each captured call ends up under its own turn, or under none, and never under somebody else's."""
 
 import asyncio
+import html
 import json
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from contextvars import Context, copy_context
 
 import httpx2
@@ -206,6 +207,72 @@ def test_a_message_is_recognised_as_harnesses_send_it(bot, own, other, sent):
     with session.turn(context=[pinned, session.message(user_id="ana", text=own)]):
         bot.ask("Never refund over $100.", sent)
     assert bot.filed() == [("ana", theirs.id)]
+
+
+LETTER = 'Please cancel order 8472 & send\nthe "refund" to 9 Café Road'
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        json.dumps({"question": LETTER}),
+        repr([LETTER]),
+        html.escape(LETTER),
+        " ".join(LETTER.lower().split()),
+        "> " + LETTER.replace("\n", "\n> "),
+        LETTER[:42],
+        f"Ticket: {LETTER[:42]}… Reply briefly.",
+    ],
+)
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_message_is_recognised_when_it_was_escaped_tidied_or_cut(bot, sent, shared):
+    ana = bot.open("ana")
+    theirs = turn_for(ana if shared else bot.open("bao"), LETTER)
+    with turn_for(ana, ANA):
+        bot.ask(sent)
+    assert bot.filed() == [(theirs.session.sid, theirs.id)]
+
+
+def test_a_message_that_only_opens_like_another_is_not_taken_for_it(bot):
+    turn_for(bot.open("ana"), ANA)
+    turn_for(bot.open("bao"), LETTER)
+    bot.ask(LETTER.replace("9 Café", "4 Cedar"))
+    assert bot.filed() == [UNPLACED]
+
+
+def test_a_message_in_the_system_prompt_counts_unless_a_user_says_one(bot):
+    ana, bao = turn_for(bot.open("ana"), ANA), turn_for(bot.open("bao"), BAO)
+    for asked in ("Draft a reply.", ANA):
+        bot.ask(messages=[{"role": "system", "content": f"Ticket: {BAO}"}, {"role": "user", "content": asked}])
+    assert bot.filed() == [("bao", bao.id), ("ana", ana.id)]
+
+
+def test_turns_with_no_context_go_by_the_message_that_their_own_task_recorded(bot):
+    session, tasks = bot.open("ana"), (Context(), Context())
+    for task, text in zip(tasks, (ANA, BAO), strict=True):
+        task.run(session.message, user_id="u", text=text)
+    first, second = (task.run(session.turn) for task in tasks)
+    with first:
+        bot.ask(BAO)
+        bot.ask(ANA)
+    assert bot.filed() == [("ana", second.id), ("ana", first.id)]
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_interleaved_generators_are_told_apart_when_content_cannot(bot, wrapped):
+    @contextmanager
+    def helper(session):
+        with turn_for(session, "yes") as turn:
+            yield turn
+
+    def answer(sid):
+        with bot.open(sid) as session, helper(session) if wrapped else turn_for(session, "yes") as turn:
+            yield
+            bot.ask("yes")
+            yield sid, hansard.current_turn() is turn and turn.id
+
+    *_, places = zip(answer("ana"), answer("bao"), strict=True)
+    assert bot.filed() == [*places]
 
 
 def test_an_open_turns_message_in_the_history_does_not_claim_a_later_question(bot):
