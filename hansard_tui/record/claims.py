@@ -1,7 +1,7 @@
 """Shows that a segment's writer is alive while it has no descriptor, and so no lock, on the segment itself.
 
-A claim is a lock on one byte of the root folder: the byte at the segment's inode number. One descriptor holds any number
-of them, and they last as long as the process, even a frozen one. Only Linux has such locks.
+A claim is a lock on one byte of the root folder: the byte at the segment's inode number. One descriptor holds any
+number of them, and they last as long as the process, even a frozen one. Only Linux has such locks.
 """
 
 import os

@@ -57,6 +57,7 @@ class SegmentWriter:
         self._sid = sid
         self._start = start
         self._descriptor: int | None = None
+        self._claim: Claim | None = None  # in place of the descriptor, while that is given up
         self._reset()
         _writers[self] = None
         with self._lock:

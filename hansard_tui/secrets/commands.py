@@ -33,6 +33,16 @@ _OPTIONS = (
     _Option("ldap[a-z]+", rf"-w{_GAP}"),
     _Option("openssl", rf"-k{_GAP}|-pass(?:in|out)?{_GAP}{QUOTE}?pass:"),
 )
+_ARGUMENT = r"[^\s;&|\\]{1,200}+ ++"
+_SPACE = r"(?:\s|\\++[nrt]){1,40}+"
+# From within a program's name up to a password that is known only by its place.
+_POSITIONAL = (
+    rf"(?<=ma)chine \S{{1,200}}?{_SPACE}login \S{{1,200}}?{_SPACE}password "  # .netrc
+    rf"|(?<=ht)passwd -(?:(?=\w*n)\w*b\w*+ |\w*b\w*+ {_ARGUMENT}){_ARGUMENT}"
+    rf"|qladmin (?:{_ARGUMENT}){{0,8}}?password "
+    rf"|cli (?:-{_ARGUMENT}(?:(?!-){_ARGUMENT})?){{0,6}}?(?i:auth) (?:[\w-]++ (?=[\w'\"\[]|\\++\"))?"
+    r"""|cureString (?:-String |-AsPlainText |-Force )*+(?=\\*+["'])"""
+)
 _ORACLE_TOOLS = ("sqlplus", "expdp", "impdp")
 _ORACLE_LOGIN = rf"""\w++{_GAP}(?:{QUOTE}?-\w++{_GAP})*+{QUOTE}?[\w$#]++/(?!/){QUOTE}?"""
 _PIPED = (
@@ -45,8 +55,8 @@ _WORD = rf"""(?:[^\s"'`\\]|{BACKSLASH})++"""
 # A password may hold any of these characters, so one ends it only where a command or a file's name follows.
 _PATH = r"[.~]{0,2}/[\w./-]++"
 _NEXT_COMMAND = (
-    rf"(?:;|&&|\|\|?)(?:[a-z]{{2,}}+[a-z_-]*+|{_PATH})(?=\Z|[;&|<>]++[a-z_./-]{{2}})"
-    r"|\d?>>?[\w.~-]*[/.][\w./-]++\Z|(?:;|&&?|\|\|?)\Z"
+    rf"(?:;|&&|\|\|?)(?:[a-z]{{2,}}+[a-z_-]*+|{_PATH})(?=[)}}]?\Z|[;&|<>]++[a-z_./-]{{2}})"
+    r"|(?:\d?>>?|<)[\w.~-]*[/.][\w./-]++\Z|(?:;|&&?|\|\|?)\Z"
 )
 _NEXT_WITH_ARGUMENTS = rf"{_NEXT_COMMAND}|[;&|]{{1,2}}+(?:[a-z][\w.-]++|{_PATH})\Z"
 
@@ -65,15 +75,20 @@ def find_option(scan: Scan, at: int) -> int:
     for programs, up_to_secret, kind in _OPTIONS:
         option = pattern(up_to_secret).match(scan.text, at)
         if option and pattern(rf"(?:\b|(?<=\\n))(?:{programs})(?:\.exe)?(?: |{QUOTE},)").search(command):
-            return _argument(scan, at, option.end(), kind)
+            return _argument(scan, at - 8, option.end(), kind)
     return at
 
 
-def _argument(scan: Scan, option_start: int, start: int, kind: str) -> int:
+def find_positional(scan: Scan, at: int) -> int:
+    lead = pattern(_POSITIONAL).match(scan.text, at)
+    return _argument(scan, lead.end(), lead.end(), "password") if lead else at
+
+
+def _argument(scan: Scan, earliest_quote: int, start: int, kind: str) -> int:
     text = scan.text
     # The quote may open before the password, before its user, or before the option itself.
     opened = pattern(QUOTE).match(text, start) or pattern(rf"""{QUOTE}(?=[^\s"']*+\Z)""").search(
-        text, max(option_start - 8, 0), start
+        text, max(earliest_quote, 0), start
     )
     if opened:
         start = max(start, opened.end())
@@ -89,7 +104,7 @@ def _argument(scan: Scan, option_start: int, start: int, kind: str) -> int:
 
 def find_oracle_login(scan: Scan, at: int) -> int:
     login = pattern(_ORACLE_LOGIN).match(scan.text, at)
-    password = login and pattern(r"""[^\s"'\\@]++""").match(scan.text, login.end())
+    password = login and pattern(r"""[^\s"'\\@]++(?:@[^\s"'\\@]++(?=@))*+""").match(scan.text, login.end())
     if not password:
         return at
     end = word_end(scan.text, *password.span())

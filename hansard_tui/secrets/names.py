@@ -45,6 +45,8 @@ _OTHER_THINGS = (
     r"0x[0-9a-fA-F]{40}|[\w.+-]+@[\w-]+\.[A-Za-z.]+"  # the address of a crypto token, or of a mailbox
     r"|[a-z]+\d?\.[A-Z][A-Za-z]+|#[0-9a-fA-F]{6}"  # a class in its module, or a colour
     r"|(?:Test|Benchmark|Example)[A-Z_][\w/#.-]*|test_\w+"  # a test, after PASS
+    r"|[\w./-]+\.(?:py|[cm]?[jt]sx?|go|rb|rs|java|sh|php)"  # or its file
+    r"|[A-Z]\w*(?:Public|Private)Key"  # a type
 )
 
 

@@ -27,6 +27,8 @@ _NOT_USERS = ("mailto", "sip", "sips", "xmpp", "npm", "pkg", "git", "docker", "c
 _HOST_AND_PORT = r"@(?:\w++\(|\(?(?://)?(?:[A-Za-z][\w.-]*+|\d++(?:\.\d++){3}):\d{2,5}+(?P<path>[/:]\w)?(?!\d))"
 _PGPASS = r""":(?P<port>\d++|\*):(?:[A-Za-z_][\w-]*+|\*):(?:[A-Za-z_][\w.@-]*+|\*):((?:[^\s:"'\\]|\\++:)++)(?!:)"""
 _PGPASS_PORTS = r"\*|[1-6]?[56]43\d|26257"
+_DATABASE_HOST = r"(?i)(?:localhost|\*|\d\.\d++|\w\.[a-z]{2,}+|(?:db|\bpg|postgres|sql|database)[\w-]*+)\Z"
+_LOG_LINE = r"(?i):\d++:(?:get|post|put|delete|trace|debug|info|notice|warn|warning|error|fatal|critical):"
 _NO_HOST = r"(?:\A|[^\w*]|\barn:\S*+|\.(?:py|[jt]sx?|go|rs|rb|java|c|h|cpp|sh|md|txt|log|ya?ml|json))\Z"
 # The arguments before a password: a user, and perhaps an address.
 _USER_THEN_PASSWORD = (
@@ -97,7 +99,7 @@ def find_private_key(scan: Scan, at: int) -> int:
 def find_before_host(scan: Scan, at: int) -> int:
     """In an address that has no scheme. What follows the @ tells it from an email address or a package's version."""
     host = pattern(_HOST_AND_PORT).match(scan.text, at)
-    if not host and not pattern(r"@[A-Za-z][\w.-]++/\w").match(scan.text, at):
+    if not host and not pattern(r"@(?:[A-Za-z][\w.-]++)?/\w").match(scan.text, at):
         return at
     word = pattern(rf"[\s\"'`]|{LINE_BREAK}").split(scan.before(at, _LOGIN_CHARS))[-1]
     login = pattern(_LOGIN).search(word)
@@ -107,7 +109,8 @@ def find_before_host(scan: Scan, at: int) -> int:
     if login["slash"]:
         is_address = bool(host and (host["path"] or host[0].startswith("@//"))) and "/" not in password
     else:
-        is_address = bool(host or looks_typed(password)) and not password.startswith("/")
+        has_no_host = scan.text.startswith("@/", at)  # Go's MySQL driver takes that for this machine
+        is_address = bool(host or has_no_host or looks_typed(password)) and not password.startswith("/")
     if is_address and is_secret("password", password):
         scan.found.append(Secret(at - len(password), at, "url_password"))
     return at
@@ -116,11 +119,19 @@ def find_before_host(scan: Scan, at: int) -> int:
 def find_in_pgpass(scan: Scan, at: int) -> int:
     """host:port:database:user:password. A line of a log, or of `grep -n`, may have as many colons."""
     match = pattern(_PGPASS).match(scan.text, at)
-    if not match or pattern(_NO_HOST).search(scan.before(at, 80)):
+    host = scan.before(at, 80)
+    if not match or pattern(_NO_HOST).search(host):
         return at
     password = match[2]
     is_last = not pattern(r" \w").match(scan.text, match.end())
-    is_likely = pattern(_PGPASS_PORTS).fullmatch(match["port"]) or (is_last and looks_typed(password))
+    is_for_database = not pattern(_LOG_LINE).match(match[0]) and (
+        pattern(_DATABASE_HOST).search(host)
+        or pattern(r":(?:postgres|\*):").search(match[0])
+        or "pgpass" in scan.before(at, 300) + scan.text[match.end() : match.end() + 100]
+    )
+    is_likely = pattern(_PGPASS_PORTS).fullmatch(match["port"]) or (
+        is_last and (looks_typed(password) or is_for_database)
+    )
     if is_likely and is_secret("password", password):
         scan.found.append(Secret(*match.span(2), "password"))
     return match.end()

@@ -22,7 +22,7 @@ import hansard_tui as hansard
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.objects import ObjectReader, RecentObjects, object_path, object_refs, pack, ref_of
 from hansard_tui.log.revision import load_revision
-from hansard_tui.record import segment, syncing, store
+from hansard_tui.record import segment, store, syncing
 from tests.conftest import ROUNDS
 from tests.record.support import chained, chat_reply, chat_request, conversation, only, records, stored
 

@@ -126,6 +126,8 @@ SECRETS = [
     ),
     ("app:§@tcp(db:3306)/shop", "p@ss/w0rd", "url_password"),
     ("sqlplus scott/§@db:1521/ORCL", "hunter2", "url_password"),
+    ("sqlplus scott/§@ORCL @drop.sql", "p@ss-W0rd", "password"),
+    ("DSN=app:§@/shop", "hunter", "url_password"),
     ("Server=db;Uid=sa;Pwd={§};Database=shop", "p;w}}d", "password"),
     ("Data Source=db;User ID=sa;Password=§;", "two words", "password"),
     *(
@@ -133,6 +135,16 @@ SECRETS = [
         for around in (
             *("sqlplus -S scott/§@ORCL", "expdp scott/§ tables=a", "Server=db;Uid=sa;Pwd={§};"),
             *("db:5432:shop:app:§", "*:*:*:app:§\n", "3:10.0.0.1:6432:*:app:§"),
+            *(
+                "db:7000:shop:app:§",
+                "a.example:25060:shop:app:§",
+                "10.0.0.5:3306:shop:app:§",
+                "x:7000:a:postgres:§",
+            ),
+            *("echo x:9999:shop:app:§ > ~/.pgpass", "machine a.example\n  login me\n  password §\n"),
+            *("htpasswd -b users me §;rm users", "htpasswd -nbB me § | tee x", "mysqladmin -u root password '§'"),
+            *("redis-cli AUTH §", "redis-cli -h cache auth me §", 'ConvertTo-SecureString "§" -AsPlainText'),
+            *("(export DB_PASSWORD=§;./drop.sh)", "mysql -u root -p§<drop.sql"),
             # Commands, as lines and as lists.
             *(
                 'run(["mysql", "-u", "root", "-p§"])',
@@ -234,6 +246,13 @@ HARMLESS = [
     *("arn:aws:secretsmanager:eu:1:secret:prod/db", "postgres://user:password@host", "the --password option"),
     "mailto:ana@example.com/x npm i a/b@1.2:80 docker pull a:1@sha256:12ab scp a ana@db:8080",
     *("app.py:1234:else:pass:x", "worker:1234:INFO:root:started", "2001:4860:abcd:ef01:a123:1:2:3"),
+    *(
+        "order:8472:item:colour:blue",
+        "a.example:8080:GET:users:ok",
+        "redis-cli set auth on",
+        "htpasswd -c users me",
+    ),
+    *("PASS  tests/Refund2Items.spec.js", ":param Ed25519PrivateKey|Ed25519PublicKey key: the key"),
     *("key,value\nuser,bo\npassword,none\nhost,db", "reset the password\nthen order 8472abc"),
     *('run(["mysql", "-p", "shop"])', "mysql -e x; mkdir -p a; docker run -p 80:80 a; zip -r a b; sudo -s"),
     "import os\ndef f(auth, value):\n    user, password = auth\n    api_key = value\n    secret = await g()",
