@@ -147,7 +147,7 @@ class Integrity(Tracker):
             return UNCHAINED
         if self._generation:  # we saw it rewritten, however well it is linked now
             return BROKEN
-        return INTACT if len(self.chained_segments) == len(self._checks) else PARTLY_CHAINED
+        return PARTLY_CHAINED if self.unchecked_files else INTACT
 
     @property
     def problems(self) -> list[Problem]:
@@ -161,8 +161,10 @@ class Integrity(Tracker):
         return [segment for segment, check in self._checks.items() if check.chain]
 
     @property
-    def unchained_files(self) -> list[str]:
-        return [segment.name for segment, check in self._checks.items() if check.chain is None]
+    def unchecked_files(self) -> list[str]:
+        """Those that have no chain, or cannot be read."""
+        unchained = [segment.name for segment, check in self._checks.items() if check.chain is None]
+        return sorted({*unchained, *self._unreadable_files()})
 
     @property
     def objects_checked(self) -> int:
@@ -170,7 +172,9 @@ class Integrity(Tracker):
 
     @property
     def digest(self) -> str | None:
-        """One hash over every line of every segment; None without segments. Its first use may read them all."""
+        """One hash over every line of every segment; None unless all can be read. Its first use may read them all."""
+        if self._unreadable_files():
+            return None
         hashes = sorted({check.content_hash() for check in self._current()})
         return ref_of("".join(f"{content}\n" for content in hashes).encode()) if hashes else None
 
@@ -185,6 +189,9 @@ class Integrity(Tracker):
 
     def _reader_problems(self, settled: bool) -> list[Problem]:
         return self.session.problems(settled=settled)
+
+    def _unreadable_files(self) -> list[str]:
+        return [segment.name for segment in (*self._log.segments, *self._log.empty_segments) if segment.error]
 
     def _missing_segments(self) -> list[Problem]:
         missing: dict[str, Problem] = {}

@@ -3,7 +3,7 @@
 from hansard_tui.log.base import Problem
 from hansard_tui.sessions.session import Session
 
-_TAMPERING = ("chain_break", "missing_segment", "after_footer", "missing_segment")
+_TAMPERING = ("chain_break", "missing_segment", "after_footer")
 
 
 def doubts_about(session: Session, *, settled: bool | None = None) -> list[Problem]:

@@ -60,7 +60,8 @@ def verify(session: Session, *, live: bool = False, expect: str | None = None) -
     digest = integrity.digest
     matches = (digest or "").startswith(expect) if expect else None
     if matches is False:
-        text = f"the digest is not {expect}: since that was taken, lines or segments were changed, removed or added"
+        cause = "since that was taken, lines or segments were changed, removed or added"
+        text = f"the digest is not {expect}: {cause}" if digest else f"there is no digest to compare with {expect}"
         problems.append(Problem("digest_mismatch", text, session.sid))
     missing = sum(map(len, unresolved.values()))
     footers = len(files) - len(unfinished)

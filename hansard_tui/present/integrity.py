@@ -25,8 +25,8 @@ STATES = {
     PARTLY_CHAINED: (
         "partial tamper check",
         "warning",
-        "Some of this log's files have a hash chain, which holds. The others have none, so they cannot show by "
-        "themselves whether they were edited.",
+        "Some of this log's files have a hash chain, which holds. The others have none or cannot be read, so "
+        "they cannot show whether they were edited.",
     ),
     BROKEN: (
         "integrity broken",
@@ -62,7 +62,7 @@ def verification_facts(found: Verification) -> Iterator[tuple[str, list[Span]]]:
     label, role, meaning = STATES[integrity.state]
     yield "Chain", [(label, role), (f". {meaning}", "")]
     if integrity.state == PARTLY_CHAINED:
-        yield "Unchecked", [(", ".join(integrity.unchained_files), "")]
+        yield "Unchecked", [(", ".join(integrity.unchecked_files), "")]
     if found.digest:
         yield "Digest", [(found.digest, "strong"), *([(" as expected", "ok")] if found.digest_matches else [])]
 

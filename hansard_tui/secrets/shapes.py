@@ -129,9 +129,8 @@ def find_in_pgpass(scan: Scan, at: int) -> int:
         or pattern(r":(?:postgres|\*):").search(match[0])
         or "pgpass" in scan.before(at, 300) + scan.text[match.end() : match.end() + 100]
     )
-    is_likely = pattern(_PGPASS_PORTS).fullmatch(match["port"]) or (
-        is_last and (looks_typed(password) or is_for_database)
-    )
+    has_usual_port = pattern(_PGPASS_PORTS).fullmatch(match["port"])
+    is_likely = has_usual_port or (is_last and (looks_typed(password) or is_for_database))
     if is_likely and is_secret("password", password):
         scan.found.append(Secret(*match.span(2), "password"))
     return match.end()

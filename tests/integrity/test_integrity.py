@@ -76,7 +76,7 @@ def test_the_header_names_the_edited_line(incident):
 def test_a_log_without_links_is_unchained_and_its_digest_still_covers_every_line(incident):
     rewrite(segment(incident, 4), unlinked)
     integrity = checked(incident)
-    assert (integrity.state, integrity.unchained_files) == ("partly chained", [segment(incident, 4).name])
+    assert (integrity.state, integrity.unchecked_files) == ("partly chained", [segment(incident, 4).name])
     for number in (1, 2, 3):
         rewrite(segment(incident, number), unlinked)
     before = checked(incident)

@@ -7,6 +7,7 @@ import pytest
 
 import hansard_tui as hansard
 from hansard_tui.integrity.checks import BROKEN, INTACT, Integrity
+from hansard_tui.log.tail import LineTail
 from hansard_tui.present.integrity import state_spans
 from hansard_tui.storage.catalog import open_session
 from tests.record.support import hansard_verify, records
@@ -22,6 +23,20 @@ def kinds_without(cli, path, *options):
     found = json.loads(cli("verify", path.parent, "--json", *options)[1])
     hidden.rename(path)
     return [problem["kind"] for problem in found["details"]]
+
+
+def test_a_segment_that_cannot_be_read_is_not_vouched_for(cli, tmp_path, monkeypatch):
+    with writer(tmp_path) as agent, writer(tmp_path) as closed_to_us:
+        pass
+
+    def read(tail, limit, read=LineTail.read):
+        if tail.path == closed_to_us.path:
+            raise PermissionError(13, "Permission denied")
+        return read(tail, limit)
+
+    monkeypatch.setattr(LineTail, "read", read)
+    found = json.loads(cli("verify", agent.dir, "--json")[1])
+    assert (found["ok"], found["chain"], found["digest"]) == (False, "partly chained", None)
 
 
 def test_of_writers_that_overlap_each_is_missed(cli, tmp_path):
