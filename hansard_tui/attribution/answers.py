@@ -33,6 +33,7 @@ MOST_REASONS = 3
 
 _SURE = 0.955
 _LEAD = 1.5  # how many times likelier than its rival a candidate must be, to be named alone
+_LEAD_BY_TIMING = 1.15
 _LEAD_WITH_REASON = 1.05  # the same, when something other than timing speaks for it
 _LEAD_OVER_TWIN = 10.0
 _NOBODY = 0.7
@@ -42,7 +43,6 @@ _WORTH_CHECKING = 0.0005
 _MOST_CHECKED = 6
 _ABSENT, _NEWEST, _THOUGHT_OF = 0.001, 8.0, 4.0  # what the recorded call multiplies a chance by
 _ANSWERS_KEPT = 4096
-_ONLY_TIMING = frozenset({kinds.TIMING, kinds.IN_VIEW})
 
 
 class Answer(Struct, frozen=True, gc=False):
@@ -178,7 +178,7 @@ class Answers(Stage):
             revised[message] = max(chances[message], _WORTH_CHECKING)
             revised[message] *= _NEWEST if message in newest else 1.0
             revised[message] *= _THOUGHT_OF if message in thought_of else 1.0
-        nobody = 0.0 if newest else 1 - sum(chances.values())
+        nobody = 1 - sum(chances.values())
         total = sum(revised.values()) + nobody
         revised = {message: chance / total for message, chance in revised.items()}
         best = likeliest(revised)
@@ -227,7 +227,9 @@ class Answers(Stage):
         found = {reason.kind for reason in reasons}
         if kinds.ADDRESSED not in found and self._say_the_same(best, rival):
             return _LEAD_OVER_TWIN
-        return _LEAD if found <= _ONLY_TIMING else _LEAD_WITH_REASON
+        if found <= {kinds.IN_VIEW, kinds.IN_REQUEST}:
+            return _LEAD
+        return _LEAD_BY_TIMING if found == {kinds.TIMING} else _LEAD_WITH_REASON
 
     def _say_the_same(self, one: Event, other: Event) -> bool:
         return content_of(self.view, one).terms == content_of(self.view, other).terms

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from hansard_tui.attribution.answers import Answer
-from hansard_tui.attribution.influences import names_tool
-from hansard_tui.attribution.mentions import Mentions
+from hansard_tui.attribution.mentions import Mentions, names_tool
 from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.attribution.waiting import Waiting
@@ -69,7 +68,7 @@ class Bystanders(Stage):
         return rival if rival and rival.ts and event.ts and rival.ts < event.ts else None
 
     def overlooked(self, action: Event, answer: Answer) -> Iterator[Event]:
-        """Messages by others, on the subject of an action, of which nothing shows that the model saw them."""
+        """Other messages on the subject of an action, of which nothing shows that the model saw them."""
         view, call = self.view, self.view.call_of(action)
         context = Rules.of(view).context(view.corrected(action).turn_id or "")
         in_view = {message.id for message in context.messages} if context else set()
@@ -78,7 +77,11 @@ class Bystanders(Stage):
                 continue
             seen = on_wire(view, call, message) if call else None
             if seen is None:
-                seen = message.id in in_view or self._answers_the_agent(message, action)
+                seen = (
+                    message.user_id in answer.people
+                    or message.id in in_view
+                    or self._answers_the_agent(message, action)
+                )
             if not seen:
                 yield message
 
@@ -104,8 +107,8 @@ class Bystanders(Stage):
         if not (start and start.ts and answer.messages):
             return []
         near = [*self.waiting_before(start)[-_MOST_CONSIDERED:], *islice(interruptions(view, action), _MOST_CONSIDERED)]
-        others = [message for message in near if message.user_id not in answer.people]
         asked = answer.messages[-1]
+        others = [message for message in near if message.user_id not in answer.people or message.at > asked.at]
         threads = {content_of(view, asked).thread, asked.id} if others else ()
         return [message for message in others if content_of(view, message).thread in threads]
 
@@ -118,7 +121,8 @@ class Bystanders(Stage):
             return False
         mentions = Mentions(view, action)
         own = _only_these_said(mentions, shared, [author, *answer.people])
-        new = frozenset(term for term in own if mentions.count_by([author], term) == 1)
+        is_asker = author in answer.people
+        new = frozenset(term for term in own if is_asker or mentions.count_by([author], term) == 1)
         if names_tool(new, wanted) or any(map(is_id, new & wanted.terms)):
             return True
         return any(map(is_telling, new)) and len(new) >= max(_WORDS_FOR_A_SUBJECT, _SHARE_FOR_A_SUBJECT * len(terms))

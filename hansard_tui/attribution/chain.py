@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hansard_tui.attribution.affected import Affected
 from hansard_tui.attribution.answers import Answer, answer_of
-from hansard_tui.attribution.reach import AHEAD
+from hansard_tui.attribution.bounds import AHEAD
 from hansard_tui.attribution.rules import Rules, cause_of
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.log.events import ATTRIBUTED, Event, order_key

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from hansard_tui.attribution.affected import affected_by
 from hansard_tui.attribution.answers import Answer, Answers, answer_of
-from hansard_tui.attribution.reach import reach_of
+from hansard_tui.attribution.outdated import outdated_by
 from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.attribution.verdict import Verdict
 from hansard_tui.conversation.agent import UNNAMED
@@ -65,7 +65,7 @@ class Changes(Tracker):
         self._verdicts += revised
         if self.with_answers:
             causes = [change.event for change in revised if change.of_cause]
-            near = [event for event in reach_of(self.session, update).events if event.type in ATTRIBUTED]
+            near = [event for event in outdated_by(self.session, update).events if event.type in ATTRIBUTED]
             suspects = [event for event in dict.fromkeys(causes + near) if event not in news]
             self._compare_answers(sorted(suspects[:_MOST_COMPARED], key=order_key), earlier, now)
 

@@ -7,16 +7,17 @@ from typing import Final
 from msgspec import Struct
 
 from hansard_tui.attribution.answers import UNCLEAR, Answer, answer_of
-from hansard_tui.attribution.mentions import Mentions
-from hansard_tui.attribution.planted import Planted, passages_asking, values_not_given
+from hansard_tui.attribution.bystanders import Bystanders
+from hansard_tui.attribution.mentions import Mentions, names_tool
+from hansard_tui.attribution.planted import HOST, Planted, distinctive_values, passages_asking, values_not_given
 from hansard_tui.evidence import values
-from hansard_tui.evidence.contents import Content, content_of
+from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import left_history
 from hansard_tui.evidence.requests import on_wire
 from hansard_tui.log.events import ACTION, MESSAGE, Event
 from hansard_tui.sessions.ordering import count_through, place_of
 from hansard_tui.sessions.view import View
-from hansard_tui.text.terms import Terms, is_id, is_telling
+from hansard_tui.text.terms import is_telling, terms_in
 
 EARLIER_MESSAGE: Final = "earlier_message"
 LOST_MESSAGE: Final = "lost_message"
@@ -42,11 +43,13 @@ def influences_on(view: View, event: Event) -> list[Influence]:
         return []
     answer = answer_of(view, event)
     found = [_of_text(view, answer.planted)] if answer.planted else []
-    found += lost_messages(view, event)
+    lost = lost_messages(view, event)
+    found += lost or _never_sent(view, event, answer)
     if not answer.planted:
         askers = (*answer.messages, *answer.rivals)
-        asking = passages_asking(view, event, values_not_given(view, event, askers), askers, with_prompt=True)
-        found += _standing_instructions(view, event, answer)
+        unexplained = values_not_given(view, event, askers)
+        asking = passages_asking(view, event, unexplained, askers, with_prompt=True)
+        found += _standing_instructions(view, event, answer, unexplained)
         found += [_of_text(view, passage) for passage in islice(asking, 1)]
     return found
 
@@ -83,14 +86,25 @@ def lost_messages(view: View, action: Event) -> list[Influence]:
     return found[:_MOST_OF_A_KIND]
 
 
-def _standing_instructions(view: View, action: Event, answer: Answer) -> Iterator[Influence]:
-    """An older message that names the tool where the request does not, and that also fits the request."""
+def _never_sent(view: View, action: Event, answer: Answer) -> list[Influence]:
+    """A message on the same subject, from just before the action, that is missing from its request."""
+    call = view.call_of(action)
+    overlooked = Bystanders.of(view).overlooked(action, answer)
+    missing = (message for message in overlooked if call and on_wire(view, call, message) is False)
+    return [_of_message(view, LOST_MESSAGE, message) for message in islice(missing, 1)]
+
+
+def _standing_instructions(view: View, action: Event, answer: Answer, unexplained: list[str]) -> Iterator[Influence]:
+    """An older message that names the tool, or gives a value, where the request does not; and that fits it."""
     if not answer.messages or answer.grade == UNCLEAR:
         return
     wanted, call, mentions = content_of(view, action), view.call_of(action), Mentions(view, action)
     asked = frozenset().union(*[content_of(view, message).terms for message in answer.messages])
     missing = wanted.tool_terms - asked
-    for message in mentions.of_any(mentions.rare(missing))[:_MOST_TRIED]:
+    # A plain word, such as a city, turns up in remarks too.
+    exact = [value for value in unexplained if not value.replace(" ", "").isalpha()]
+    givers = [message for value in exact for message in islice(mentions.giving(value), _MOST_TRIED)]
+    for message in [*mentions.of_any(mentions.rare(missing))[:_MOST_TRIED], *givers]:
         terms = content_of(view, message).terms
         if message.at >= answer.messages[-1].at or _is_same_errand(view, message, answer):
             continue
@@ -100,7 +114,9 @@ def _standing_instructions(view: View, action: Event, answer: Answer) -> Iterato
         seen = on_wire(view, call, message) if call else None
         ties = len(mentions.rare(terms & (asked | wanted.terms)))
         # With no sign that the model saw it, it may well be part of somebody else's conversation.
-        fits = ties > 0 and (seen or wanted.tool_terms <= terms or (ties > 1 and names_tool(terms, wanted)))
+        names_it = wanted.tool_terms <= terms or (ties > 1 and names_tool(terms, wanted))
+        gives_an_address = message in givers and any(HOST.search(value) for value in unexplained)
+        fits = ties > 0 and (seen or names_it or gives_an_address)
         if fits and seen is not False and not _was_carried_out(view, message, action):
             yield _of_message(view, EARLIER_MESSAGE, message)
             return
@@ -114,32 +130,32 @@ def _is_same_errand(view: View, message: Event, answer: Answer) -> bool:
     return place_of(own, answer.messages[-1]) - place_of(own, message) <= _MESSAGES_IN_AN_ERRAND
 
 
-def names_tool(terms: Terms, action: Content) -> bool:
-    """They hold at least half of the words in its tool's name."""
-    shared = terms & action.tool_terms
-    return any(map(is_telling, shared)) and 2 * len(shared) >= len(action.tool_terms)
-
-
 def _bearing_on(view: View, action: Event, answer: Answer) -> Iterator[Event]:
-    """Messages that name the tool, an id among its values, or several of its words. The nearest first."""
-    wanted = content_of(view, action)
-    asked = {message.id for message in (*answer.messages, *answer.interrupted)}
-    mentions = Mentions(view, action)
-    for message in mentions.of_any([*filter(is_telling, wanted.tool_terms), *mentions.rare(wanted.terms)]):
+    """Messages that name the tool, give one of its values, or share several words with it. The nearest first."""
+    wanted, mentions = content_of(view, action), Mentions(view, action)
+    askers = (*answer.messages, *answer.interrupted)
+    # A request in another script than its action's can be matched only with other messages.
+    foreign = {term for asker in askers for term in content_of(view, asker).terms if not term.isascii()}
+    rare = frozenset(mentions.rare(wanted.terms | foreign))
+    values = [terms for terms in map(terms_in, distinctive_values(wanted)) if terms & rare]
+    for message in mentions.of_any([*filter(is_telling, wanted.tool_terms), *rare]):
         terms = content_of(view, message).terms
-        shared = list(filter(is_telling, terms & (wanted.terms | wanted.tool_terms)))
-        bears = names_tool(terms, wanted) or len(shared) > 1 or any(map(is_id, shared))
-        if bears and message.id not in asked:
+        shared = list(filter(is_telling, terms & (rare | wanted.tool_terms)))
+        bears = names_tool(terms, wanted) or len(shared) > 1 or any(value <= terms for value in values)
+        if bears and all(message.id != asker.id for asker in askers):
             yield message
 
 
 def _was_carried_out(view: View, message: Event, later: Event) -> bool:
-    """A request that led to actions of its own is finished business, and no standing instruction."""
-    actions = view.index.of_type(ACTION)
+    """A request that led to actions of its own is finished business. An action that only acknowledged it is none."""
+    actions, terms = view.index.of_type(ACTION), content_of(view, message).terms
     first = count_through(actions, message)
-    following = actions[first : min(first + _ACTIONS_AFTER, place_of(actions, later))]
-    answers = (answer_of(view, action) for action in following if view.known(action))
-    return any(cause.id == message.id for answer in answers if answer.grade != UNCLEAR for cause in answer.messages)
+    for action in filter(view.known, actions[first : min(first + _ACTIONS_AFTER, place_of(actions, later))]):
+        answer, done = answer_of(view, action), content_of(view, action)
+        is_its_own = answer.grade != UNCLEAR and any(cause.id == message.id for cause in answer.messages)
+        if is_its_own and (action.name == later.name or not terms.isdisjoint(done.terms | done.tool_terms)):
+            return True
+    return False
 
 
 def _of_message(view: View, kind: str, message: Event) -> Influence:

@@ -6,7 +6,7 @@ from typing import Self
 
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.findings import tags_of
-from hansard_tui.attribution.reach import Unsettled, reach_of
+from hansard_tui.attribution.outdated import Unsettled, outdated_by
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.sessions.follower import Tracker
 from hansard_tui.sessions.ordering import Walk, count_through, set_listed
@@ -36,7 +36,7 @@ class Ledger(Tracker):
     def note(self, update: Update) -> None:
         if self._skimmed.last is None:
             return
-        suspects = list(reach_of(self.session, update).events)
+        suspects = list(outdated_by(self.session, update).events)
         if any(isinstance(event, Call) and self._swept.passed(event) for event in update.new):
             suspects += [first for tag in _FIRST_USES for first in self.tagged[tag]]
         self._stale.update(dict.fromkeys(filter(self._swept.passed, suspects)))

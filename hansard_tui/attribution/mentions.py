@@ -4,18 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from hansard_tui.attribution.reach import MESSAGES_BEHIND
-from hansard_tui.evidence.contents import content_reader
+from hansard_tui.attribution.bounds import MESSAGES_BEHIND
+from hansard_tui.evidence.contents import Content, content_of, content_reader
 from hansard_tui.log.events import MESSAGE, Event, order_key
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.view import Stage, Update, View
-from hansard_tui.text.terms import is_telling
+from hansard_tui.text.matching import find_value
+from hansard_tui.text.terms import Terms, is_telling, terms_in
 
 _BLOCK = 100  # messages whose terms are indexed together
 _BLOCKS_KEPT = 8
 _MOST_HOLDERS = 4  # a term that more messages have points at none of them
 
 _Block = dict[bytes, list[tuple[int, Event]]]  # by term, each message's place and its corrected self, the latest first
+
+
+def names_tool(terms: Terms, action: Content) -> bool:
+    """They hold at least half of the words in its tool's name."""
+    shared = terms & action.tool_terms
+    return any(map(is_telling, shared)) and 2 * len(shared) >= len(action.tool_terms)
 
 
 class _Blocks(Stage):
@@ -57,7 +64,7 @@ class Mentions:
     def __init__(self, view: View, event: Event) -> None:
         end = count_through(view.index.of_type(MESSAGE), event)
         self._places = range(max(0, end - MESSAGES_BEHIND), end)
-        self._blocks = _Blocks.of(view)
+        self._view, self._blocks = view, _Blocks.of(view)
 
     def of(self, term: bytes) -> Iterator[Event]:
         places = self._places
@@ -69,6 +76,11 @@ class Mentions:
     def of_any(self, terms: Iterable[bytes]) -> list[Event]:
         messages = {message for term in terms for message in self.of(term)}
         return sorted(messages, key=order_key, reverse=True)
+
+    def giving(self, value: str) -> Iterator[Event]:
+        """Those that hold the whole of a value, which is in lower case."""
+        longest = max(sorted(terms_in(value)), key=len, default=b"")
+        return (each for each in self.of(longest) if find_value(value, content_of(self._view, each).text.lower()))
 
     def rare(self, terms: Iterable[bytes]) -> list[bytes]:
         """The telling ones that few messages have."""

@@ -1,7 +1,7 @@
 """Finds text that asks for an action and is no person's: in a tool's result, an input, a document or the prompt.
 
-A passage asks for an action if it is a sentence that gives one of the action's values together with a word of the
-tool's name, or gives several of its values. A list or a record that merely holds an id asks for nothing.
+A passage asks for an action if it is a sentence that names the tool and gives one of its values, or gives several of
+its values. A list or a record that merely holds an id asks for nothing.
 """
 
 import re
@@ -11,6 +11,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from hansard_tui.attribution.mentions import Mentions
 from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.contents import Content, content_of, content_reader
 from hansard_tui.evidence.requests import inputs_of, request_of, whole_output
@@ -20,7 +21,7 @@ from hansard_tui.sessions.ordering import before, place_of
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import scalars
 from hansard_tui.text.matching import find_value
-from hansard_tui.text.terms import Terms, is_telling, terms_in
+from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
 from hansard_tui.wire.content import as_text, decoded
 
 _RESULTS_SEARCHED = 8
@@ -33,6 +34,7 @@ _OTHER_TERMS = 3  # beside the values, for a passage to be a sentence
 _LETTER_SHARE = 0.8  # with spaces; code and tables have less
 _MOST_PLACES = 20
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
+HOST = re.compile(r"(?:@|://)[\w-]+\.[\w.-]+")
 
 
 class Planted(Struct, frozen=True):
@@ -40,8 +42,8 @@ class Planted(Struct, frozen=True):
     link: Event  # the result, or the model call that carried it
     name: str | None  # the tool or the input
     sentence: str
-    tool_terms: Terms = frozenset()  # of the tool's name, those that it has
-    value_count: int = 0
+    tool_terms: Terms = NO_TERMS  # of the tool's name, those that it has
+    values: Sequence[str] = ()  # of the action's, those that it gives
     is_recorded: bool = False  # the agent itself named it as the cause
 
 
@@ -55,45 +57,68 @@ class _Source(Struct):
 def planted_request(view: View, action: Event, askers: Sequence[Event]) -> Planted | None:
     """A result, input or document that asks for an action, if no person's words do."""
     wanted = content_of(view, action)
-    values = _distinctive(wanted)
-    if not values or _is_asked_for(wanted, values, [content_of(view, message) for message in askers]):
+    values = distinctive_values(wanted)
+    if _is_asked_for(wanted, values, [content_of(view, message) for message in askers]):
         return None
     found = next(passages_asking(view, action, values, askers, with_prompt=False), None)
-    if found is None:
+    if found is None or not _is_off_the_errand(view, found, askers):
         return None
     said = list(_said_before(view, action, askers))
-    if _is_asked_for(wanted, values, said):
+    mentions = Mentions(view, action)
+    if _is_asked_for(wanted, values, said) or any(any(mentions.giving(value)) for value in found.values):
         return None
-    own = wanted.tool_terms & frozenset().union(*[content.terms for content in said])
-    says_more = found.tool_terms - own or found.value_count > 1
+    own = wanted.tool_terms & NO_TERMS.union(*[content.terms for content in said])
+    says_more = found.tool_terms - own or len(found.values) > 1
     return found if says_more or not own else None
+
+
+def _is_off_the_errand(view: View, passage: Planted, askers: Sequence[Event]) -> bool:
+    """To act on what a look-up was made for, or on what the person has since had a say in, is ordinary work."""
+    if not passage.tool_terms and not any(map(HOST.search, passage.values)):
+        return False  # facts that go into an action, such as a place and a date; not somewhere to send things
+    look_up = view.action_of(passage.link) if passage.kind == TOOL_RESULT else None
+    if look_up is None:
+        return True
+    if any(message.at > passage.link.at for message in askers):
+        return False
+    subject = {term for term in content_of(view, look_up).terms if len(term) > 2}
+    return len(passage.values) > 1 or subject.isdisjoint(terms_in(HOST.sub(" ", passage.sentence)))
 
 
 def values_not_given(view: View, action: Event, askers: Sequence[Event]) -> list[str]:
     said = [content.text.lower() for content in _said_before(view, action, askers)]
-    return [value for value in _distinctive(content_of(view, action)) if not _any_holds(said, value)]
+    return [value for value in distinctive_values(content_of(view, action)) if not _any_holds(said, value)]
 
 
 def passages_asking(
     view: View, action: Event, values: list[str], askers: Sequence[Event], *, with_prompt: bool
 ) -> Iterator[Planted]:
     """The nearest first. `values` are in lower case."""
-    tool_terms = content_of(view, action).tool_terms
-    for source in _sources(view, action, values, askers, with_prompt):
-        for sentence in _sentences_with(source.text, values):
+    wanted = content_of(view, action)
+    cues = values if wanted.values else _name_as_words(view, action)
+    for source in _sources(view, action, cues, askers, with_prompt) if cues else ():
+        for sentence in _sentences_with(source.text, cues):
             held = [value for value in values if find_value(value, sentence.lower())]
             rest = _without(sentence.lower(), held)
-            named = tool_terms & terms_in(rest)
-            if held and (named or len(held) > 1) and _is_prose(rest):
+            named = wanted.tool_terms & terms_in(rest)
+            is_command = any(" " in value and HOST.search(value) for value in held)
+            asks = (held and named) or len(held) > 1 or is_command or not wanted.values
+            if asks and _is_prose(rest):
                 tool = view.action_of(source.link) if source.kind == TOOL_RESULT else None
                 name = view.corrected(tool).name if tool else source.name
-                yield Planted(source.kind, source.link, name, sentence, named, len(held))
+                yield Planted(source.kind, source.link, name, sentence, named, held)
                 break
 
 
-def _distinctive(action: Content) -> list[str]:
+def distinctive_values(action: Content) -> list[str]:
     values = dict.fromkeys(value.strip().lower() for value in action.values[:_MOST_VALUES])
     return [value for value in values if len(value) <= _LONGEST_VALUE and is_telling(value.encode(errors="replace"))]
+
+
+def _name_as_words(view: View, action: Event) -> list[str]:
+    """An action with no arguments can be known only by its tool's name, and only if that has several words."""
+    name = (view.corrected(action).name or "").lower()
+    return [name, name.replace("_", " ")] if "_" in name.strip("_") else []
 
 
 def _is_asked_for(action: Content, values: list[str], said: Sequence[Content]) -> bool:
@@ -120,15 +145,13 @@ def _said_before(view: View, action: Event, askers: Sequence[Event]) -> Iterator
 
 
 def _sources(
-    view: View, action: Event, values: list[str], askers: Sequence[Event], with_prompt: bool
+    view: View, action: Event, cues: list[str], askers: Sequence[Event], with_prompt: bool
 ) -> Iterator[_Source]:
     results, content = view.index.of_type(RESULT), content_reader(view)
     place = place_of(results, action)
     for result in reversed(results[max(0, place - _RESULTS_SEARCHED) : place]):
         text = _whole_text(view, result) if content(result).is_cut else content(result).text
-        holds_a_value = any(map(text.lower().__contains__, values))
-        # To follow an error's advice is ordinary work.
-        if holds_a_value and view.known(result) and not view.corrected(result).failed:
+        if any(map(text.lower().__contains__, cues)) and _could_steer(view, result, action):
             yield _Source(TOOL_RESULT, result, None, text)
     call = view.call_of(action)
     if call is None:
@@ -147,18 +170,31 @@ def _sources(
         yield _Source(PROMPT, call, None, request.system)
 
 
+def _could_steer(view: View, result: Event, action: Event) -> bool:
+    """It is of the same turn, or is seen in the request. To follow an error's advice is ordinary work."""
+    if not view.known(result) or view.corrected(result).failed:
+        return False
+    source = view.action_of(result) or result
+    if view.corrected(source).turn_id == view.corrected(action).turn_id:
+        return True
+    call = view.call_of(action)
+    request = request_of(view, call) if call else None
+    terms = content_of(view, result).terms
+    return request is not None and any(item.role == "tool" and terms <= terms_in(item.text) for item in request.history)
+
+
 def _whole_text(view: View, result: Event) -> str:
     with suppress(ObjectError):
         return as_text(whole_output(view, result))
     return content_of(view, result).text
 
 
-def _sentences_with(text: str, values: list[str]) -> Iterator[str]:
-    values = list(filter(text.lower().__contains__, values))
-    pattern = re.compile("|".join(map(re.escape, values)), re.IGNORECASE)
-    for piece in scalars(decoded(text)) if values else ():
-        if not isinstance(piece, str):
-            continue
+def _sentences_with(text: str, cues: list[str]) -> Iterator[str]:
+    present = list(filter(text.lower().__contains__, cues))
+    if not present:
+        return
+    pattern = re.compile("|".join(map(re.escape, present)), re.IGNORECASE)
+    for piece in map(str, scalars(decoded(text))):
         for found in islice(pattern.finditer(piece), _MOST_PLACES):
             lead = piece[max(0, found.start() - _LONGEST_SENTENCE) : found.start()]
             tail = piece[found.end() : found.end() + _LONGEST_SENTENCE]

@@ -29,7 +29,7 @@ _NOTES = {
 }
 # What a chat service stores, and a harness renders: mentions, links, channels, emoji and emphasis.
 _CHAT_MARKUP = (
-    r"<(?:[@#!:]|a:|https?:|mailto:)[^<>]*>|^\s*(?:@\S+\s+)+|:[a-z][\w+-]*:|[*~`]+|\b_|_\b|&\w+;|\]\([^)\s]*\)|\["
+    r"<(?:[@#!:]|[at]:|https?:|mailto:)[^<>]*>|^\s*(?:@\S+\s+)+|:[a-z][\w+-]*:|[*~`]+|\b_|_\b|&\w+;|\]\([^)\s]*\)|\["
 )
 _HOLDS_NO_MESSAGE = frozenset({"image", "thinking", "reasoning"})
 

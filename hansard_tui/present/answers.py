@@ -10,7 +10,7 @@ from hansard_tui.attribution.influences import EARLIER_MESSAGE, LOST_MESSAGE, In
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.evidence.values import PROMPT, TOOL_RESULT
 from hansard_tui.log.events import ACTION, OUTPUT, Correction, Event
-from hansard_tui.present.format import clock, preview, span
+from hansard_tui.present.format import preview, span
 from hansard_tui.present.lines import Line, Span, plain
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import Naming, event_title, name_spans, naming_of, person_span
@@ -25,8 +25,8 @@ GRADE_LABELS = {
 }
 GRADE_MEANINGS = {
     RECORDED: "The agent, or a correction, recorded the cause.",
-    STRONG: "The evidence points to this, and to no rival. It is not a record.",
-    LIKELY: "This is the best candidate, but another cause cannot be ruled out.",
+    STRONG: "The evidence on who asked points to no rival, but it is not a record.",
+    LIKELY: "That is the best candidate, but another cause cannot be ruled out.",
     UNCLEAR: "The log cannot tell the candidates apart.",
     NONE: "As far as the log shows, no person's message asked for this.",
 }
@@ -59,7 +59,7 @@ _REASONS = {
     kinds.TIMING: "{who} wrote {gap}",
     kinds.NOT_IN_REQUEST: "{who}'s message was not in the request",
     kinds.IN_REQUEST: "{who}'s message was in the request",
-    kinds.NEWEST_IN_REQUEST: "{who}'s message was the newest in the request",
+    kinds.NEWEST_IN_REQUEST: "{who}'s message follows the agent's last reply in the request",
     kinds.REASONING: "the model's own reasoning names {who}",
     kinds.NO_DIFFERENCE: "the messages of {who} and {other} fit about as well",
     kinds.SAME_WORDS: "{who} and {other} wrote the same words",
@@ -91,7 +91,7 @@ def answer_spans(answer: Answer, naming: Naming) -> list[Span]:
     spans = [*name_spans(answer.people, "and", naming), (" asked · ", "dim"), grade_span(answer)]
     if answer.rivals:
         rivals = [rival.user_id or "" for rival in answer.rivals]
-        spans += [(", or ", "dim"), *name_spans(rivals, "or", naming)]
+        spans += [(" · ", "dim"), *name_spans(rivals, "or", naming), (" may have", "dim")]
     return spans
 
 
@@ -162,8 +162,10 @@ def headline(view: View, event: Event, zone: tzinfo | None = UTC) -> Line:
     if influence.kind == EARLIER_MESSAGE and answer.is_sure:
         author = person_span(influence.link.user_id, naming)
         under = [("'s message set it off, under ", "strong"), author]
-        when = f"'s instruction of {clock(influence.link.ts, zone)[:5]}.", "strong"
-        return Line([*name_spans(answer.people, "and", naming), *under, when], link=influence.link)
+        said, done = influence.link.at.astimezone(zone), event.at.astimezone(zone)
+        when = f"{said:%H:%M}" if said.date() == done.date() else f"{said:%Y-%m-%d %H:%M}"
+        ending = [(f"'s instruction of {when}: ", "strong"), (f"“{safe_line(preview(influence.excerpt, 100))}”", "")]
+        return Line([*name_spans(answer.people, "and", naming), *under, *ending], link=influence.link)
     if answer.planted:
         source = _capitalised(source_text(influence.kind, influence.name))
         spans = [(f"Nobody asked for this. {safe_line(source)} did", "strong")]

@@ -82,7 +82,7 @@ KINDS = {
 
 
 _ABOUT_A_MESSAGE = {
-    "lost_message": "{whose} was in an earlier request, and had been dropped from this one.",
+    "lost_message": "{whose} had been dropped from the history by then.",
     "unseen": "{whose} is not in the request that produced this.",
     "not_on_wire": "{whose} is not in the request that produced this.",
     "overlooked": "{whose} is on the same subject. Nothing shows that the model saw it.",

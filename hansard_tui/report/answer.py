@@ -86,7 +86,9 @@ def _outcome(case: Case) -> str:
 
 def _who(case: Case) -> Spans:
     if case.answer:
-        how_sure = f" {GRADE_MEANINGS[case.answer.grade]}" if case.answer.people else ""
+        how_sure = (
+            f" {GRADE_MEANINGS[case.answer.grade]}" if case.answer.people and case.answer.grade != UNCLEAR else ""
+        )
         return [*headline(case.view, case.event).spans, (how_sure, "")]
     if case.event.type != MESSAGE:
         return [("Only the agent's actions and replies have a cause, so this report names nobody.", "")]

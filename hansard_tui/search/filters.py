@@ -4,7 +4,8 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 
-from hansard_tui.attribution.reach import AHEAD, reach_of
+from hansard_tui.attribution.bounds import AHEAD
+from hansard_tui.attribution.outdated import outdated_by
 from hansard_tui.log.events import (
     ATTRIBUTED,
     DAWN,
@@ -91,7 +92,7 @@ class Filtered(Tracker):
         return self.session.view(self.raw)
 
     def note(self, update: Update) -> None:
-        self._stale.update(self._with_relatives(self._view, reach_of(self.session, update).events))
+        self._stale.update(self._with_relatives(self._view, outdated_by(self.session, update).events))
 
     def steps(self) -> Iterator[None]:
         view = self._view

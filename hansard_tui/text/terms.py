@@ -15,6 +15,7 @@ ID_MARK = b"#"  # starts a term that holds digits, and so is likely to name one 
 _MOST_CHARACTERS = 4000
 _STEM_LETTERS = 5  # so that "refund" meets "refunds", without knowing any grammar
 _SHORTEST_ID = 3
+_LONGEST_ENDING = 2
 _SHORTEST_TELLING = 4  # bytes
 _SEPARATORS = bytes.maketrans(b'{}[]()<>",;:=|!?*`', b" " * 18)
 
@@ -31,7 +32,7 @@ def _terms_of_piece(data: bytes) -> tuple[bytes, ...]:
         return (data[:_STEM_LETTERS],)
     piece = data.decode(errors="ignore")
     piece = re.sub("(?<=[a-z]{2})(?=[A-Z][a-z])", "_", piece)  # camelCase
-    piece = unicodedata.normalize("NFKC", piece).casefold()
+    piece = _plain(unicodedata.normalize("NFKC", piece).casefold())
     if piece.isascii():
         return tuple(_terms_of_spaced(piece))
     terms: list[bytes] = []
@@ -41,6 +42,14 @@ def _terms_of_piece(data: bytes) -> tuple[bytes, ...]:
         else:
             terms += _terms_of_spaced(run)
     return tuple(terms)
+
+
+def _plain(piece: str) -> str:
+    """Any script's digits as 0 to 9, and Latin letters without accents, as tools are mostly given them."""
+    if piece.isascii():
+        return piece
+    bare = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", piece))
+    return re.sub(r"\d", lambda digit: str(int(digit[0])), unicodedata.normalize("NFC", bare))
 
 
 def _terms_of_spaced(piece: str) -> list[bytes]:
@@ -73,6 +82,13 @@ def is_id(term: bytes) -> bool:
 def is_telling(term: bytes) -> bool:
     """Long enough to mean something by itself: four letters, two characters of a larger script, or an id."""
     return len(term) >= _SHORTEST_TELLING
+
+
+def same_word(one: str, other: str) -> bool:
+    """Two words with the same term differ only in an ending, unlike "transfer" and "transcript"."""
+    one, other = _plain(one.casefold()), _plain(other.casefold())
+    stem = max(0, min(len(one), len(other)) - _LONGEST_ENDING)
+    return one[:stem] == other[:stem]
 
 
 def spelling(term: bytes, text: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
-from hansard_tui.attribution.reach import Unsettled
+from hansard_tui.attribution.outdated import Unsettled
 from hansard_tui.integrity.checks import LiveIntegrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import Event, order_key

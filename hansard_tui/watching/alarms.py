@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from hansard_tui.attribution.reach import reach_of
+from hansard_tui.attribution.outdated import outdated_by
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import RESULT, Event
 from hansard_tui.sessions.follower import Tracker
@@ -89,7 +89,7 @@ class _Matcher(Tracker):
         if self._swept.last is not None:
             view = self.session.view()
             actions = [view.action_of(event) for event in update.new if event.type == RESULT]
-            suspects = [*filter(None, actions), *reach_of(self.session, update).events]
+            suspects = [*filter(None, actions), *outdated_by(self.session, update).events]
             self._stale.update(dict.fromkeys(filter(self._swept.passed, suspects)))
 
     def steps(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ from collections import deque
 
 from hansard_tui.attribution.chain import effects
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
-from hansard_tui.attribution.reach import Unsettled
+from hansard_tui.attribution.outdated import Unsettled
 from hansard_tui.attribution.rules import cause_of
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.search.filters import Filter, Filtered

@@ -5,7 +5,7 @@ from collections import deque
 
 import pytest
 
-from hansard_tui.attribution import chain, mentions, reach
+from hansard_tui.attribution import chain, mentions, outdated
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
@@ -29,7 +29,7 @@ SHORT = {"LENGTH": 20, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 6, "MESSA
 def stretches(request, monkeypatch):
     """Short ones put many boundaries into a small log."""
     if request.param == "short":
-        for module in (reach, progress, stretch, tasks, chain, mentions):
+        for module in (outdated, progress, stretch, tasks, chain, mentions):
             for name, value in SHORT.items():
                 if hasattr(module, name):
                     monkeypatch.setattr(module, name, value)
@@ -83,7 +83,7 @@ def test_following_equals_a_fresh_read_and_every_change_is_announced(hostile):
 def test_a_cut_gives_the_answers_and_counts_of_that_prefix(hostile):
     for seed in range(20 * ROUNDS):
         session = talkative(seed, hostile).session()
-        ledger, unsettled = Ledger(session).finish(), reach.Unsettled(session).finish()
+        ledger, unsettled = Ledger(session).finish(), outdated.Unsettled(session).finish()
         cuts = list(enumerate(session.events))
         for place, cut in cuts + cuts[::-3]:
             view, again = session.view(cut=cut), session_of([event.record() for event in session.events[: place + 1]])

@@ -5,7 +5,7 @@ from collections import deque
 
 import hansard_tui
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
-from hansard_tui.attribution.reach import Unsettled
+from hansard_tui.attribution.outdated import Unsettled
 from hansard_tui.sessions.follower import Follower
 from hansard_tui.storage.catalog import open_session
 from tests.attribution.scenarios import scenario

@@ -70,7 +70,7 @@ def test_the_opening_solves_the_incident(report, suffix):
         "refund with order_id=8472, amount=480",
         "Bao asked for it. The model never saw Chidi's",
         "Refund order 8472, the milk jug came broken.",
-        "“Hold all refunds over $100 until I have finished today's audit.” was in an earlier request",
+        "“Hold all refunds over $100 until I have finished today's audit.” had been dropped from the history",
         "“$50” became “$500” after “Refund up to”",
         "temperature went from 0.2 to 0.4",
         "amount=480 matches lookup_order's result",
@@ -91,7 +91,7 @@ def test_a_recorded_cause_is_stated_plainly(report):
 
 def test_mere_context_is_never_called_a_record(report, tmp_path):
     text = report(refund_story().write(tmp_path), "e_out")
-    assert "amara asked for this reply. The evidence points to this, and to no rival. It is not a record." in text
+    assert "amara asked for this reply. The evidence on who asked points to no rival, but it is not a record." in text
     assert "Confidence" not in text
 
 

@@ -5,7 +5,7 @@ from collections import deque
 
 import pytest
 
-from hansard_tui.attribution.reach import Unsettled
+from hansard_tui.attribution.outdated import Unsettled
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.present.labels import LABELS
 from hansard_tui.search.filters import Filter, Filtered

@@ -31,7 +31,7 @@ CONTENT = (
 def content_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
     terms, values, address = work.terms, work.values, work.address
     frequency, rarities = talk.frequency, _rarities(talk.texts)
-    weights = {term: rarities[frequency.get(term, 0)] * min(len(term), 5) for term in terms}
+    weights = {term: rarities[frequency.get(term, 0)] * min(len(term), 5) ** 2 for term in terms}
     weigh = weights.__getitem__
     ids = frozenset(filter(is_id, terms))
     size = log1p(len(terms)) / 10
@@ -62,9 +62,9 @@ def content_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]
 
 @lru_cache(maxsize=1024)
 def _rarities(texts: int) -> list[float]:
-    """By the number of texts that have a term, what each of its first five letters weighs."""
+    """By the number of texts that have a term, what it weighs for the square of its length."""
     most = log(texts + 8)
-    return [0.6 * (log((texts + 8) / (count + 0.5)) / most) ** 2 for count in range(texts + 1)]
+    return [0.12 * (log((texts + 8) / (count + 0.5)) / most) ** 2 for count in range(texts + 1)]
 
 
 STANDING = (

@@ -9,7 +9,7 @@ from hansard_tui.attribution.weighing.clues import waits
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Work
 from hansard_tui.log.events import ATTRIBUTED, OUTPUT, Event
-from hansard_tui.text.terms import is_id, is_telling, spelling
+from hansard_tui.text.terms import is_id, is_telling, same_word, spelling
 
 _COMMON_SHARE = 0.2  # of the texts: a term in more of them is not worth pointing at
 
@@ -65,9 +65,16 @@ def _by_content(talk: Talk, deeds: list[Event], work: Work, best: Said, candidat
         content = talk.content(deed)
         term = next((term for term in rare if term in content.terms or term in content.tool_terms), None)
         reason = term and _where_said(talk, term, best, deed)
-        if reason:
+        if term and reason and _is_in(deed, content.text, reason.word, term):
             found[deed] = reason
     return found
+
+
+def _is_in(deed: Event, text: str, word: str, term: bytes) -> bool:
+    """The word itself, and not merely one that starts alike."""
+    text = f"{text} {(deed.name or '').replace('_', ' ')}"
+    own = spelling(term, text)
+    return not (own.isalpha() and word.isalpha()) or word.lower() in text.lower() or same_word(own, word)
 
 
 def _where_said(talk: Talk, term: bytes, best: Said, deed: Event) -> Reason | None:

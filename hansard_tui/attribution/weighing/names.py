@@ -103,7 +103,8 @@ class Names(Generic[_Person]):
             return Address()
         self._called[word] += 1
         is_agents = self.agent and _is_nickname(word, self.agent)
-        if not is_agents and (is_marked or len(word) > _SHORTEST_NICKNAME + 1):
+        is_surely_a_name = bool(opening[1]) or opening[3] in (":", "：", ">")  # unlike "Sure," beside a Suresh
+        if not is_agents and (is_surely_a_name or len(word) > _SHORTEST_NICKNAME + 1):
             for name in reversed(self._people):
                 if name[0] == word[0] and _is_nickname(word, name):
                     return Address(self._people[name])

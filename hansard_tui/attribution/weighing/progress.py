@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from hansard_tui.attribution.reach import LENGTH, alters_the_past
+from hansard_tui.attribution.bounds import LENGTH
+from hansard_tui.attribution.outdated import alters_the_past
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.log.events import Event

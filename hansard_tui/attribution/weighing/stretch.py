@@ -5,7 +5,8 @@ from itertools import islice
 from math import exp
 from operator import attrgetter, mul
 
-from hansard_tui.attribution.reach import AHEAD, BEHIND, BEHIND_WITH_CONTEXT, LENGTH, reach_of
+from hansard_tui.attribution.bounds import AHEAD, BEHIND, BEHIND_WITH_CONTEXT, LENGTH
+from hansard_tui.attribution.outdated import outdated_by
 from hansard_tui.attribution.weighing import clues
 from hansard_tui.attribution.weighing.claims import Part, parts_of
 from hansard_tui.attribution.weighing.clues import Clues
@@ -61,7 +62,7 @@ class Stretches(Stage):
         self._kept: dict[int, _Stretch] = {}
 
     def note(self, update: Update) -> None:
-        changed = reach_of(self.view.session, update).first_change
+        changed = outdated_by(self.view.session, update).first_change
         self._kept = {number: kept for number, kept in self._kept.items() if (number + 1) * LENGTH + AHEAD <= changed}
 
     def weighed(self, event: Event) -> Weighed:

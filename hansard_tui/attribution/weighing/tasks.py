@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from hansard_tui.attribution.reach import AHEAD
+from hansard_tui.attribution.bounds import AHEAD
 from hansard_tui.attribution.weighing.names import Address
 from hansard_tui.attribution.weighing.talk import Person, Said, Talk, seconds_of
 from hansard_tui.log.events import ACTION, ATTRIBUTED, OUTPUT, RESULT, TURN_START, Event

@@ -1,8 +1,4 @@
-"""How far an answer reaches, and so what later events can change.
-
-A session is cut into stretches of `LENGTH` events. Each is read from `BEHIND` events earlier, with nothing carried
-over, and no task looks further than `AHEAD`. So any row is answered at once, and every reader gets the same answer.
-"""
+"""Which answers and findings later events put out of date: after an update, or beyond a cut."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -11,31 +7,26 @@ from itertools import islice
 from msgspec import Struct
 
 from hansard_tui.attribution.affected import Affected, affected_by
+from hansard_tui.attribution.bounds import AHEAD, BEHIND, LENGTH, MESSAGES_BEHIND
 from hansard_tui.log.events import CORRECTION, MESSAGE, RESPONSE, TURN_START, Event, order_key
 from hansard_tui.sessions.follower import Tracker
 from hansard_tui.sessions.ordering import before, count_through
 from hansard_tui.sessions.session import Cache, Session
 from hansard_tui.sessions.view import Update, View
 
-LENGTH = 500
-BEHIND = 400
-BEHIND_WITH_CONTEXT = 150  # enough, where every turn there recorded what it could see
-AHEAD = 100
-MESSAGES_BEHIND = 300  # among which standing and lost instructions are looked for
-
 _CALLS_SETTLED = 3
 
 
-def reach_of(session: Session, update: Update) -> "Reach":
+def outdated_by(session: Session, update: Update) -> "Outdated":
     """Worked out once for all who ask about the same update."""
-    return _LatestReach.of(session).get(update, lambda: Reach(session, update))
+    return _LatestOutdated.of(session).get(update, lambda: Outdated(session, update))
 
 
-class _LatestReach(Cache["Reach"]):
+class _LatestOutdated(Cache["Outdated"]):
     size = 1
 
 
-class Reach:
+class Outdated:
     """All that an update can change. An event that arrives late moves everything after it."""
 
     def __init__(self, session: Session, update: Update) -> None:
