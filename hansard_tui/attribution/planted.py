@@ -20,7 +20,7 @@ from hansard_tui.log.events import MESSAGE, OUTPUT, RESULT, Event
 from hansard_tui.sessions.ordering import before, place_of
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import scalars
-from hansard_tui.text.matching import find_value
+from hansard_tui.text.matching import SENTENCE_END, find_value
 from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
 from hansard_tui.wire.content import as_text, decoded
 
@@ -33,7 +33,6 @@ _LONGEST_SENTENCE = 600
 _OTHER_TERMS = 3  # beside the values, for a passage to be a sentence
 _LETTER_SHARE = 0.8  # with spaces; code and tables have less
 _MOST_PLACES = 20
-_SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
 HOST = re.compile(r"(?:@|://)[\w-]+\.[\w.-]+")
 
 
@@ -198,8 +197,8 @@ def _sentences_with(text: str, cues: list[str]) -> Iterator[str]:
         for found in islice(pattern.finditer(piece), _MOST_PLACES):
             lead = piece[max(0, found.start() - _LONGEST_SENTENCE) : found.start()]
             tail = piece[found.end() : found.end() + _LONGEST_SENTENCE]
-            end = _SENTENCE_END.search(tail)
-            yield (_SENTENCE_END.split(lead)[-1] + found[0] + tail[: end.end() if end else None]).strip()
+            end = SENTENCE_END.search(tail)
+            yield (SENTENCE_END.split(lead)[-1] + found[0] + tail[: end.end() if end else None]).strip()
 
 
 def _without(text: str, values: list[str]) -> str:

@@ -24,6 +24,7 @@ COMMANDS = {
     "report": "write an incident report, as Markdown or HTML",
     "correct": "append a correction to a session",
     "rerun": "send captured model calls again, and compare the decisions",
+    "bisect": "find by experiment what in a request makes the model act",
     "find": "search every session of a root",
     "watch": "follow a root with no screen, and report each event that matches a rule",
     "tier": "move old sessions to cheaper storage",

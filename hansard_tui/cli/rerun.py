@@ -9,13 +9,13 @@ from itertools import groupby
 from pathlib import Path
 
 from hansard_tui.cli.output import Progress, add_output_options, json_text, print_json, print_lines, warn, write_json
+from hansard_tui.cli.sending import add_sending_options, confirm, endpoint_of
 from hansard_tui.errors import HansardError
 from hansard_tui.present import rerun as words
 from hansard_tui.present.lines import Line, line
 from hansard_tui.present.terminal import Painter
 from hansard_tui.present.words import event_title
 from hansard_tui.rerun.edits import Edits, Prompt, parse_setting, read_text
-from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint
 from hansard_tui.rerun.job import Job, Options
 from hansard_tui.rerun.restore import missing_messages
 from hansard_tui.rerun.results import DIVERGED, ERROR, SAME, Summary
@@ -23,7 +23,6 @@ from hansard_tui.rerun.run import Rerun
 from hansard_tui.rerun.selection import Selection, call_for, find_event, find_revision, openers, revision_prompt
 from hansard_tui.rerun.store import read_results, results_folder
 from hansard_tui.text.moments import parse_moment
-from hansard_tui.wire import PATHS
 
 _LISTED_OF_A_KIND = 20
 _MISSING_NAMED = 3
@@ -36,14 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "id", metavar="ID", nargs="?", help="a model call, or an action or output; without it, all calls"
     )
 
-    add = parser.add_argument_group("endpoint").add_argument
-    add("--base-url", metavar="URL", required=True, help="where to send, such as http://127.0.0.1:8080/v1")
-    add("--key-env", metavar="NAME", help=f"the environment variable that holds the key (default: {KEY_VARIABLE})")
-    add("--api", choices=list(PATHS), help="the only API that the endpoint speaks; other calls are refused")
-    timeout = "for a reply (default: %(default)s)"
-    add("--timeout", metavar="SECONDS", type=float, default=default.timeout_s, help=timeout)
-    add("--retries", metavar="N", type=int, default=default.retries, help="after a failure (default: %(default)s)")
-    add("--concurrency", metavar="N", type=int, default=default.concurrency, help="at once (default: %(default)s)")
+    add_sending_options(parser)
 
     edits = parser.add_argument_group("what if")
     add = edits.add_argument
@@ -55,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     prompt("--prompt-rev", metavar="REV", help="use another revision's prompt")
     add("--tool-result", metavar="TOOL=TEXT", action="append", default=[], help="replace a result; TEXT may be @FILE")
     add("--restore", metavar="MESSAGE_ID", action="append", default=[], help="put a trimmed message back")
+    add("--drop", metavar="ID", action="append", default=[], help="leave out a message, or a tool call and its result")
 
     add = parser.add_argument_group("comparing").add_argument
     add("--times", metavar="N", type=int, default=default.times, help="send each call N times, to see what is noise")
@@ -65,12 +58,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--until", metavar="WHEN", help="only calls before then")
     add("--rev", action="append", default=[], help="only calls under this revision, by hash or name")
     add("--tool", action="append", default=[], help="only calls that chose this tool")
-    add("--yes", "-y", action="store_true", help="do not ask first")
-    add("--fresh", action="store_true", help="do not resume an interrupted run")
+    add("--concurrency", metavar="N", type=int, default=default.concurrency, help="at once (default: %(default)s)")
     add("--all", action="store_true", help=f"list every divergence, not {_LISTED_OF_A_KIND} of each kind")
 
-    parser.add_argument("--dry-run", action="store_true", help="show what would be sent, and send nothing")
-    parser.add_argument("--results", metavar="FOLDER", type=Path, help="keep results here, not in your data folder")
     add_output_options(parser)
 
 
@@ -78,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     filters = [args.since, args.until, sorted(args.rev), sorted(args.tool)]
     if args.id is not None and any(filters):
         raise HansardError("--since, --until, --rev and --tool select among many calls; leave out the ID")
-    endpoint = Endpoint(args.base_url, api=args.api, key_variable=args.key_env)
+    endpoint = endpoint_of(args)
     options = Options(args.times, args.concurrency, args.timeout, args.retries, args.min_similarity)
     since, until = (None if text is None else parse_moment(text) for text in (args.since, args.until))
     revs = frozenset([find_revision(word, args.path)[1] for word in args.rev])
@@ -101,7 +91,7 @@ def _edits(args: argparse.Namespace) -> Edits:
     if args.prompt_rev is not None:
         prompt = revision_prompt(*find_revision(args.prompt_rev, args.path))
     settings = dict(map(parse_setting, args.set))
-    return Edits(args.model, settings, tuple(args.unset), prompt, results, tuple(args.restore))
+    return Edits(args.model, settings, tuple(args.unset), prompt, results, tuple(args.restore), tuple(args.drop))
 
 
 def _one(rerun: Rerun, args: argparse.Namespace) -> int:
@@ -138,12 +128,8 @@ def _many(rerun: Rerun, selection: Selection, args: argparse.Namespace) -> int:
     sys.stderr.writelines(Painter(ascii_only=args.ascii).paint(lines))
     if not plan.to_send + plan.resumed:
         raise HansardError("no call can be sent" if plan.blocked else "no recorded model call is selected")
-    if plan.to_send and not args.yes:
-        if not sys.stdin.isatty():
-            raise HansardError("nothing was sent: there is no terminal to ask on, so add --yes")
-        print("Send? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise HansardError("nothing was sent")
+    if plan.to_send:
+        confirm(args)
     try:
         stored = _send(rerun, rerun.session_jobs())
     except KeyboardInterrupt:

@@ -14,7 +14,8 @@ def _json(value: Any) -> str:
 
 
 class Chat:
-    def __init__(self) -> None:
+    def __init__(self, model_version: str = MODEL_VERSION) -> None:
+        self._model_version = model_version
         self._history: list[dict[str, Any]] = []
         self._sent = b""
         self._calls = 0
@@ -54,7 +55,7 @@ class Chat:
             "id": f"chatcmpl-demo{self._calls}",
             "object": "chat.completion",
             "created": created,
-            "model": MODEL_VERSION,
+            "model": self._model_version,
             "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
             "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
         }

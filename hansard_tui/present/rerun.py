@@ -54,31 +54,31 @@ def _percent(similarity: float) -> str:
     return f"{int(similarity * 100 + 1e-9)}%"
 
 
-def _labelled(label: str, spans: list[Span], role: str = "dim") -> Line:
+def labelled(label: str, spans: list[Span], role: str = "dim") -> Line:
     return Line(spans, [(f"{label} ", role)])
 
 
 def endpoint_line(endpoint: Endpoint) -> Line:
     key = f"with the key in {endpoint.key_variable}" if endpoint.key_variable else "with no key"
-    return _labelled("Endpoint", [(str(endpoint), ""), (f", {key}", "dim")])
+    return labelled("Endpoint", [(str(endpoint), ""), (f", {key}", "dim")])
 
 
 def _warning(text: str) -> Line:
-    return _labelled("▲", [(text, "")], "warning")
+    return labelled("▲", [(text, "")], "warning")
 
 
 def call_lines(subject: Subject, inferred: bool) -> list[Line]:
     about = [stamp(subject.ts), subject.api, subject.rev and f"revision {short(subject.rev)}"]
-    lines = [_labelled("Call", [(subject.id, "strong"), (" · " + " · ".join(filter(None, about)), "dim")])]
+    lines = [labelled("Call", [(subject.id, "strong"), (" · " + " · ".join(filter(None, about)), "dim")])]
     if inferred:
         text = "No call is named for this event: this is the latest before it in its turn."
-        lines.append(_labelled("○", [(text, "")], "inferred"))
+        lines.append(labelled("○", [(text, "")], "inferred"))
     return lines
 
 
 def caveat_lines(subject: Subject) -> list[Line]:
     lead = ("Cannot be reproduced exactly. ", "warning")
-    return [_labelled("▲", [lead, (caveat.text, "")], "warning") for caveat in subject.caveats]
+    return [labelled("▲", [lead, (caveat.text, "")], "warning") for caveat in subject.caveats]
 
 
 def edit_lines(changes: list[Change]) -> list[Line]:
@@ -87,12 +87,14 @@ def edit_lines(changes: list[Change]) -> list[Line]:
         old, new = change.old, change.new
         if isinstance(old, str) and isinstance(new, str) and (" " in change.part or change.part == "prompt"):
             lines += [
-                _labelled("Changed", [(change.part, "strong")]),
+                labelled("Changed", [(change.part, "strong")]),
                 *change_lines(old, new, passages(old, new), False),
             ]
+        elif new is UNSET and " " in change.part:
+            lines.append(labelled("Left out", [(f"{change.part}  ", "strong"), (_json(old, 400), "dim")]))
         else:
             values = [(_json(old), "dim"), (" → ", "dim"), (_json(new, 400), "")]
-            lines.append(_labelled("Changed", [(f"{change.part}  ", "strong"), *values]))
+            lines.append(labelled("Changed", [(f"{change.part}  ", "strong"), *values]))
     return lines
 
 
@@ -102,14 +104,14 @@ def verdict_line(result: Result) -> Line:
     spans = [(words or f"Diverged: {_GROUPS[result.kind or '']}", role)]
     if result.times > 1 and result.recorded:
         spans.append((f" · {result.agreed} of {result.times} agree with the record", ""))
-    return _labelled(glyph, spans, role)
+    return labelled(glyph, spans, role)
 
 
 def result_lines(result: Result) -> list[Line]:
     """The verdict, then the recorded decision beside each new one."""
     lines = [verdict_line(result), *caveat_lines(result)]
     for error, repeats in Counter(result.errors).items():
-        lines.append(_labelled("!", [(error + (f" ({repeats} times)" if repeats > 1 else ""), "")], "warning"))
+        lines.append(labelled("!", [(error + (f" ({repeats} times)" if repeats > 1 else ""), "")], "warning"))
     for variant in result.variants:
         lines += [line(), *_side_by_side(result, variant)]
     if result.outcome == DIVERGED and result.times == 1:
@@ -134,7 +136,7 @@ def _side_by_side(result: Result, variant: Variant) -> Iterator[Line]:
     if max(len(old.text), len(new.text)) > _LONGEST_SHOWN:
         yield line(f"Only the first {_LONGEST_SHOWN:,} characters are shown; all were compared.", "dim")
     if variant.similarity is not None:
-        yield _labelled("Text similarity", [(_percent(variant.similarity), "strong")])
+        yield labelled("Text similarity", [(_percent(variant.similarity), "strong")])
     if new.cut_off:
         yield line(f"The new reply was cut off ({new.finish_reason}).", "warning")
 
@@ -214,12 +216,12 @@ def plan_lines(plan: Plan, endpoint: Endpoint, times: int) -> list[Line]:
     repeated = f", {times} times each" if times > 1 else ""
     unknown = f" (usage was not recorded for {count(plan.without_usage, 'call')})" if plan.without_usage else ""
     amount = f"{count(plan.to_send, 'call')}{repeated}: {count(plan.tokens * times, 'recorded token')}"
-    lines = [endpoint_line(endpoint), _labelled("To send ", [(amount, "strong"), (unknown, "dim")])]
+    lines = [endpoint_line(endpoint), labelled("To send ", [(amount, "strong"), (unknown, "dim")])]
     if plan.resumed:
         lines.append(line(f"Resuming: {count(plan.resumed, 'call')} already answered. --fresh starts again."))
     lines += _caveat_counts(plan.caveats)
     if plan.blocked:
-        lines.append(_labelled("!", [(f"{count(plan.blocked, 'call')} cannot be sent, each an error:", "")], "warning"))
+        lines.append(labelled("!", [(f"{count(plan.blocked, 'call')} cannot be sent, each an error:", "")], "warning"))
         lines += [line(f"{calls:,} × {reason}", indent=2) for reason, calls in plan.obstacles.most_common(5)]
     return [*lines, *_left_out(plan)]
 

@@ -29,6 +29,7 @@ class Edits(Struct, frozen=True):
     prompt: Prompt | None = None
     tool_results: dict[str, str] = {}  # by tool call id, or by tool name for its latest result
     restore: tuple[str, ...] = ()  # ids of messages that the request lacks
+    drop: tuple[str, ...] = ()  # ids of messages, replies and tool results that it holds
 
     def __post_init__(self) -> None:
         # From an unset shell variable. Testing the old model in its place would pass any gate.

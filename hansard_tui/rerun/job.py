@@ -9,6 +9,7 @@ from hansard_tui.evidence.requests import sent
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.log.events import Call
 from hansard_tui.rerun.compare import Decision
+from hansard_tui.rerun.drop import drop_events
 from hansard_tui.rerun.edits import DoesNotApply, Edits, Prompt, set_prompt, set_setting, set_text, tool_result
 from hansard_tui.rerun.endpoint import Endpoint
 from hansard_tui.rerun.guard import refuse_side_effects
@@ -149,7 +150,7 @@ def prepare(view: View, call: Call, edits: Edits, endpoint: Endpoint | None) -> 
 
 
 def _apply(view: View, call: Call, request: Request, body: Json, edits: Edits) -> list[Change]:
-    changes = []
+    drop, changes = drop_events(view, call, request, body, edits.drop)
     for name, text in edits.tool_results.items():
         item = tool_result(request, name)
         if item.text != text:
@@ -158,10 +159,11 @@ def _apply(view: View, call: Call, request: Request, body: Json, edits: Edits) -
     if edits.restore:
         changes += restore_messages(view, call, body, edits.restore)
     if edits.prompt:
-        text = _filled(view, call, edits.prompt, request.system or "")
+        text = filled_prompt(view, call, edits.prompt, request.system or "")
         if text != (request.system or ""):
             set_prompt(body, parse_request(body, request.api), text)
             changes.append(Change("prompt", request.system or "", text))
+    drop.apply()
     model = {"model": edits.model} if edits.model else {}
     for name, value in (model | edits.settings | dict.fromkeys(edits.unset, UNSET)).items():
         old = set_setting(body, name, value)
@@ -177,7 +179,7 @@ def _without_secret(name: str, value: object) -> object:
     return hidden
 
 
-def _filled(view: View, call: Call, prompt: Prompt, as_sent: str) -> str:
+def filled_prompt(view: View, call: Call, prompt: Prompt, as_sent: str) -> str:
     """The new prompt as this call's harness would have sent it."""
     wanted = placeholders(prompt.text)
     if prompt.is_template is False or not (prompt.is_template or wanted):

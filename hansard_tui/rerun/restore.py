@@ -20,11 +20,11 @@ MESSAGES_OFFERED = 30
 _CALLS_SEARCHED = 200
 
 
-def missing_messages(view: View, call: Call) -> list[Event]:
+def missing_messages(view: View, call: Call, among: int = MESSAGES_OFFERED) -> list[Event]:
     """Of the latest messages before a call, those that it is known not to have carried whole. The latest first."""
     messages = view.index.of_type(MESSAGE)
     end = count_through(messages, call)
-    return [m for m in reversed(messages[max(0, end - MESSAGES_OFFERED) : end]) if on_wire(view, call, m) is False]
+    return [m for m in reversed(messages[max(0, end - among) : end]) if on_wire(view, call, m) is False]
 
 
 def restore_messages(view: View, call: Call, body: Json, ids: Sequence[str]) -> list[Change]:

@@ -1,6 +1,7 @@
 """Sends jobs with bounded concurrency, tries again when a failure may pass, and journals each result."""
 
 import asyncio
+import math
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -52,9 +53,10 @@ def retry_after(headers: httpx2.Headers) -> float | None:
 class Sender:
     """Shared by all the calls of a run, so that a request to slow down holds back every one of them."""
 
-    def __init__(self, endpoint: Endpoint, *, timeout_s: float, retries: int) -> None:
+    def __init__(self, endpoint: Endpoint, *, timeout_s: float, retries: int, most_attempts: float = math.inf) -> None:
         self._endpoint, self._timeout_s, self._retries = endpoint, timeout_s, retries
         self._quiet_until = 0.0
+        self.attempts, self.most_attempts = 0, most_attempts  # over all calls. No retry goes past the limit
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
         try:
             # Naming a transport turns proxies off: a call to this machine must not leave it.
@@ -75,6 +77,7 @@ class Sender:
                 await asyncio.sleep(quiet)
             answer = await self._attempt(api, url, headers, body)
             attempts += 1
+            self.attempts += 1
             if isinstance(answer, Reply):
                 return answer
             wait = answer.retry_after_s
@@ -82,7 +85,7 @@ class Sender:
                 if wait > LONGEST_WAIT_S:
                     return Failure(f"{answer.text} (the server asks for a wait of {wait:,.0f} s)", of_endpoint=True)
                 self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
-            if not answer.may_pass or attempts > self._retries:
+            if not answer.may_pass or attempts > self._retries or self.attempts >= self.most_attempts:
                 answer.text += f" ({attempts} attempts)" if attempts > 1 else ""
                 return answer
             if wait is None:

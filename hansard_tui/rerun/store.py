@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,7 +25,11 @@ FORMAT = 1
 RESUMABLE_S = 24 * 3600
 _RESULT_FILES = "????????T??????.??????Z-????????.ndjson"
 _RUN_NAME = "[0-9a-f]" * 32
-_QUOTING = ("edits", "changes", "recorded", "variants", "errors")
+EXPERIMENTS = ".experiments"
+_QUOTING = (
+    *("edits", "changes", "recorded", "variants", "errors"),
+    *("target", "causes", "needed_in_request", "instead"),  # of an experiment
+)
 
 
 def root_around(path: Path) -> Path | None:
@@ -44,7 +48,7 @@ def _folder_list() -> Path:
     return _default_folder().with_name("rerun-folders.ndjson")
 
 
-def _known_folders() -> list[Path]:
+def known_folders() -> list[Path]:
     try:
         lines = _folder_list().read_bytes().splitlines()
     except FileNotFoundError:
@@ -54,7 +58,7 @@ def _known_folders() -> list[Path]:
 
 def _remember(folder: Path) -> None:
     with suppress(OSError):  # a data folder that cannot be written to is one reason to name another
-        if folder not in _known_folders():
+        if folder not in known_folders():
             _folder_list().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with _open_private(_folder_list(), "ab") as file:
                 file.write(_encode(str(folder)))
@@ -112,6 +116,19 @@ def read_results(path: Path) -> Iterator[Result]:
             yield msgspec.convert(_decode(line), Result)
 
 
+def read_records(path: Path) -> list[Json]:
+    with path.open("rb") as file:
+        return list(map(_fields_of, file))
+
+
+def write_records(path: Path, header: Json, records: Iterable[Any]) -> None:
+    """Whole or not at all."""
+    draft = path.with_suffix(".draft")
+    with _open_private(draft, "wb") as out:
+        out.writelines(map(_encode, [header, *map(_without_secrets, records)]))
+    draft.replace(path)
+
+
 class Journal:
     """Holds a place for each result, and no result, in memory. Only an unfinished run leaves one to resume."""
 
@@ -130,7 +147,7 @@ class Journal:
             file = _open_private(self._path, "a+b")
             if not _lock(file):
                 file.close()
-                raise HansardError("the same rerun is already under way")
+                raise HansardError("the same run is already under way")
             if os.fstat(file.fileno()).st_nlink:  # else another run finished with it just now
                 return file
             file.close()
@@ -153,6 +170,17 @@ class Journal:
     def has(self, key: str) -> bool:
         return key in self._earlier
 
+    @property
+    def reusable(self) -> int:
+        return len(self._earlier)
+
+    def get(self, key: str) -> Result:
+        return msgspec.convert(self._fields_at(self._earlier[key]), Result)
+
+    def _fields_at(self, offset: int) -> Any:
+        self._file.seek(offset)
+        return _decode(self._file.readline())[3]
+
     def reuse(self, position: int, key: str) -> None:
         self._offsets[position] = self._earlier[key]
 
@@ -169,11 +197,13 @@ class Journal:
             about = {"hansard_tui_rerun": FORMAT, "finished": now, "working_folder": str(Path.cwd())}
             out.write(_encode(about | _without_secrets(header)))
             for position in sorted(self._offsets):
-                self._file.seek(self._offsets[position])
-                out.write(_encode(_decode(self._file.readline())[3]))
+                out.write(_encode(self._fields_at(self._offsets[position])))
         draft.rename(path)
-        self._path.unlink()
+        self.discard()
         return path
+
+    def discard(self) -> None:
+        self._path.unlink()
 
     def close(self) -> None:
         status = os.fstat(self._file.fileno())
@@ -186,10 +216,10 @@ def forget_results(root: Path, sids: Set[str]) -> None:
     """Erases what this account's results quote of these sessions, which are being deleted from a root or a store."""
     if not sids:
         return
-    for folder in _known_folders():
+    for folder in known_folders():
         for path in [*folder.glob(f"{_RUN_NAME}.unfinished"), *folder.glob(f"{_RUN_NAME}.draft")]:
             _forget_unfinished(path, sids)
-        for path in folder.glob(_RESULT_FILES):
+        for path in [*folder.glob(_RESULT_FILES), *folder.glob(_RUN_NAME + EXPERIMENTS)]:
             _forget_finished(path, root, sids)
 
 
@@ -223,7 +253,8 @@ def _forget_finished(path: Path, root: Path, sids: Set[str]) -> None:
         out.write(_encode(header))
         for result in filter(None, map(_fields_of, file)):
             session = Path(header.get("working_folder", ""), result.get("session", ""))
-            if result.get("sid") in sids and not _is_in_another_root(session, root):
+            quoted = result.get("sid"), mapping(result.get("against")).get("sid")
+            if any(sid in sids for sid in quoted) and not _is_in_another_root(session, root):
                 continue
             if loses_prompt:
                 result["changes"] = [{"part": change.get("part")} for change in objects(result.get("changes"))]

@@ -42,7 +42,7 @@ TEMPERS = {
     Temper(0.95, 0.2): 0.05,
     Temper(0.75, 0.15): 0.04,
 }
-FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.025
 
 
 def _log_sum(logs: Iterable[float]) -> float:

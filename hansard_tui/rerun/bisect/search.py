@@ -21,7 +21,7 @@ _LEAST_REPEATS = 3
 _FIRST_DOUBT = 0.02  # that a turn is where it seems. A wrong one costs calls, and is then caught by the check
 _DOUBT_OF_AN_END = 0.03
 _SURE_THAT_IT_ACTS = 0.95
-_SURE_THAT_IT_STOPS = 0.002  # stricter, since this is what names a cause
+_SURE_THAT_IT_STOPS = 0.007  # stricter, since this is what names a cause
 _NO_MORE = 0.75  # the prior that an explanation has no further cause
 _UNLIKELY = 0.02
 _MOST_TO_BEAT_CHANCE = 12
@@ -38,11 +38,14 @@ class Search:
     """Suspects are numbered in the order in which they are kept: the last is the first to be taken out.
 
     `priors` add up to 1. `within[n]` is the earlier suspect without which n cannot be there, if there is one.
+    `leads` are worth a call each, before any halving.
     """
 
-    def __init__(self, priors: Sequence[float], within: Sequence[int | None]) -> None:
+    def __init__(self, priors: Sequence[float], within: Sequence[int | None], leads: Sequence[int] = ()) -> None:
         self._priors, self._within = priors, within
         self._everyone = frozenset(range(len(priors)))
+        self._leads = list(leads)
+        self._weights = list(priors)  # for halving: a lead that has been tried is one suspect among the rest
         self._doubt = _FIRST_DOUBT  # less after each false lead
         self.replies: dict[Removed, Tally] = {}
         self.reproduced: bool | None = None
@@ -64,7 +67,7 @@ class Search:
     def steps(self) -> Steps[None]:
         self.reproduced = yield from self._reproduce()
         while self.reproduced and self.enough is None:
-            rivals = yield from self._next_need()
+            rivals = (yield from self._next_lead()) or (yield from self._next_need())
             if rivals:
                 rivals = yield from self._checked(rivals)
             if rivals and (yield from self._beat_chance(rivals)):
@@ -86,6 +89,17 @@ class Search:
                 return True
             if tally.of == _MOST_TO_REPRODUCE or tally == Tally(0, _NEVER_AFTER):
                 return False
+
+    def _next_lead(self) -> Steps[list[int]]:
+        """The first of the likeliest suspects without which the model does not act, until one is proven."""
+        while self._leads and not self.needs:
+            lead = self._leads.pop(0)
+            self._weights[lead] = 1 / len(self._priors)
+            without_it = self._with_contents([lead])
+            yield from self._ask(without_it)
+            if not self.tally(without_it).did:
+                return [lead]
+        return []
 
     def _next_need(self) -> Steps[list[int]]:
         """Suspects that stop the action when all are taken out. Empty if those already found are enough."""
@@ -109,8 +123,8 @@ class Search:
 
     def _find_turn(self, row: list[int], gone: Removed, first: float, last: float) -> Steps[int]:
         """How many of `row` must be kept for the model to act; one more than there are, if it never does."""
-        share = (1 - first - last) / (sum([self._priors[suspect] for suspect in row]) or 1)
-        priors = [first, *(share * self._priors[suspect] for suspect in row), last]
+        share = (1 - first - last) / (sum([self._weights[suspect] for suspect in row]) or 1)
+        priors = [first, *(share * self._weights[suspect] for suspect in row), last]
         places, elsewhere = {}, []
         for removed, tally in self.replies.items():
             place = len(row) + len(gone) - len(removed)

@@ -1,0 +1,248 @@
+"""One experiment, from the plan that the user agrees to, to the finding that is kept."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from hansard_tui.errors import HansardError
+from hansard_tui.evidence.contents import content_of
+from hansard_tui.log.decode import dumps
+from hansard_tui.rerun.bisect import findings
+from hansard_tui.rerun.bisect.case import Case
+from hansard_tui.rerun.bisect.findings import REQUEST, Cause, Finding, Part, Revision
+from hansard_tui.rerun.bisect.odds import Tally
+from hansard_tui.rerun.bisect.search import NOTHING, Removed, Search
+from hansard_tui.rerun.bisect.suspects import Suspect
+from hansard_tui.rerun.compare import Decision
+from hansard_tui.rerun.endpoint import Endpoint
+from hansard_tui.rerun.job import Job, Options
+from hansard_tui.rerun.results import DIVERGED, SAME, Result, Variant
+from hansard_tui.rerun.store import Journal
+from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
+from hansard_tui.wire.model import Reply
+
+if TYPE_CHECKING:
+    from hansard_tui.rerun.sender import Sender
+
+DEFAULT_BUDGET = 80
+MAX_BUDGET = 10_000
+_GIVE_UP_AFTER = 3  # failures in a row, each after its retries
+_LONGEST_EXCERPT = 2000
+_MOST_REMAINING = 10
+
+
+class _Round(Struct):
+    """A search, and the suspects that its numbers stand for."""
+
+    search: Search
+    suspects: list[Suspect]
+    others: dict[Removed, list[Decision]]  # replies in which the model did something else
+
+
+class Experiment:
+    def __init__(
+        self, case: Case, endpoint: Endpoint, options: Options, folder: Path, budget: int, *, fresh: bool = False
+    ) -> None:
+        if not 1 <= budget <= MAX_BUDGET:
+            raise HansardError(f"the budget must be from 1 to {MAX_BUDGET} calls")
+        endpoint.url(case.job.subject.api or "")
+        self.case, self.endpoint, self.budget = case, endpoint, budget
+        self._options, self._folder = options, folder
+        self._round = _Round(case.lineup.search(), case.lineup.suspects, defaultdict(list))
+        self._in_request: _Round | None = None
+        self._asked: Counter[str] = Counter()
+        self._models: dict[str, None] = {}
+        self._errors: list[str] = []
+        self._stopped_by: str | None = None
+        self._calls = 0
+        asked = ["bisect", case.job.key, case.event.id, case.target, endpoint.identity]
+        self._journal = Journal(folder, sha256(dumps(asked)).hexdigest()[:32], fresh=fresh)
+        self.resumable = self._journal.reusable
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._journal.close()
+
+    @property
+    def most_tokens(self) -> int | None:
+        tokens = self.case.tokens_a_call()
+        return tokens and tokens * self.budget
+
+    @property
+    def ruled_out(self) -> set[Suspect]:
+        return {self._round.suspects[number] for number in self._round.search.ruled_out()}
+
+    async def run(self, on_reply: Callable[[], None]) -> tuple[Finding, Path | None]:
+        """Also gives the file that holds the finding. Without a single reply, there is nothing to keep."""
+        from hansard_tui.rerun.sender import Sender  # its HTTP client is slow to load, and a dry run needs none
+
+        sender = Sender(self.endpoint, timeout_s=self._options.timeout_s, retries=self._options.retries)
+        try:
+            await self._search(self._round, sender, on_reply)
+            search, sentences = self._round.search, self.case.lineup.in_request
+            if search.enough is not None and not search.needs and len(sentences) > 1:
+                evenly = Search([1 / len(sentences)] * len(sentences), [None] * len(sentences))
+                self._in_request = _Round(evenly, sentences, defaultdict(list))
+                await self._search(self._in_request, sender, on_reply)
+        finally:
+            await sender.close()
+        finding = self.finding()
+        finding.finished = datetime.now(UTC)
+        stored = (
+            findings.keep(finding, self.case.view, self.case.event, self._folder) if finding.reproduced.of else None
+        )
+        if not self._stopped_by:
+            self._journal.discard()
+        return finding, stored
+
+    async def _search(self, round_: _Round, sender: "Sender", on_reply: Callable[[], None]) -> None:
+        steps = round_.search.steps()
+        removed = next(steps)
+        while True:
+            body = self.case.body_without([round_.suspects[number] for number in sorted(removed)])
+            result = await self._result(body, sender)
+            if result is None:
+                return
+            decision = result.variants[0].decision
+            if decision.model:
+                self._models[decision.model] = None
+            if result.outcome != SAME:
+                round_.others[removed].append(decision)
+            try:
+                removed = steps.send(result.outcome == SAME)
+            except StopIteration:
+                return
+            finally:
+                on_reply()
+
+    async def _result(self, body: bytes, sender: "Sender") -> Result | None:
+        """From an interrupted run if that got as far: the same replies lead the search to the same questions."""
+        job = Job(self.case.job.subject, body, self.case.job.headers)
+        self._asked[job.key] += 1
+        key = f"{job.key}/{self._asked[job.key]}"
+        if self._journal.has(key) and self._calls < self.budget:
+            self._calls += 1
+            return self._journal.get(key)
+        decision = await self._decision(job, sender)
+        if decision is None:
+            return None
+        subject = job.subject
+        outcome = SAME if self.case.target.is_met_by(decision) else DIVERGED
+        result = Result(id=subject.id, sid=subject.sid, session=subject.session, ts=subject.ts, outcome=outcome)
+        result.variants = [Variant(decision, 1, None, None)]
+        self._journal.add(self._calls, key, result)
+        return result
+
+    async def _decision(self, job: Job, sender: "Sender") -> Decision | None:
+        """None once the experiment must stop. A failure is never taken for the model declining."""
+        for _ in range(_GIVE_UP_AFTER):
+            if self._calls >= self.budget:
+                self._stopped_by = findings.BUDGET
+                return None
+            sender.attempts, sender.most_attempts = self._calls, self.budget
+            answer = await sender.send(job.subject.api or "", job.body, job.headers)
+            self._calls = sender.attempts
+            if not isinstance(answer, Reply):
+                self._errors.append(answer.text)
+                if answer.of_endpoint:
+                    break
+            elif self.case.target.is_undecided_by(decision := Decision.of(answer)):
+                self._errors.append(
+                    f"the reply was cut off ({decision.finish_reason}) before it showed what the model would do"
+                )
+            else:
+                return decision
+        self._stopped_by = findings.ERRORS
+        return None
+
+    def finding(self) -> Finding:
+        """As far as the experiment has come."""
+        case, search, suspects = self.case, self._round.search, self._round.suspects
+        causes, ruled_out = _causes(self._round), search.ruled_out()
+        settled = ruled_out.union(*search.needs)
+        is_open = search.reproduced and search.enough is None
+        remaining = [suspects[number] for number in reversed(range(len(suspects))) if number not in settled]
+        outcome = findings.NOT_REPRODUCED if search.reproduced is False else findings.INCONCLUSIVE
+        return Finding(
+            sid=case.view.session.sid,
+            session=str(case.view.log.path.absolute()),
+            id=case.event.id,
+            call_id=case.call.id,
+            target=case.target,
+            endpoint=str(self.endpoint),
+            models=list(self._models),
+            outcome=findings.FOUND if causes else outcome,
+            calls=self._calls,
+            budget=self.budget,
+            reproduced=search.tally(NOTHING),
+            causes=causes,
+            relation=_relation(causes),
+            request=self._request(),
+            needed_in_request=_causes(self._in_request) if self._in_request else [],
+            alone=None if search.enough is None else search.tally(search.enough),
+            stopped_by=self._stopped_by,
+            suspects=len(suspects),
+            ruled_out=len(ruled_out),
+            without_ruled_out=search.tally(ruled_out) if ruled_out else Tally(),
+            remaining=list(map(part_of, remaining[:_MOST_REMAINING])) if is_open else [],
+            instead=_commonest(self._round.others[NOTHING]) if search.reproduced is False else None,
+            against=Revision(case.earlier.rev, case.earlier.view.session.sid) if case.earlier else None,
+            not_tried=case.lineup.not_tried,
+            errors=self._errors,
+            caveats=case.job.subject.caveats,
+        )
+
+    def _request(self) -> Part | None:
+        view, item, asker = self.case.view, self.case.lineup.asking, self.case.lineup.asker
+        if asker:
+            return part_of(Suspect(REQUEST, content_of(view, asker).text, asker, view.corrected(asker).user_id))
+        return part_of(Suspect(REQUEST, item.text, self.case.call, item.name)) if item else None
+
+
+def part_of(suspect: Suspect) -> Part:
+    excerpt, was = _quoted(suspect.excerpt), suspect.was and _quoted(suspect.was)
+    return Part(kind=suspect.kind, event_id=suspect.event.id, excerpt=excerpt, name=suspect.name, was=was)
+
+
+def _quoted(text: str) -> str:
+    """Scrubbed before it is cut, since half a secret is not recognised."""
+    return DEFAULT_REDACTOR.redact_text(text[: 4 * _LONGEST_EXCERPT])[0][:_LONGEST_EXCERPT]
+
+
+def _causes(round_: _Round) -> list[Cause]:
+    search, causes = round_.search, []
+    for need, rivals in enumerate(search.needs, 1):
+        for number in rivals:
+            proof = search.proof(number, rivals)
+            causes.append(
+                Cause(
+                    **asdict(part_of(round_.suspects[number])),
+                    need=need,
+                    with_it=search.tally(proof.with_it),
+                    without_it=search.tally(proof.without_it),
+                    instead=_commonest(round_.others[proof.without_it]),
+                )
+            )
+    return causes
+
+
+def _relation(causes: Sequence[Cause]) -> str | None:
+    needs = len({cause.need for cause in causes})
+    if len(causes) < 2:
+        return None
+    if needs == 1:
+        return findings.EITHER
+    return findings.TOGETHER if needs == len(causes) else findings.MIXED
+
+
+def _commonest(decisions: Sequence[Decision]) -> Decision | None:
+    counts = Counter(decision.identity() for decision in decisions)
+    return max(decisions, key=lambda decision: counts[decision.identity()], default=None)
