@@ -8,10 +8,13 @@ from tempfile import TemporaryDirectory
 
 from hansard_tui.cli.view import open_app, require_terminal
 from hansard_tui.demo import SID, play
+from hansard_tui.demo.standin import serving
 from hansard_tui.errors import HansardError
+from hansard_tui.rerun.store import forget_results
 from hansard_tui.storage.catalog import open_session
 
 _GREETING = "A fictional shop and its staff. Watch for a refund that goes wrong. q quits."
+_THINK_S = 0.15
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +35,10 @@ def run(args: argparse.Namespace) -> int:
         player = threading.Thread(target=play, args=(Path(root), stop, args.speed), name="demo")
         player.start()
         try:
-            return open_app(open_session(folder), greeting=_GREETING)
+            with serving(_THINK_S / args.speed) as stand_in:
+                return open_app(open_session(folder), greeting=_GREETING, stand_in=stand_in)
         finally:
             stop.set()
             player.join()
+            if not args.keep:
+                forget_results(Path(root), {SID})

@@ -37,12 +37,12 @@ def require_terminal() -> None:
         raise HansardError("the app needs a terminal; for a pipe or a script, use `hansard-tui replay SESSION`")
 
 
-def open_app(opened: Session | Path, at: str | None = None, greeting: str = "") -> int:
+def open_app(opened: Session | Path, at: str | None = None, greeting: str = "", stand_in: str | None = None) -> int:
     require_terminal()
     from hansard_tui.tui.app import Investigator  # loads Textual, which --help does not need
 
     remove_on_signals()  # sessions are unpacked on other threads, which cannot ask for it
-    app = Investigator(opened, at, greeting)
+    app = Investigator(opened, at, greeting, stand_in)
     finished = threading.Event()
     threading.Thread(target=_end_with_terminal, args=(sys.stdin.fileno(), finished), daemon=True).start()
     try:

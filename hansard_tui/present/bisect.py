@@ -38,7 +38,7 @@ def plan_lines(experiment: Experiment) -> list[Line]:
 
 def suspect_lines(case: Case, ruled_out: Set[Suspect] = frozenset()) -> Iterator[Line]:
     """The likeliest first, and those that are ruled out last."""
-    suspects = sorted(case.lineup.suspects[::-1], key=ruled_out.__contains__)
+    suspects = sorted(case.lineup.suspects, key=lambda suspect: suspect not in ruled_out)[::-1]
     for suspect in suspects[:_MOST_LISTED]:
         spans = part_spans(case.view, part_of(suspect), _QUOTED)
         if suspect in ruled_out:

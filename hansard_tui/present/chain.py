@@ -31,6 +31,7 @@ from hansard_tui.present.answers import (
     influence_spans,
     reason_text,
 )
+from hansard_tui.present.experiments import experiment_lines
 from hansard_tui.present.flags import GLYPHS, NOTE, Flag, flags, kind_of
 from hansard_tui.present.folds import Later, fold, opening, text_lines, unfolded
 from hansard_tui.present.format import clock, count, preview, short, span
@@ -135,6 +136,7 @@ class _Chain:
             *self._reasons(event, answer),
             *_flag_lines(gravest),
             *_tree(self._people(event, answer)),
+            *experiment_lines(view, event, self._zone),
             *self._own_account(event),
             *_section("The agent said, just before", self._said_before(event)),
             *_section("Worth knowing", [*_flag_lines(others), *self._shaping(event)]),

@@ -39,6 +39,7 @@ from hansard_tui.report.document import (
     Table,
     paragraph,
 )
+from hansard_tui.report.experiments import experiment_blocks
 from hansard_tui.report.scrubbed import scrub
 from hansard_tui.report.story import timeline, what, who
 from hansard_tui.sessions.view import View
@@ -57,6 +58,7 @@ def build_report(case: Case) -> Report:
         "In short": answer_blocks(case),
         "What happened": _what_happened(case),
         "Who caused it, and how sure that is": _who_caused_it(case),
+        "Experiments": experiment_blocks(case),
         OWN_ACCOUNT: _own_account(case),
         "Timeline": [timeline(case)],
         "What the model saw": _what_the_model_saw(case),

@@ -29,9 +29,11 @@ class Investigator(App[None]):
     COMMANDS: ClassVar = {KeyCommands}
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
 
-    def __init__(self, opened: Session | Path, at: str | None = None, greeting: str = "") -> None:
+    def __init__(
+        self, opened: Session | Path, at: str | None = None, greeting: str = "", stand_in: str | None = None
+    ) -> None:
         super().__init__()
-        self._state = AppState(greeting)
+        self._state = AppState(greeting, stand_in)
         self._opened, self._at = opened, at
         for theme in (DARK, LIGHT):
             self.register_theme(theme)

@@ -81,6 +81,7 @@ GROUPS = {
         Key("o", "o", "open", "open", "Open the event in full"),
         Key("i", "i", _call("footprint.show"), "files", "Files touched, tokens and latency"),
         Key("R", "R", _call("calls.rerun"), "rerun", "Send the model call again"),
+        Key("B", "B", _call("calls.bisect"), "prove", "Prove the cause by experiment (bisect)"),
         Key("x", "x", _call("export.ask"), "report", "Export a report"),
         Key("y", "y", "copy", "copy", "Copy the event, or the pane"),
     ),

@@ -56,11 +56,12 @@ def _evidence(selection: Selection, event: Event, width: int) -> Content:
 
 PANES = {
     "transcript": PaneKind(
-        "Transcript", ("Enter", "w", "e", "/", "s", "d", "v", "x", "o", "i", "H", "F", "f", "m", "c", "R", "+", "q")
+        "Transcript",
+        ("Enter", "w", "e", "/", "s", "d", "v", "x", "B", "o", "i", "H", "F", "f", "m", "c", "R", "+", "q"),
     ),
     "chain": PaneKind(
         "Cause chain",
-        ("Enter jump", "Esc", "v", "d", "x", "Tab", "+", "y", "R"),
+        ("Enter jump", "Esc", "v", "d", "B", "x", "Tab", "+", "y", "R"),
         _chain,
         "Who caused the selected action will show here.",
     ),

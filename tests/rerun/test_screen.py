@@ -8,7 +8,7 @@ import pytest
 import hansard_tui as hansard
 from hansard_tui.storage.catalog import open_session
 from hansard_tui.tui.app import Investigator
-from hansard_tui.tui.screens.rerun import RerunScreen
+from hansard_tui.tui.screens.rerun.again import RerunScreen
 from hansard_tui.wire.model import CHAT, RESPONSES
 from tests.rerun.recorded import ASKED, as_sent, files_in, record_call, request
 from tests.rerun.server import reply

@@ -54,12 +54,12 @@ class Driver:
 
 
 @asynccontextmanager
-async def driving(path, size=(160, 45), at=None, ready=True):
+async def driving(path, size=(160, 45), at=None, ready=True, stand_in=None):
     try:
         opened = open_session(path)
     except IsRoot:
         opened = path
-    async with Investigator(opened, at).run_test(size=size, notifications=True) as pilot:
+    async with Investigator(opened, at, stand_in=stand_in).run_test(size=size, notifications=True) as pilot:
         driver = Driver(pilot)
         if ready and opened is not path:
             await driver.until(lambda: getattr(driver.app.screen, "feed", None) and driver.app.screen.feed.integrity)

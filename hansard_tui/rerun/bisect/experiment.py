@@ -37,6 +37,12 @@ _LONGEST_EXCERPT = 2000
 _MOST_REMAINING = 10
 
 
+def check_budget(calls: int) -> int:
+    if not 1 <= calls <= MAX_BUDGET:
+        raise HansardError(f"the budget must be from 1 to {MAX_BUDGET:,} calls")
+    return calls
+
+
 class _Round(Struct):
     """A search, and the suspects that its numbers stand for."""
 
@@ -49,10 +55,8 @@ class Experiment:
     def __init__(
         self, case: Case, endpoint: Endpoint, options: Options, folder: Path, budget: int, *, fresh: bool = False
     ) -> None:
-        if not 1 <= budget <= MAX_BUDGET:
-            raise HansardError(f"the budget must be from 1 to {MAX_BUDGET} calls")
         endpoint.url(case.job.subject.api or "")
-        self.case, self.endpoint, self.budget = case, endpoint, budget
+        self.case, self.endpoint, self.budget = case, endpoint, check_budget(budget)
         self._options, self._folder = options, folder
         self._round = _Round(case.lineup.search(), case.lineup.suspects, defaultdict(list))
         self._in_request: _Round | None = None

@@ -21,7 +21,7 @@ from hansard_tui.sessions.view import View
 from hansard_tui.tui.feed import Pacer
 
 if TYPE_CHECKING:
-    from hansard_tui.tui.screens.rerun.form import Destination
+    from hansard_tui.tui.screens.rerun.rows import Destination
 
 _MOST_COPIED = 100_000  # terminals drop a longer sequence, or hang on it
 
@@ -29,8 +29,9 @@ _MOST_COPIED = 100_000  # terminals drop a longer sequence, or hang on it
 class AppState:
     """What outlives one screen."""
 
-    def __init__(self, greeting: str = "") -> None:
+    def __init__(self, greeting: str = "", stand_in: str | None = None) -> None:
         self.greeting = greeting  # for the first session's key bar
+        self.stand_in = stand_in  # the base URL of the demo's stand-in for a model
         self.pacer = Pacer()
         self.call_to_compare: tuple[View, Event] | None = None
         self.destination: Destination | None = None  # where calls are sent again

@@ -59,10 +59,17 @@ class ModelCalls:
         return True
 
     def rerun(self) -> None:
-        from hansard_tui.tui.screens.rerun import RerunScreen  # 15 ms that the first screen need not wait for
+        from hansard_tui.tui.screens.rerun.again import RerunScreen  # 15 ms that the first screen need not wait for
 
         if self._selected() and (event := self._selection.hold_cursor()):
             self._screen.app.push_screen(RerunScreen(self._selection.view, event, self._screen.app_state))
+
+    def bisect(self) -> None:
+        from hansard_tui.tui.screens.rerun.bisect import BisectScreen  # as for `rerun`
+
+        if self._selected() and (event := self._selection.hold_cursor()):
+            screen = BisectScreen(self._selection.view, event, self._screen.app_state)
+            self._screen.app.push_screen(screen, lambda _: self._screen.draw())
 
     def _pin(self, compare: Callable[[], Comparison]) -> None:
         try:
