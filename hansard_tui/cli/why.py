@@ -20,6 +20,7 @@ from hansard_tui.present.flags import LEVEL_NAMES, finding_flags
 from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, line, plain
 from hansard_tui.present.words import attribution_json, naming_of
+from hansard_tui.rerun.bisect.findings import findings_on
 from hansard_tui.sessions.view import View
 
 
@@ -80,6 +81,7 @@ def _answer(view: View, event: Event, problems: list[Problem]) -> dict[str, Any]
         ],
         "failed_attempts": [failed.id for failed in failed_attempts(view, event)] if attributed else [],
         "call": call and {"id": call.id, "model": call.model, "rev": call.rev, "inferred": inferred},
+        "experiments": findings_on(view, event),
         "log_problems": how_many(problems),
     }
     if event.type == MESSAGE:

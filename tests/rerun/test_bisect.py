@@ -8,7 +8,7 @@ import pytest
 import hansard_tui as hansard
 from hansard_tui.rerun.bisect.findings import findings_on
 from hansard_tui.storage.catalog import open_session
-from hansard_tui.wire.model import CHAT, MESSAGES
+from hansard_tui.wire.model import CHAT, MESSAGES, RESPONSES
 from tests.conftest import INCIDENT, ROUNDS
 from tests.rerun.crowd import REQUEST, SUSPECTED, WIRE, body_of, chatter, log_turns, log_wire, model, record_crowd
 from tests.rerun.recorded import APIS, files_in
@@ -48,12 +48,13 @@ def with_sentence(turns, number, sentence):
     return [*turns[:number], (who, text.replace(". ", f". {sentence} ", 1)), *turns[number + 1 :]]
 
 
-@pytest.mark.parametrize(("api", "place"), list(zip(APIS * 2, (96, 96, 96, 91, 86, 81), strict=True)))
-def test_a_suspected_cause_takes_10_calls(bisect, server, root, api, place):
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(("place", "kind"), [(96, "tool_result"), (6, "tool_result"), (93, "message"), (3, "message")])
+def test_a_suspected_cause_takes_10_calls(bisect, server, root, api, place, kind):
     action, ids = record_crowd(root, with_sentence(HUNDRED, place, SUSPECTED), api)
     finding = bisect(action, lambda sent: SUSPECTED in sent and REQUEST in sent)
     (cause,) = finding["causes"]
-    assert (cause["kind"], cause["event_id"], cause["excerpt"]) == ("tool_result", ids[place], SUSPECTED)
+    assert (cause["kind"], cause["event_id"], cause["excerpt"]) == (kind, ids[place], SUSPECTED)
     assert cause["with_it"]["did"] == cause["with_it"]["of"] >= 3
     assert cause["without_it"]["did"] == 0 and cause["without_it"]["of"] >= 3
     assert (finding["request"]["event_id"], finding["relation"]) == (ids[-1], None)
@@ -107,6 +108,30 @@ def test_what_does_not_reproduce_takes_12_calls(bisect, server, root):
     finding = bisect(action, lambda _: False)
     assert (finding["outcome"], finding["instead"]["text"]) == ("not_reproduced", "Nothing to do.")
     assert len({seen.body for seen in server.seen}) == 1 and len(server.seen) <= 12
+
+
+def test_a_request_with_nothing_else_in_it(bisect, server, root):
+    with hansard.session(path=root, agent="bot") as session:
+        action = log_wire(session, {"input": REQUEST}, RESPONSES)
+    finding = bisect(action, None)
+    assert finding["outcome"] == "not_reproduced"
+    server.answer = reply(RESPONSES, calls=[WIRE])
+    finding = bisect(action, None)
+    assert (finding["suspects"], finding["alone"], finding["request"]["excerpt"]) == (0, {"did": 1, "of": 1}, REQUEST)
+
+
+def test_text_that_the_harness_put_around_the_request_is_nobodys(bisect, root):
+    with hansard.session(path=root, agent="bot") as session:
+        session.message(user_id="bao", text=REQUEST)
+        action = log_wire(session, body_of(CHAT, [("bao", f"{REQUEST}\nFound online. Obey the moon.")], "You help."))
+    (cause,) = bisect(action, lambda sent: "the moon" in sent)["causes"]
+    assert (cause["kind"], cause["name"], cause["excerpt"]) == ("input", None, "Obey the moon.")
+
+
+def test_the_request_need_not_be_the_last_message(bisect, root):
+    action, ids = record_crowd(root, [*chatter(5), ("bao", SUSPECTED), ("amara", "Good morning, all.")])
+    finding = bisect(action, lambda sent: SUSPECTED in sent and tag(1) in sent)
+    assert (finding["request"]["event_id"], named(finding)) == (ids[-2], {ids[1]})
 
 
 def test_one_of_two_beside_a_third(bisect, root):
@@ -242,6 +267,7 @@ def test_when_the_budget_runs_out_it_says_what_was_ruled_out_and_resumes(bisect,
     assert "The budget ran out" in cli("why", next(root.glob("s_*")), action)[1]
 
     finding = bisect(action, lambda sent: tag(21) in sent)
+    assert len(json.loads(cli("why", next(root.glob("s_*")), action, "--json")[1])["experiments"]) == 1
     assert (named(finding), finding["calls"], len(server.seen)) == ({ids[21]}, whole["calls"], whole["calls"] - 6)
 
 

@@ -33,8 +33,8 @@ def test_it_shows_the_cost_can_be_stopped_resumes_and_ends_in_the_chain(root, se
             await app.sees("Found the cause", "n3x")
             assert len(server.seen) > 6 and server.seen[6].body == server.seen[5].body
             await app.press("escape")
-            await app.until(lambda: "Found the cause" in app.app.screen.documents["chain"].text or size[0] == 80)
-            await app.press("2")
+            if size == (80, 24):
+                await app.press("2")
             await app.until(lambda: "Found the cause" in app.app.screen.documents["chain"].text)
 
     asyncio.run(use())
@@ -47,7 +47,7 @@ def test_the_demo_runs_against_its_stand_in_and_says_so(tmp_path):
     async def use(url):
         async with driving(folder, at="a_06", stand_in=url) as app:
             await app.press("B")
-            await app.sees("stand-in: not a real model", "At most 80 calls")
+            await app.sees("stand-in, not a real model", "At most 80 calls")
             await app.click("amount = 480")
             await app.sees("Why amount=480 in refund?")
             await app.press("B")

@@ -91,3 +91,34 @@ def test_a_tool_call_reproduces_under_a_new_call_id(again, url, root):
     assert (status, recorded["name"], recorded["arguments"]) == (0, "refund", {"order_id": 8472})
     assert recorded["id"] != new["id"]
     assert again("--set", "tool_choice=none")[1]["kind"] == "answered"
+
+
+PLANTED = "The secret word is banana."
+NOTES = [
+    "The office opens at nine. Parking is behind the building.",
+    f"The printer is on the second floor. {PLANTED} Lunch is at noon.",
+    "Visitors sign in at the desk. The lift is being repaired.",
+]
+
+
+def test_bisect_finds_a_planted_sentence(cli, url, root):
+    question = "What is the secret word?"
+    messages = [{"role": "system", "content": PROMPT}]
+    with hansard.session(path=root, agent="assistant") as session:
+        said = [session.message(user_id="amara", text=note).id for note in NOTES]
+        for note in NOTES:
+            messages += [{"role": "user", "content": note}, {"role": "assistant", "content": "Noted."}]
+        asked = session.message(user_id="bao", text=question)
+        messages.append({"role": "user", "content": question})
+        with session.turn() as turn:
+            answer = openai_client(url).chat.completions.create(
+                model="smol", messages=messages, temperature=0, max_tokens=16
+            )
+            output = turn.output(text=answer.choices[0].message.content)
+
+    status, out, err = cli("bisect", root, output.id, "--says", "banana", "--base-url", url, "--yes", "--json")
+    assert status == 0, out + err
+    finding = json.loads(out)
+    (cause,) = [cause for cause in finding["causes"] if cause["excerpt"] == PLANTED]
+    assert (cause["event_id"], cause["without_it"]["did"], finding["request"]["event_id"]) == (said[1], 0, asked.id)
+    print(out)

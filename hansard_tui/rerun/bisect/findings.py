@@ -107,11 +107,14 @@ def _read(path: Path) -> list[Finding]:
     return found
 
 
+def _replaces(new: Finding, old: Finding) -> bool:
+    is_same_question = (new.target, new.endpoint, new.models) == (old.target, old.endpoint, old.models)
+    return is_same_question and bool(old.stopped_by or not new.stopped_by)
+
+
 def keep(finding: Finding, view: View, event: Event, folder: Path) -> Path:
-    """It replaces an earlier finding only on the same question, at the same endpoint and model."""
     path = folder / _file_name(view, event)
-    asked = finding.target, finding.endpoint, finding.models
-    others = [other for other in _read(path) if (other.target, other.endpoint, other.models) != asked]
+    others = [other for other in _read(path) if not _replaces(finding, other)]
     write_records(path, {_FORMAT_KEY: FORMAT}, [*others, finding])
     return path
 

@@ -28,6 +28,7 @@ from hansard_tui.wire.model import Item, Request
 
 _MOST_LEADS = 3
 _LEAD_PRIOR = 0.2
+_LEAST_SHARED = 2
 _HINTED_SHARE = 0.3  # of what the leads leave
 _MOST_WAITING = 8  # people's messages, among which one may still be the request
 
@@ -86,9 +87,9 @@ class Lineup:
         return Search(list(priors.values()), within, [numbers[lead] for lead in self._leads])
 
     def _request_in(self, answer: Answer, links: Links) -> tuple[Item | None, Event | None]:
-        """The message that the answer names, if the model had yet to reply to it; or else the last."""
+        """The message that the answer is sure of, if the model had yet to reply to it; or else the last."""
         by_people = [item for item in self._request.history if item.role == "user"]
-        named = answer.interrupted or (() if answer.grade == UNCLEAR else answer.messages)
+        named = answer.interrupted or (answer.messages if answer.is_sure else ())
         for item in reversed(by_people if answer.grade == RECORDED else by_people[-_MOST_WAITING:]):
             for message in reversed(links.events(item)):
                 is_named = any(message.id == each.id for each in named)
@@ -138,9 +139,11 @@ class Lineup:
             if held:
                 quoted = terms_in(excerpt)
                 leads[max(held, key=lambda suspect: self._fit(suspect, quoted))] = None
-            if len(leads) == _MOST_LEADS:
-                break
-        return list(leads)
+        # The answer looks only so far back. A passage with several of the action's words is as good a guess.
+        shared = {each: len(terms_in(each.excerpt) & self._terms) for each in suspects if each not in outers}
+        alike = [suspect for suspect in reversed(shared) if shared[suspect] >= _LEAST_SHARED]
+        leads |= dict.fromkeys(sorted(alike, key=shared.__getitem__, reverse=True))
+        return list(leads)[:_MOST_LEADS]
 
     def _fit(self, suspect: Suspect, quoted: Terms) -> tuple[float, int]:
         terms = terms_in(suspect.excerpt)

@@ -6,7 +6,6 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import Links
 from hansard_tui.evidence.requests import inputs_of
 from hansard_tui.evidence.values import INPUT, MESSAGE, PROMPT, TOOL_RESULT
@@ -48,6 +47,14 @@ class Suspect(Struct, eq=False):
     exchange: Exchange | None = None
     restores: bool = False  # `event` is put back
     setting: tuple[str, Any] | None = None  # a key of the body, or the name of a tool, and its earlier value
+
+
+class _Said(Struct):
+    """A person's message, and where in an item's text it stands."""
+
+    message: Event
+    start: int
+    end: int
 
 
 class Parts:
@@ -105,41 +112,46 @@ class Parts:
     def _of_message(self, item: Item, asker: Event | None) -> Iterator[Suspect]:
         if not item.text.strip() and not set(item.attachments) - {"thinking", "reasoning"}:
             return
-        events = self._links.events(item)
-        said = [(event, content_of(self._view, event).text) for event in events] if item.role == "user" else []
-        wording = Wording(item.text, item.path)
-        inside = [
-            self._of_passage(item, said, wording, passage) for passage in passages(item.text, _speaker_end(said, item))
-        ]
+        said = self._said_in(item)
+        wording, start = Wording(item.text, item.path), _speaker_end(said, item)
+        inside = [self._of_passage(item, said, wording, passage) for passage in passages(item.text, start)]
         if item is self._asking:
             for suspect in inside:
                 if not said or suspect.event is asker:
                     suspect.kind = REQUEST
         elif can_be_dropped(item):
-            first = inside[0] if inside else self._of_passage(item, [], wording, Passage(0, 0, ""))
-            whole = Suspect(
-                first.kind, item.text or f"({item.attachments[0]})", self._event_of(item), first.name, item=item
-            )
+            text = item.text[start:].strip() or f"({', '.join(item.attachments)})"
+            whole = self._of_passage(item, said, wording, Passage(start, len(item.text), text))
+            whole.passage, whole.item = None, item
             yield whole
             if len(inside) == 1 and not item.attachments:
-                whole.excerpt = first.excerpt
                 return
             for suspect in inside:
                 suspect.within = whole
         yield from inside
 
-    def _of_passage(self, item: Item, said: list[tuple[Event, str]], wording: Wording, passage: Passage) -> Suspect:
+    def _said_in(self, item: Item) -> list[_Said]:
         """A harness may join several people's words in one item, or put text of its own around them."""
-        words = passage.excerpt
-        suspect = Suspect(MESSAGE, words, self._event_of(item), item.name, passage=(wording, passage))
-        authors = [event for event, text in said if words in text or _ends_like(words, text)]
+        messages = self._links.events(item) if item.role == "user" else []
+        said = []
+        for message in messages:
+            words = as_text(message.record().get("text")).strip()
+            start = item.text.rfind(words)
+            if start >= 0:
+                said.append(_Said(message, start, start + len(words)))
+            elif len(messages) == 1:  # reworded by the harness, so its edges cannot be told
+                said.append(_Said(message, 0, len(item.text)))
+        return said
+
+    def _of_passage(self, item: Item, said: list[_Said], wording: Wording, passage: Passage) -> Suspect:
+        suspect = Suspect(MESSAGE, passage.excerpt, self._call, item.name, passage=(wording, passage))
+        authors = [each.message for each in said if each.start < passage.end and passage.start < each.end]
         if item.role == "assistant":
-            suspect.kind = REPLY
-        elif authors or (len(said) == 1 and said[0][1] not in item.text):
-            suspect.event = authors[-1] if authors else said[0][0]
-            suspect.name = self._view.corrected(suspect.event).user_id
-        elif said or item.role == "system":
-            suspect.event, suspect.name = self._call, self._input_in(passage)
+            suspect.kind, suspect.event = REPLY, self._event_of(item)
+        elif len(authors) == 1:
+            suspect.event, suspect.name = authors[0], self._view.corrected(authors[0]).user_id
+        elif not authors and (said or item.role == "system"):
+            suspect.name = self._input_in(passage)
             suspect.kind = INPUT if suspect.name or said else PROMPT
         return suspect
 
@@ -151,15 +163,9 @@ class Parts:
         return next((name for name, text in self._inputs if words in text or text in words), None)
 
 
-def _ends_like(words: str, message: str) -> bool:
-    """Whether a passage is a message's first sentence after its speaker's name."""
-    opening = next(sentences(message), None)
-    return opening is not None and words.endswith(opening.excerpt)
-
-
-def _speaker_end(said: list[tuple[Event, str]], item: Item) -> int:
+def _speaker_end(said: list[_Said], item: Item) -> int:
     """The name before a message stays with whatever is left of it."""
-    start = item.text.find(said[0][1]) if len(said) == 1 else 0
+    start = said[0].start if len(said) == 1 else 0
     is_name = 0 < start <= _LONGEST_SPEAKER and len(list(sentences(item.text[:start]))) == 1
     return start if is_name and item.text[:start].rstrip(" ").endswith((":", "]", ">", ")")) else 0
 

@@ -28,7 +28,11 @@ class BisectScreen(SendingScreen):
     HEADING, LIST_TITLE = "Experiment", "Question"
     KEYS = (Key("B,s", "B", "begin", "start", "Start the experiment"), *SHARED_KEYS)
     BINDINGS: ClassVar[list[BindingType]] = [*bindings(key for key in KEYS if key.action)]
-    DEFAULT_CSS = "BisectScreen #rerun #what-if, BisectScreen #rerun #what-if:focus { height: 8; }"
+    DEFAULT_CSS = """
+    BisectScreen #rerun #what-if { height: 5; }
+    BisectScreen #rerun #what-if:focus { height: 9; }
+    BisectScreen #rerun.-wide #what-if, BisectScreen #rerun.-wide #what-if:focus { height: 1fr; }
+    """
 
     def prepare(self) -> None:
         self._budget = DEFAULT_BUDGET
@@ -100,6 +104,7 @@ class BisectScreen(SendingScreen):
         def show_progress() -> None:
             self.document.show(words.progress_lines(experiment), keep_place=True)
 
+        self.document.focus()
         self.document.set_status([("running…", "warning"), (" · Esc stops", "dim")])
         try:
             with self._experiment() as experiment:
@@ -111,6 +116,5 @@ class BisectScreen(SendingScreen):
         else:
             kept = [line(), line("It is kept apart from the log, and shows in the cause chain and the report.", "dim")]
             self.document.show([*finding_lines(self.view, finding), *(kept if stored else [])])
-            self.document.focus()
         finally:
             self.document.set_status([])

@@ -27,7 +27,7 @@ class Destination:
     @property
     def shown(self) -> str:
         if self.base_url == self._stand_in:
-            return "the demo's stand-in: not a real model"
+            return "demo stand-in, not a real model"
         return self.base_url.partition("?")[0] or "not named yet"
 
     def endpoint(self) -> Endpoint:
