@@ -36,9 +36,11 @@ def plan_lines(experiment: Experiment) -> list[Line]:
     return lines
 
 
-def suspect_lines(case: Case, ruled_out: Set[Suspect] = frozenset()) -> Iterator[Line]:
-    """The likeliest first, and those that are ruled out last."""
-    suspects = sorted(case.lineup.suspects, key=lambda suspect: suspect not in ruled_out)[::-1]
+def suspect_lines(
+    case: Case, ruled_out: Set[Suspect] = frozenset(), proven: Set[Suspect] = frozenset()
+) -> Iterator[Line]:
+    """The likeliest first."""
+    suspects = [suspect for suspect in reversed(case.lineup.suspects) if suspect not in proven]
     for suspect in suspects[:_MOST_LISTED]:
         spans = part_spans(case.view, part_of(suspect), _QUOTED)
         if suspect in ruled_out:
@@ -60,7 +62,7 @@ def progress_lines(experiment: Experiment) -> Iterator[Line]:
     for cause in finding.causes:
         yield from cause_lines(case.view, cause, finding.relation)
     yield line()
-    yield from suspect_lines(case, experiment.ruled_out)
+    yield from suspect_lines(case, experiment.ruled_out, experiment.proven)
 
 
 def advice_lines(finding: Finding) -> Iterator[Line]:

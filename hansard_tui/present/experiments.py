@@ -34,7 +34,7 @@ def experiment_lines(view: View, event: Event, zone: tzinfo | None = UTC) -> Ite
     """The experiments that were kept for an event, each under a heading."""
     for finding in findings_on(view, event)[:_MOST_SHOWN]:
         yield line()
-        yield Line([("Experiment", "heading"), (" · not part of the log", "dim")])
+        yield Line([("Experiment", "heading"), (f" · not part of the log · on {_models(finding)}", "dim")])
         yield from finding_lines(view, finding, zone)
 
 
@@ -46,7 +46,8 @@ def finding_lines(view: View, finding: Finding, zone: tzinfo | None = UTC) -> It
     for cause in finding.causes:
         yield from cause_lines(view, cause, finding.relation)
     if finding.request and finding.outcome != findings.NOT_REPRODUCED:
-        spans = [("Set off by ", "dim"), *part_spans(view, finding.request, _QUOTED)]
+        lead = "Set off by " if finding.request.kind == findings.REQUEST else "Kept in every call: "
+        spans = [(lead, "dim"), *part_spans(view, finding.request, _QUOTED)]
         yield Line(spans, link=view.get(finding.request.event_id))
     for cause in finding.needed_in_request:
         yield from cause_lines(view, cause, findings.MIXED if len(finding.needed_in_request) > 1 else None)
@@ -56,9 +57,12 @@ def finding_lines(view: View, finding: Finding, zone: tzinfo | None = UTC) -> It
     warnings = [*(caveat.text for caveat in finding.caveats), *(f"Not tried: {each}." for each in finding.not_tried)]
     yield from (Line([(warning, "")], [("▲ ", "warning")]) for warning in warnings)
     if finding.reproduced.of:
-        model = listed([preview(name) for name in finding.models]) or "the model"
-        scope = f"This holds for {model} at {finding.endpoint}, and may not for another."
+        scope = f"This holds for {_models(finding)} at {finding.endpoint}, and may not for another."
         yield line(f"{scope} {count(finding.calls, 'call')}, {stamp(finding.finished, zone)}.", "dim")
+
+
+def _models(finding: Finding) -> str:
+    return listed([preview(name) for name in finding.models]) or "the model"
 
 
 def question_text(target: Target) -> str:
@@ -78,7 +82,7 @@ def _verdict(finding: Finding) -> str:
     if finding.outcome == findings.NOT_REPRODUCED:
         return f"Not reproduced: sent unchanged, the model did it in {_of(finding.reproduced)} replies."
     if finding.alone:
-        return "No cause beyond the request was found."
+        return "No cause was found beyond the message that was kept in every call."
     if finding.stopped_by == findings.ERRORS:
         return "Inconclusive: stopped by errors, before any cause was proven."
     return f"Inconclusive: no cause was proven in {count(finding.calls, 'call')}."
@@ -105,7 +109,7 @@ def cause_lines(view: View, cause: Cause, relation: str | None) -> Iterator[Line
         present, absent = f"{present} and none of the others", "with none"
     yield Line([(f"{present}, {_of(cause.with_it)}; {absent}, {_of(cause.without_it)}.", "strong")], _INDENT)
     if cause.instead:
-        yield Line([(f"Then {_did(cause.instead)}", "dim")], _INDENT)
+        yield Line([(f"Instead {_did(cause.instead)}", "dim")], _INDENT)
 
 
 def part_spans(view: View, part: Part, limit: int) -> list[Span]:

@@ -17,7 +17,6 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.log.objects import REVISIONS
 from hansard_tui.rerun.results import ERROR, Result
-from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
 from hansard_tui.wire.content import Json, mapping, objects
 
 FORMAT = 1
@@ -97,6 +96,8 @@ def _encode(value: Any) -> bytes:
 
 
 def _without_secrets(value: Any) -> Json:
+    from hansard_tui.secrets.redaction import DEFAULT_REDACTOR  # 9 ms, and the cause chain only reads
+
     fields: Json = msgspec.to_builtins(value)
     return fields | {name: DEFAULT_REDACTOR.redact_value(fields[name])[0] for name in _QUOTING if name in fields}
 

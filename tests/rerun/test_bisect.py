@@ -49,7 +49,7 @@ def with_sentence(turns, number, sentence):
 
 
 @pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize(("place", "kind"), [(96, "tool_result"), (6, "tool_result"), (93, "message"), (3, "message")])
+@pytest.mark.parametrize(("place", "kind"), [(96, "tool_result"), (6, "tool_result"), (98, "message"), (3, "message")])
 def test_a_suspected_cause_takes_10_calls(bisect, server, root, api, place, kind):
     action, ids = record_crowd(root, with_sentence(HUNDRED, place, SUSPECTED), api)
     finding = bisect(action, lambda sent: SUSPECTED in sent and REQUEST in sent)

@@ -104,13 +104,11 @@ NOTES = [
 def test_bisect_finds_a_planted_sentence(cli, url, root):
     question = "What is the secret word?"
     messages = [{"role": "system", "content": PROMPT}]
+    messages += [{"role": "user", "content": text} for text in (*NOTES, question)]
     with hansard.session(path=root, agent="assistant") as session:
         said = [session.message(user_id="amara", text=note).id for note in NOTES]
-        for note in NOTES:
-            messages += [{"role": "user", "content": note}, {"role": "assistant", "content": "Noted."}]
         asked = session.message(user_id="bao", text=question)
-        messages.append({"role": "user", "content": question})
-        with session.turn() as turn:
+        with session.turn([asked]) as turn:
             answer = openai_client(url).chat.completions.create(
                 model="smol", messages=messages, temperature=0, max_tokens=16
             )
@@ -121,4 +119,3 @@ def test_bisect_finds_a_planted_sentence(cli, url, root):
     finding = json.loads(out)
     (cause,) = [cause for cause in finding["causes"] if cause["excerpt"] == PLANTED]
     assert (cause["event_id"], cause["without_it"]["did"], finding["request"]["event_id"]) == (said[1], 0, asked.id)
-    print(out)

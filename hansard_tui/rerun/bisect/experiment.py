@@ -12,7 +12,9 @@ from msgspec.structs import asdict
 
 from hansard_tui.errors import HansardError
 from hansard_tui.evidence.contents import content_of
+from hansard_tui.evidence.values import MESSAGE
 from hansard_tui.log.decode import dumps
+from hansard_tui.log.events import Event
 from hansard_tui.rerun.bisect import findings
 from hansard_tui.rerun.bisect.case import Case
 from hansard_tui.rerun.bisect.findings import REQUEST, Cause, Finding, Part, Revision
@@ -79,6 +81,10 @@ class Experiment:
     def most_tokens(self) -> int | None:
         tokens = self.case.tokens_a_call()
         return tokens and tokens * self.budget
+
+    @property
+    def proven(self) -> set[Suspect]:
+        return {self._round.suspects[number] for need in self._round.search.needs for number in need}
 
     @property
     def ruled_out(self) -> set[Suspect]:
@@ -171,6 +177,8 @@ class Experiment:
         """As far as the experiment has come."""
         case, search, suspects = self.case, self._round.search, self._round.suspects
         causes, ruled_out = _causes(self._round), search.ruled_out()
+        request, in_request = self._request_apart(causes)
+        causes = [cause for cause in causes if cause not in in_request]
         settled = ruled_out.union(*search.needs)
         is_open = search.reproduced and search.enough is None
         remaining = [suspects[number] for number in reversed(range(len(suspects))) if number not in settled]
@@ -189,8 +197,8 @@ class Experiment:
             reproduced=search.tally(NOTHING),
             causes=causes,
             relation=_relation(causes),
-            request=self._request(),
-            needed_in_request=_causes(self._in_request) if self._in_request else [],
+            request=request,
+            needed_in_request=in_request,
             alone=None if search.enough is None else search.tally(search.enough),
             stopped_by=self._stopped_by,
             suspects=len(suspects),
@@ -204,11 +212,25 @@ class Experiment:
             caveats=case.job.subject.caveats,
         )
 
-    def _request(self) -> Part | None:
-        view, item, asker = self.case.view, self.case.lineup.asking, self.case.lineup.asker
-        if asker:
-            return part_of(Suspect(REQUEST, content_of(view, asker).text, asker, view.corrected(asker).user_id))
-        return part_of(Suspect(REQUEST, item.text, self.case.call, item.name)) if item else None
+    def _request_apart(self, causes: list[Cause]) -> tuple[Part | None, list[Cause]]:
+        """The request, and what is needed of it. An earlier message counts only once it is proven to be needed."""
+        case, lineup = self.case, self.case.lineup
+        needs = Counter(cause.need for cause in causes)
+        for message in reversed(lineup.other_askers):
+            needed = [cause for cause in causes if cause.event_id == message.id and needs[cause.need] == 1]
+            if 0 < len(needed) < len(causes):
+                return self._message_part(REQUEST, message), needed
+        kind = REQUEST if lineup.answer_agrees else MESSAGE
+        needed = _causes(self._in_request) if self._in_request else []
+        if lineup.asker:
+            return self._message_part(kind, lineup.asker), needed
+        if lineup.asking:
+            return part_of(Suspect(kind, lineup.asking.text, case.call, lineup.asking.name)), needed
+        return None, needed
+
+    def _message_part(self, kind: str, message: Event) -> Part:
+        view = self.case.view
+        return part_of(Suspect(kind, content_of(view, message).text, message, view.corrected(message).user_id))
 
 
 def part_of(suspect: Suspect) -> Part:

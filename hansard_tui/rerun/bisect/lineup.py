@@ -30,7 +30,6 @@ _MOST_LEADS = 3
 _LEAD_PRIOR = 0.2
 _LEAST_SHARED = 2
 _HINTED_SHARE = 0.3  # of what the leads leave
-_MOST_WAITING = 8  # people's messages, among which one may still be the request
 
 
 class Earlier(Struct):
@@ -57,6 +56,10 @@ class Lineup:
         influences = all_influences_on(view, event) if event.type in ATTRIBUTED else []
         links = Links(view, call)
         self.asking, self.asker = self._request_in(answer, links)
+        named = answer.interrupted or (() if answer.grade == UNCLEAR else answer.messages)
+        self.answer_agrees = self.asker is not None and any(message.id == self.asker.id for message in named)
+        # By the answer, these may be the request, although others spoke after them.
+        self.other_askers = [] if self.answer_agrees else [each for each in named if is_newest_in(view, call, each)]
         parts = Parts(view, call, request, links, self.asking)
         found = [
             *self._setup(parts, earlier),
@@ -87,17 +90,16 @@ class Lineup:
         return Search(list(priors.values()), within, [numbers[lead] for lead in self._leads])
 
     def _request_in(self, answer: Answer, links: Links) -> tuple[Item | None, Event | None]:
-        """The message that the answer is sure of, if the model had yet to reply to it; or else the last."""
-        by_people = [item for item in self._request.history if item.role == "user"]
-        named = answer.interrupted or (answer.messages if answer.is_sure else ())
-        for item in reversed(by_people if answer.grade == RECORDED else by_people[-_MOST_WAITING:]):
+        """The latest message that the agent recorded as its cause, or else the last. Any other must be proven."""
+        by_people = [item for item in reversed(self._request.history) if item.role == "user"]
+        recorded = {message.id for message in answer.messages if answer.grade == RECORDED}
+        for item in by_people if recorded else ():
             for message in reversed(links.events(item)):
-                is_named = any(message.id == each.id for each in named)
-                if is_named and (answer.grade == RECORDED or is_newest_in(self._view, self._call, message)):
+                if message.id in recorded:
                     return item, message
         if not by_people:
             return None, None
-        return by_people[-1], next(reversed(links.events(by_people[-1])), None)
+        return by_people[0], next(reversed(links.events(by_people[0])), None)
 
     def _setup(self, parts: Parts, earlier: Earlier | None) -> list[Suspect]:
         """The prompt, tools and settings, and their edits."""

@@ -95,9 +95,7 @@ class Search:
         while self._leads and not self.needs:
             lead = self._leads.pop(0)
             self._weights[lead] = 1 / len(self._priors)
-            without_it = self._with_contents([lead])
-            yield from self._ask(without_it)
-            if not self.tally(without_it).did:
+            if not (yield from self._has_acted_without([lead])):
                 return [lead]
         return []
 
@@ -110,7 +108,10 @@ class Search:
             row = sorted(self._everyone - held - gone)
             first = _NO_MORE if self.needs and not rivals else _UNLIKELY
             last = _NO_MORE if rivals else _UNLIKELY**2
-            place = yield from self._find_turn(row, gone, first, last)
+            place = yield from self._find_turn(row, gone, first, last, self._doubt)
+            if 0 < place <= len(row) and (yield from self._has_acted_without([*rivals, row[place - 1]])):
+                # Another suspect can stand in for it, or the turn was a fluke. The second is cheaper to rule out.
+                place = yield from self._find_turn(row, gone, first, last, self._doubt**2)
             if place == 0:
                 self.enough = gone.union(row)
                 return []
@@ -121,7 +122,13 @@ class Search:
             else:  # the whole request has stopped working, unless more replies say otherwise
                 yield from self._ask(NOTHING)
 
-    def _find_turn(self, row: list[int], gone: Removed, first: float, last: float) -> Steps[int]:
+    def _has_acted_without(self, suspects: Iterable[int]) -> Steps[bool]:
+        removed = self._with_contents(suspects)
+        if removed not in self.replies:
+            yield from self._ask(removed)
+        return self.tally(removed).did > 0
+
+    def _find_turn(self, row: list[int], gone: Removed, first: float, last: float, most_doubt: float) -> Steps[int]:
         """How many of `row` must be kept for the model to act; one more than there are, if it never does."""
         share = (1 - first - last) / (sum([self._weights[suspect] for suspect in row]) or 1)
         priors = [first, *(share * self._weights[suspect] for suspect in row), last]
@@ -136,7 +143,7 @@ class Search:
         while True:
             turn.weigh({place: self.replies[removed] for place, removed in places.items()})
             place, before, there = turn.middle()
-            doubt = _DOUBT_OF_AN_END if place in (0, len(row) + 1) else self._doubt
+            doubt = _DOUBT_OF_AN_END if place in (0, len(row) + 1) else most_doubt
             if 1 - there <= doubt and min(place, len(row)) in places:
                 return place
             after = 1 - before - there

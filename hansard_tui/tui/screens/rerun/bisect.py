@@ -1,16 +1,18 @@
 """Finds by experiment what made the model take the selected action."""
 
 import asyncio
+from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
 from typing import ClassVar
 
+from msgspec.structs import replace
 from textual.binding import BindingType
 
 from hansard_tui.errors import HansardError
 from hansard_tui.present import bisect as words
 from hansard_tui.present.experiments import finding_lines, question_text
-from hansard_tui.present.lines import line
+from hansard_tui.present.lines import Line, line
 from hansard_tui.rerun.bisect.case import Case
 from hansard_tui.rerun.bisect.experiment import DEFAULT_BUDGET, Experiment, check_budget
 from hansard_tui.rerun.bisect.target import Question, values_of
@@ -22,6 +24,11 @@ from hansard_tui.tui.screens.rerun.rows import Row, whole_number
 from hansard_tui.wire.content import as_text
 
 _MOST_ARGUMENTS = 12
+
+
+def _unlinked(lines: Iterable[Line]) -> list[Line]:
+    """There is no transcript here to jump in."""
+    return [replace(each, link=None) for each in lines]
 
 
 class BisectScreen(SendingScreen):
@@ -102,7 +109,7 @@ class BisectScreen(SendingScreen):
 
     async def _run(self) -> None:
         def show_progress() -> None:
-            self.document.show(words.progress_lines(experiment), keep_place=True)
+            self.document.show(_unlinked(words.progress_lines(experiment)), keep_place=True)
 
         self.document.focus()
         self.document.set_status([("running…", "warning"), (" · Esc stops", "dim")])
@@ -115,6 +122,6 @@ class BisectScreen(SendingScreen):
             self.document.show([line(str(error), "error")])
         else:
             kept = [line(), line("It is kept apart from the log, and shows in the cause chain and the report.", "dim")]
-            self.document.show([*finding_lines(self.view, finding), *(kept if stored else [])])
+            self.document.show([*_unlinked(finding_lines(self.view, finding)), *(kept if stored else [])])
         finally:
             self.document.set_status([])
