@@ -14,7 +14,7 @@ from hansard_tui.present.experiments import finding_lines
 from hansard_tui.present.lines import line
 from hansard_tui.present.terminal import Painter
 from hansard_tui.rerun.bisect.case import Case
-from hansard_tui.rerun.bisect.experiment import DEFAULT_BUDGET, Experiment, part_of
+from hansard_tui.rerun.bisect.experiment import DEFAULT_BUDGET, Experiment
 from hansard_tui.rerun.bisect.findings import FOUND, Finding
 from hansard_tui.rerun.bisect.lineup import Earlier
 from hansard_tui.rerun.bisect.target import Question
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _show_plan(experiment: Experiment, args: argparse.Namespace) -> int:
     if args.json:
-        suspects = list(map(part_of, reversed(experiment.case.lineup.suspects)))
+        suspects = [suspect.part() for suspect in reversed(experiment.case.lineup.suspects)]
         print_json({"budget": experiment.budget, "most_tokens": experiment.most_tokens, "suspects": suspects})
     else:
         print_lines([*words.plan_lines(experiment), line(), *words.suspect_lines(experiment.case)], args)

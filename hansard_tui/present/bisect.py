@@ -8,7 +8,7 @@ from hansard_tui.present.lines import Line, line, plain
 from hansard_tui.present.rerun import call_lines, caveat_lines, endpoint_line, labelled
 from hansard_tui.rerun.bisect import findings
 from hansard_tui.rerun.bisect.case import Case
-from hansard_tui.rerun.bisect.experiment import Experiment, part_of
+from hansard_tui.rerun.bisect.experiment import Experiment
 from hansard_tui.rerun.bisect.findings import Finding
 from hansard_tui.rerun.bisect.suspects import Suspect
 
@@ -42,7 +42,7 @@ def suspect_lines(
     """The likeliest first."""
     suspects = [suspect for suspect in reversed(case.lineup.suspects) if suspect not in proven]
     for suspect in suspects[:_MOST_LISTED]:
-        spans = part_spans(case.view, part_of(suspect), _QUOTED)
+        spans = part_spans(case.view, suspect.part(), _QUOTED)
         if suspect in ruled_out:
             yield Line([(plain(spans), "dim")], [("✗ ", "dim")])
         else:

@@ -8,10 +8,11 @@ from hansard_tui.attribution.influences import LOST_MESSAGE
 from hansard_tui.evidence.values import MESSAGE
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Event
+from hansard_tui.present.actions import arguments
 from hansard_tui.present.answers import source_text
 from hansard_tui.present.format import count, listed, preview, stamp
 from hansard_tui.present.lines import Line, Span, line
-from hansard_tui.present.words import arguments, naming_of, person_span
+from hansard_tui.present.words import naming_of, person_span
 from hansard_tui.rerun.bisect import findings
 from hansard_tui.rerun.bisect.findings import Cause, Finding, Part, findings_on
 from hansard_tui.rerun.bisect.odds import Tally
@@ -70,7 +71,7 @@ def question_text(target: Target) -> str:
     if target.tool is None:
         return f"Why the reply {words}?" if target.whole else f"Why does the reply say {words}?"
     if target.whole:
-        return f"Why {target.tool}({arguments({'args': target.arguments}, 100)})?"
+        return f"Why {target.tool}({arguments(target.arguments, 100)})?"
     values = [f"{name}={preview(dumps(value).decode(), 40)}" for name, value in target.arguments.items()]
     values += [words] * (target.text is not None)
     return f"Why {listed(values)} in {target.tool}?" if values else f"Why {target.tool}, with any arguments?"
@@ -93,7 +94,7 @@ def _of(tally: Tally) -> str:
 
 
 def _did(decision: Decision) -> str:
-    calls = [f"{call.name}({arguments({'args': call.arguments}, 100)})" for call in decision.tool_calls]
+    calls = [f"{call.name}({arguments(call.arguments, 100)})" for call in decision.tool_calls]
     return f"it called {listed(calls)}." if calls else f"it replied “{preview(decision.text, 100)}”"
 
 

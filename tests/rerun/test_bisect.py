@@ -310,6 +310,15 @@ def test_the_finding_shows_in_the_chain_and_report_until_its_session_is_pruned(b
     assert [path for path, data in files_in(home).items() if b"s_old" in data] == []
 
 
+def test_a_line_of_a_private_key_is_not_kept(bisect, root):
+    row = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
+    key = f"-----BEGIN PRIVATE KEY-----\n{row[::-1]}\n{row}\n{row.lower()}\n-----END PRIVATE KEY-----"
+    with hansard.session(path=root, agent="bot", redact=None) as session:
+        action = log_wire(session, body_of(CHAT, [ASKED, ("tool", key)], "You help."))
+    finding = bisect(action, lambda sent: row in sent)
+    assert finding["outcome"] == "found" and row not in Path(finding["results"]).read_text()
+
+
 def test_the_stored_form_opens_and_a_damaged_one_is_passed_over(cli, home):
     folder = shutil.copytree(
         Path(__file__).parents[1] / "fixtures/stored/experiments", home / "data/hansard-tui/reruns"

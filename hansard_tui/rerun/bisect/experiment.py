@@ -36,6 +36,7 @@ DEFAULT_BUDGET = 80
 MAX_BUDGET = 10_000
 _GIVE_UP_AFTER = 3  # failures in a row, each after its retries
 _LONGEST_EXCERPT = 2000
+_LONGEST_SECRET = 4000
 _MOST_REMAINING = 10
 
 
@@ -204,7 +205,7 @@ class Experiment:
             suspects=len(suspects),
             ruled_out=len(ruled_out),
             without_ruled_out=search.tally(ruled_out) if ruled_out else Tally(),
-            remaining=list(map(part_of, remaining[:_MOST_REMAINING])) if is_open else [],
+            remaining=list(map(_kept, remaining[:_MOST_REMAINING])) if is_open else [],
             instead=_commonest(self._round.others[NOTHING]) if search.reproduced is False else None,
             against=Revision(case.earlier.rev, case.earlier.view.session.sid) if case.earlier else None,
             not_tried=case.lineup.not_tried,
@@ -225,22 +226,29 @@ class Experiment:
         if lineup.asker:
             return self._message_part(kind, lineup.asker), needed
         if lineup.asking:
-            return part_of(Suspect(kind, lineup.asking.text, case.call, lineup.asking.name)), needed
+            return _kept(Suspect(kind, lineup.asking.text, case.call, lineup.asking.name)), needed
         return None, needed
 
     def _message_part(self, kind: str, message: Event) -> Part:
         view = self.case.view
-        return part_of(Suspect(kind, content_of(view, message).text, message, view.corrected(message).user_id))
+        return _kept(Suspect(kind, content_of(view, message).text, message, view.corrected(message).user_id))
 
 
-def part_of(suspect: Suspect) -> Part:
-    excerpt, was = _quoted(suspect.excerpt), suspect.was and _quoted(suspect.was)
-    return Part(kind=suspect.kind, event_id=suspect.event.id, excerpt=excerpt, name=suspect.name, was=was)
+def _kept(suspect: Suspect) -> Part:
+    """Without secrets. Part of one, such as a line of a private key, is recognised only in its surroundings."""
+    part = suspect.part()
+    part.excerpt, part.was = _scrubbed(part.excerpt), part.was and _scrubbed(part.was)
+    if suspect.passage and part.excerpt == suspect.excerpt:
+        wording, passage = suspect.passage
+        around = wording.text[max(0, passage.start - _LONGEST_SECRET) : passage.end + _LONGEST_SECRET]
+        if wording.text[passage.start : passage.end].strip() not in DEFAULT_REDACTOR.redact_text(around)[0]:
+            part.excerpt = "[part of a secret]"
+    return part
 
 
-def _quoted(text: str) -> str:
-    """Scrubbed before it is cut, since half a secret is not recognised."""
-    return DEFAULT_REDACTOR.redact_text(text[: 4 * _LONGEST_EXCERPT])[0][:_LONGEST_EXCERPT]
+def _scrubbed(text: str) -> str:
+    """Before it is cut, since half a secret is not recognised."""
+    return DEFAULT_REDACTOR.redact_text(text[: _LONGEST_EXCERPT + _LONGEST_SECRET])[0][:_LONGEST_EXCERPT]
 
 
 def _causes(round_: _Round) -> list[Cause]:
@@ -250,7 +258,7 @@ def _causes(round_: _Round) -> list[Cause]:
             proof = search.proof(number, rivals)
             causes.append(
                 Cause(
-                    **asdict(part_of(round_.suspects[number])),
+                    **asdict(_kept(round_.suspects[number])),
                     need=need,
                     with_it=search.tally(proof.with_it),
                     without_it=search.tally(proof.without_it),

@@ -11,7 +11,7 @@ from hansard_tui.evidence.requests import inputs_of
 from hansard_tui.evidence.values import INPUT, MESSAGE, PROMPT, TOOL_RESULT
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.log.events import Call, Event
-from hansard_tui.rerun.bisect.findings import REPLY, REQUEST, TOOL
+from hansard_tui.rerun.bisect.findings import REPLY, REQUEST, TOOL, Part
 from hansard_tui.rerun.bisect.passages import Passage, passages, sentences, without
 from hansard_tui.rerun.drop import OMITTED, Drop, Exchange, can_be_dropped, exchanges
 from hansard_tui.rerun.edits import set_prompt, set_text
@@ -47,6 +47,9 @@ class Suspect(Struct, eq=False):
     exchange: Exchange | None = None
     restores: bool = False  # `event` is put back
     setting: tuple[str, Any] | None = None  # a key of the body, or the name of a tool, and its earlier value
+
+    def part(self) -> Part:
+        return Part(kind=self.kind, event_id=self.event.id, excerpt=self.excerpt, name=self.name, was=self.was)
 
 
 class _Said(Struct):
