@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 
 from msgspec import Struct
@@ -19,8 +20,9 @@ _OPENING_CHARS = 30  # enough to know a message that was cut short
 _OPENS_A_MESSAGE = ("", "\n", ":", ">", "]")
 _CLOSES_A_MESSAGE = ("", "\n", "<")
 _ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+|\\[nrt]"
-_CUT = r"\.\.\.|\u2026|\Wtruncated\b"
 _TAKEN = "\0"
+_SIGNS_OF_A_CUT = (_TAKEN, "...", "\u2026", "truncated")
+_NO_PUNCTUATION = {code: " " for code in range(1, 128) if not chr(code).isalnum()}
 
 
 class _Search(Struct):
@@ -61,9 +63,7 @@ class Carried:
     def _find_reworded(self, texts: set[str]) -> None:
         forms: dict[str, list[str]] = {}
         for text in texts:
-            words = _bare_words(text)
-            if len(text) == KEPT_CHARS:  # we may have cut it within a word
-                words = words.rsplit(" ", 1)[0]
+            words = _bare_message(text)
             if len(words) >= _DISTINCT_CHARS:
                 forms.setdefault(words, []).append(text)
         if not forms:
@@ -94,10 +94,24 @@ class Carried:
                 self._elsewhere.update(forms[form])
 
 
+@lru_cache(maxsize=4096)
+def _bare_message(text: str) -> str:
+    words = _bare_words(text)
+    may_end_within_a_word = len(text) == KEPT_CHARS
+    return words.rsplit(" ", 1)[0] if may_end_within_a_word else words
+
+
 def _bare_words(text: str) -> str:
     """Without case, spacing, punctuation, or the escapes of JSON and HTML."""
-    unescaped = re.sub(_ESCAPES, lambda escape: json.loads(f'"{escape[0]}"'), html.unescape(text))
-    return " ".join(re.findall(rf"\w+|{_TAKEN}", re.sub(_CUT, _TAKEN, unescaped.casefold())))
+    text = html.unescape(text)
+    if "\\" in text:
+        text = re.sub(_ESCAPES, lambda escape: json.loads(f'"{escape[0]}"'), text)
+    text = text.casefold()
+    for sign in _SIGNS_OF_A_CUT:
+        text = text.replace(sign, f" {_TAKEN} ")
+    # The table is much faster, and a request may be long.
+    spaced = text.translate(_NO_PUNCTUATION) if text.isascii() else re.sub(rf"[^\w{_TAKEN}]+|_", " ", text)
+    return " ".join(spaced.split())
 
 
 def _is_cut_short_in(piece: str, words: str) -> bool:
