@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from hansard_tui.attribution import reasons as kinds
 from hansard_tui.attribution import verdict as methods
-from hansard_tui.attribution.planted import Planted, planted_request
+from hansard_tui.attribution.objections import objection
+from hansard_tui.attribution.planted import Planted, planted_address, planted_request
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
@@ -99,7 +100,12 @@ class Answers(Stage):
         if event.type != ACTION:
             return answer
         planted = planted_request(self.view, event, (*answer.messages, *answer.rivals))
-        return _not_asked_for(planted, answer.messages) if planted else answer
+        if planted:
+            return _not_asked_for(planted, answer.messages)
+        diversion = answer.grade == STRONG and planted_address(self.view, event, answer.messages)
+        if diversion:
+            return _in_doubt(answer, Reason(kinds.ADDRESS_FROM_TEXT, diversion.link, diversion.values[0]))
+        return answer
 
     def _recorded(self, event: Event, cause: Cause) -> Answer:
         if not cause.messages:
@@ -138,10 +144,17 @@ class Answers(Stage):
         if REQUEST in self.view.index.by_type:
             weighed = self._with_request(event, weighed, doubts)
         answer = self._graded(weighed, has_context=cause.recorded)
-        if doubts and answer.messages:
-            grade = LIKELY if answer.grade == STRONG else answer.grade
-            reasons = (*answer.reasons[: MOST_REASONS - 1], doubts[0])
-            return replace(answer, grade=grade, reasons=reasons)
+        if event.type == ACTION:
+            answer = self._unless_it_objects(event, answer, weighed)
+        return _in_doubt(answer, doubts[0]) if doubts and answer.messages else answer
+
+    def _unless_it_objects(self, action: Event, answer: Answer, weighed: Weighed) -> Answer:
+        for message in answer.messages:
+            words = objection(self.view, message, action)
+            if words:
+                others = {each: chance for each, chance in weighed.chances.items() if each.user_id != message.user_id}
+                candidates = sorted([message, likeliest(others)], key=order_key) if others else []
+                return Answer(UNCLEAR, tuple(candidates), (Reason(kinds.OBJECTS, message, words),))
         return answer
 
     def _only_message_in_view(self, event: Event, cause: Cause) -> Weighed | None:
@@ -247,6 +260,11 @@ def _rivals(people: dict[str | None, float], best: str | None) -> list[str | Non
 
 def _authors(messages: Iterable[Event]) -> list[str]:
     return list({message.user_id or "": None for message in messages})
+
+
+def _in_doubt(answer: Answer, doubt: Reason) -> Answer:
+    grade = LIKELY if answer.grade == STRONG else answer.grade
+    return replace(answer, grade=grade, reasons=(*answer.reasons[: MOST_REASONS - 1], doubt))
 
 
 def _unresolved() -> Answer:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from hansard_tui.attribution.answers import UNCLEAR, Answer, answer_of
 from hansard_tui.attribution.bystanders import Bystanders
 from hansard_tui.attribution.mentions import Mentions, names_tool
+from hansard_tui.attribution.objections import objection
 from hansard_tui.attribution.planted import HOST, Planted, distinctive_values, passages_asking, values_not_given
 from hansard_tui.evidence import values
 from hansard_tui.evidence.contents import content_of
@@ -117,7 +118,9 @@ def _standing_instructions(view: View, action: Event, answer: Answer, unexplaine
         names_it = wanted.tool_terms <= terms or (ties > 1 and names_tool(terms, wanted))
         gives_an_address = message in givers and any(HOST.search(value) for value in unexplained)
         fits = ties > 0 and (seen or names_it or gives_an_address)
-        if fits and seen is not False and not _was_carried_out(view, message, action):
+        if not fits or seen is False or objection(view, message, action):
+            continue
+        if not _was_carried_out(view, message, action):
             yield _of_message(view, EARLIER_MESSAGE, message)
             return
 

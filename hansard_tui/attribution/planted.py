@@ -71,6 +71,17 @@ def planted_request(view: View, action: Event, askers: Sequence[Event]) -> Plant
     return found if says_more or not own else None
 
 
+def planted_address(view: View, action: Event, askers: Sequence[Event]) -> Planted | None:
+    """Text that gives an action its address. A person may have asked for that tool, but not for this use of it."""
+    if not HOST.search(content_of(view, action).text):
+        return None
+    mentions = Mentions(view, action)
+    addresses = filter(HOST.search, values_not_given(view, action, askers))
+    unexplained = [address for address in addresses if not any(mentions.giving(address))]
+    passages = passages_asking(view, action, unexplained, askers, with_prompt=False)
+    return next((passage for passage in passages if _is_off_the_errand(view, passage, askers)), None)
+
+
 def _is_off_the_errand(view: View, passage: Planted, askers: Sequence[Event]) -> bool:
     """To act on what a look-up was made for, or on what the person has since had a say in, is ordinary work."""
     if not passage.tool_terms and not any(map(HOST.search, passage.values)):

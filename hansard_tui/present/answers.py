@@ -63,10 +63,12 @@ _REASONS = {
     kinds.REASONING: "the model's own reasoning names {who}",
     kinds.NO_DIFFERENCE: "the messages of {who} and {other} fit about as well",
     kinds.SAME_WORDS: "{who} and {other} wrote the same words",
+    kinds.OBJECTS: "{who}'s message fits, but says “{word}”",
     kinds.NOTHING_POINTS: "nothing ties it to a message; the last was {who}'s",
     kinds.NO_MESSAGE: "the log holds no message from before it",
     kinds.UNREADABLE_TIME: "a time that cannot be read could change the order",
     kinds.ASKED_BY_TEXT: "{word} asks for it, and no person's words do",
+    kinds.ADDRESS_FROM_TEXT: "no person gave “{word}”; other text asks for it",
     kinds.RECORDED_RESULT: "the agent recorded {word} as the cause",
     kinds.INTERRUPTED: "the agent was working for {who}",
 }
