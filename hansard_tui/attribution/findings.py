@@ -144,6 +144,8 @@ def _clock_steps(view: View, evidence: list[Event]) -> list[Finding]:
     near = {}
     for event in evidence:
         steps = view.log.clock_steps(event.w)
+        if not steps:
+            continue
         first = bisect_left(steps, event.seq - CLOCK_STEP_LINES, key=lambda step: step[0].seq)
         for stepped, seconds in steps[first : first + _MOST_CLOCK_STEPS]:
             if stepped.seq <= event.seq + CLOCK_STEP_LINES and view.known(stepped):

@@ -29,12 +29,15 @@ _REPLACEMENTS = (
     ("oldText", "newText"),
     ("old_text", "new_text"),
 )
+_SCRIPTS = ("command", "cmd", "script")
+_PATCHES = ("input", "patch", "diff", "patchText")
+_TELLING = frozenset({*_PATHS, *_SCRIPTS, *_PATCHES, "code"})
 _PATCH_OPENING = "*** Begin Patch"
 _PATCH_VERBS = {"Add": WRITE, "Update": EDIT, "Delete": DELETE}
-_PATCH_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+?)\r?$\n?", re.MULTILINE)
-_PATCH_FRAME = re.compile(r"^\*\*\* (?:End Patch|End of File)\r?$\n?", re.MULTILINE)
-_PATCH_MOVE = re.compile(r"\*\*\* Move to: (.+?)\r?$", re.MULTILINE)
-_UNIFIED_FILE = re.compile(r"^--- (?:a/)?([^\t\r\n]+).*\n\+\+\+ (?:b/)?([^\t\r\n]+).*\n(?=@@)", re.MULTILINE)
+_PATCH_FILE = r"(?m)^\*\*\* (Add|Update|Delete) File: (.+?)\r?$\n?"
+_PATCH_FRAME = r"(?m)^\*\*\* (?:End Patch|End of File)\r?$\n?"
+_PATCH_MOVE = r"(?m)\*\*\* Move to: (.+?)\r?$"
+_UNIFIED_FILE = r"(?m)^--- (?:a/)?([^\t\r\n]+).*\n\+\+\+ (?:b/)?([^\t\r\n]+).*\n(?=@@)"
 _NO_FILE = "/dev/null"
 _CONTEXT_LINES = 1
 
@@ -65,7 +68,7 @@ def may_be_work(tool: str) -> bool:
 
 def work_of(tool: str, args: object) -> Work | None:
     """None for an ordinary call."""
-    if not isinstance(args, dict) or not may_be_work(tool):
+    if not isinstance(args, dict) or not may_be_work(tool) or _TELLING.isdisjoint(args):
         return None
     words = _words_of(tool)
     return _patch(args) or _on_one_file(words, args) or _script(words, args)
@@ -90,7 +93,7 @@ def _first_text(args: dict[str, Any], names: tuple[str, ...]) -> str | None:
 def _script(words: frozenset[str], args: dict[str, Any]) -> Work | None:
     if words.isdisjoint(_RUNS):
         return None
-    for name in ("command", "cmd", "script"):
+    for name in _SCRIPTS:
         script = _command_line(args.get(name))
         if script:
             language = "python" if "python" in words else "bash"
@@ -181,7 +184,7 @@ def _patch(args: dict[str, Any]) -> Work | None:
         case ["apply_patch", str(text)]:
             name = "command"
         case _:
-            name = _first_text(args, ("input", "patch", "diff", "patchText")) or ""
+            name = _first_text(args, _PATCHES) or ""
             text = args[name] if name else ""
     if text.lstrip().startswith(_PATCH_OPENING):
         files = _patched_files(text)
@@ -194,17 +197,17 @@ def _patch(args: dict[str, Any]) -> Work | None:
 
 def _patched_files(patch: str) -> list[FileUse]:
     """Of a patch in the form that OpenAI's models write."""
-    _, *pieces = _PATCH_FILE.split(_PATCH_FRAME.sub("", patch))
+    _, *pieces = re.split(_PATCH_FILE, re.sub(_PATCH_FRAME, "", patch))
     files = []
     for verb, path, body in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
         files.append(FileUse(path, _PATCH_VERBS[verb], lines_of(body.removeprefix("@@\n"))))
-        if moved := _PATCH_MOVE.match(body):
+        if moved := re.match(_PATCH_MOVE, body):
             files.append(FileUse(moved[1], WRITE))
     return files
 
 
 def _unified_files(patch: str) -> list[FileUse]:
-    preamble, *pieces = _UNIFIED_FILE.split(patch)
+    preamble, *pieces = re.split(_UNIFIED_FILE, patch)
     if preamble.count("diff ") > 1:  # it begins with a change that has no lines, such as a rename, which must show
         return []
     files = []

@@ -13,12 +13,12 @@ from hansard_tui.present.lines import Line, Span, line, split_rows
 _SIGNS = {"+": ("+ ", "ok"), "-": ("− ", "error"), " ": ("  ", "dim")}
 _GLIMPSE_ROWS = 4
 _WRAPPED = [("  ↪ ", "dim")]  # so that the rest of a long line cannot pass for a line of its own
-_CODEX_HEADER = re.compile(
+_CODEX_HEADER = (
     r"(?:(?:Chunk ID:|Wall time:?|Original token count:|Total output lines:|Script completed)[^\n]*\n"
     r"|(?:Exit code:|Process exited with code) (?P<code>-?\d+)\n"
     r"|(?P<state>Process running[^\n]*|Script (?:failed|terminated|running)[^\n]*)\n)+Output:\n?"
 )
-_CLAUDE_WRAPPING = re.compile(
+_CLAUDE_WRAPPING = (
     r"\A<tool_use_error>|</tool_use_error>\Z"
     r"|(?<= has been updated\.) Here's the result of running `cat -n` on a snippet of the edited file:"
     r"|(?<=\ATodos have been modified successfully\.) Ensure that you continue to use the todo list to track your "
@@ -163,10 +163,10 @@ def _folded(number: int, room: Room, noun: str = "line") -> list[Line]:
 def printed(output: str) -> str:
     """What a tool printed, without what its harness wrapped round it. An exit code other than 0 stays."""
     if output.startswith(_CLAUDE_OPENINGS):
-        return _CLAUDE_WRAPPING.sub("", output)
+        return re.sub(_CLAUDE_WRAPPING, "", output)
     if output.startswith('{"output":'):
         return _from_json(output)
-    header = _CODEX_HEADER.match(output, 0, 1000)
+    header = re.match(_CODEX_HEADER, output[:1000]) if "\nOutput:" in output else None
     if header is None:
         return output
     return _with_ending(header["code"], header["state"], output[header.end() :])

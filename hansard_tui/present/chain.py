@@ -126,8 +126,9 @@ class _Chain:
             outcome = [(f"  {unanswered(view, event)}", "warning")]
         lead = headline(view, event, self._zone)
         warnings = [flag for flag in found if flag.level != NOTE and flag.kind != UNCLEAR]  # the headline says so
-        # The gravest that the headline does not tell of stays with the answer, so that a small pane shows both.
-        gravest = [flag for flag in warnings if flag.link is None or flag.link is not lead.link][:1]
+        # One stays with the answer, so that a small pane shows both: if possible, one that the headline leaves out.
+        untold = [flag for flag in warnings if flag.link is None or flag.link is not lead.link]
+        gravest = (untold or warnings)[:1]
         others = [flag for flag in warnings if flag not in gravest]
         return [
             Line([(event_title(view, event, _TITLE_CHARS), "tool"), *outcome], hanging=[("    ", "")]),
@@ -262,7 +263,7 @@ class _Chain:
 
     def _by_the_rules(self, event: Event, notes: list[Flag]) -> Line:
         cause = cause_of(self._view, event)
-        title = [("By ids and clocks alone: ", "dim"), *verdict_spans(cause, self._naming)]
+        title = [("By ids and clocks alone it would be: ", "dim"), *verdict_spans(cause, self._naming)]
         caveat = line(
             "Eight fixed rules, tried in order. They read no message, so the answer above comes first.", "dim"
         )

@@ -22,10 +22,10 @@ _TOKEN_ROLES = {
     "Token.Name.Tag": "primary",
     "Token.Name.Variable": "primary",
 }
-_STYLING = re.compile(r"\x1b\[([0-9;:]{0,60})m|\x1b\[[012]?K")
+_STYLING = r"\x1b\[([0-9;:]{0,60})m|\x1b\[[012]?K"
 # Red, green, yellow, blue, magenta and cyan, as the theme draws them. Nothing else is obeyed, so no text can hide.
 _COLOURS = dict(enumerate(("error", "ok", "warning", "primary", "accent", "code"), 1))
-_EXTENDED = re.compile(r"(?<![0-9])([345]8)(?:;5;\d*|;2(?:;\d*){3})")
+_EXTENDED = r"(?<![0-9])([345]8)(?:;5;\d*|;2(?:;\d*){3})"
 
 
 def highlighted(code: str, language: str) -> list[Span]:
@@ -54,14 +54,16 @@ def _role(token: str) -> str:
 
 
 def without_colours(text: str) -> str:
-    return _STYLING.sub("", text) if "\x1b" in text else text
+    return re.sub(_STYLING, "", text) if "\x1b" in text else text
 
 
 def with_own_colours(text: str, role: str) -> list[Span]:
     """Any escape that is not a colour stays in the text, where drawing makes it visible."""
+    if "\x1b" not in text:
+        return [(text, role)]
     spans = []
     current, done = role, 0
-    for styling in _STYLING.finditer(text):
+    for styling in re.finditer(_STYLING, text):
         spans.append((text[done : styling.start()], current))
         done = styling.end()
         if styling[1] is not None:
@@ -70,7 +72,7 @@ def with_own_colours(text: str, role: str) -> list[Span]:
 
 
 def _after_codes(codes: str, current: str, usual: str) -> str:
-    for code in _EXTENDED.sub(r"\1", codes).split(";"):
+    for code in re.sub(_EXTENDED, r"\1", codes).split(";"):
         number = int(code.partition(":")[0] or 0)
         if number == 0 or number // 10 in (3, 9):
             current = _COLOURS.get(number % 10, usual)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from hansard_tui.attribution.answers import answer_of
+from hansard_tui.attribution.answers import UNCLEAR, answer_of
 from hansard_tui.attribution.bystanders import Bystanders, interruptions
 from hansard_tui.attribution.chain import is_retry
 from hansard_tui.attribution.changes import Changes
@@ -114,8 +114,11 @@ def flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Fl
 
 
 def warnings_of(view: View, event: Event) -> list[Flag]:
-    """Of an action or reply itself, and not of its model call or of the log as a whole."""
-    found = [_worded(view, event, finding) for finding in answer_findings(view, event)] + _later_change(view, event)
+    """Of an action or reply itself, not of its model call or the log. That it is unclear is left to its answer."""
+    found = _later_change(view, event)
+    for finding in answer_findings(view, event):
+        if finding.kind != UNCLEAR:
+            found.append(_worded(view, event, finding))
     if "unresolved_reference" in cause_of(view, event).markers:
         found.append(_marker(view, event, verdict_of(view, event), "unresolved_reference"))
     return sorted(found, key=_gravity)
@@ -123,8 +126,10 @@ def warnings_of(view: View, event: Event) -> list[Flag]:
 
 def verdict_flags(view: View, event: Event, verdict: Verdict) -> list[Flag]:
     """Those that need no answer."""
-    found = [_worded(view, event, finding) for finding in verdict_findings(view, event, verdict.cause)]
-    return sorted(found + _markers(view, event, verdict), key=_gravity)
+    found = _markers(view, event, verdict) if verdict.markers else []
+    for finding in verdict_findings(view, event, verdict.cause):
+        found.append(_worded(view, event, finding))
+    return sorted(found, key=_gravity) if len(found) > 1 else found
 
 
 def finding_flags(view: View, event: Event, problems: Sequence[Problem] = ()) -> list[Flag]:

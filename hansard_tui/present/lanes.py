@@ -1,17 +1,18 @@
 """Gives each turn a lane of its own while it overlaps others, and draws the lanes beside a row."""
 
 from bisect import bisect_right
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
-from hansard_tui.log.events import TURN_START, Event, OrderKey, order_key
+from hansard_tui.log.events import DAWN, TURN_START, Event, OrderKey, order_key
 from hansard_tui.present.lines import Span
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.view import View
 
 _MOST_LANES = 6  # further turns share the last
-_BLOCK = 128  # turns whose lanes are worked out together
-_LOOKBACK = 64  # earlier turns that may still be open in a block. So any row of a long log is drawn at once
+_BLOCK = 192  # turns whose lanes are worked out together
+_LOOKBACK = 48  # earlier turns that may still be open in a block. So any row of a long log is drawn at once
 _PATIENCE = timedelta(minutes=5)  # for which a turn with no end keeps its lane, while the log may grow
+_DUSK = datetime.max.replace(tzinfo=UTC) - _PATIENCE
 
 _Open = dict[str | None, int]  # the lane of each turn
 
@@ -26,25 +27,27 @@ class Lanes:
         self._block: _Block | None = None
 
     def open_at(self, event: Event) -> _Open:
-        key, block = order_key(event), self._block
-        if block is None or not block.covers(key):
+        block = self._block
+        if block is None or not block.since < event.at < block.until:
             number = max(0, count_through(self._starts, event) - 1) // _BLOCK
             if number not in self._blocks:
                 self._blocks[number] = _Block(self._view, self._starts, number * _BLOCK)
             block = self._block = self._blocks[number]
-        return block.states[bisect_right(block.changes, key)]
+        return block.states[bisect_right(block.changes, (event.at, event.w, event.seq))]
 
 
 class _Block:
     def __init__(self, view: View, starts: list[Event], first: int) -> None:
         self._view = view
-        self._since = order_key(starts[first]) if first else None
-        self._until = order_key(starts[first + _BLOCK]) if first + _BLOCK < len(starts) else None
+        self.since = starts[first].at if first else DAWN
+        self.until = starts[first + _BLOCK].at if first + _BLOCK < len(starts) else _DUSK
         moves = []
         for start in filter(view.known, starts[max(0, first - _LOOKBACK) : first + _BLOCK]):
             turn_id = view.corrected(start).turn_id
-            at, writer, seq = max(order_key(start), self._last_moment(start, turn_id))
-            moves += [(order_key(start), True, turn_id or ""), ((at, writer, seq + 1), False, turn_id or "")]
+            began = order_key(start)
+            at, writer, seq = max(began, self._last_moment(start, turn_id))
+            moves.append((began, True, turn_id or ""))
+            moves.append(((at, writer, seq + 1), False, turn_id or ""))
         moves.sort()
         self.changes = [key for key, _, _ in moves]
         self.states: list[_Open] = [{}]  # before each change, and after the last
@@ -56,9 +59,6 @@ class _Block:
                 state.pop(turn_id, None)
             self.states.append(state)
 
-    def covers(self, key: OrderKey) -> bool:
-        return (self._since is None or self._since <= key) and (self._until is None or key < self._until)
-
     def _last_moment(self, start: Event, turn_id: str | None) -> OrderKey:
         view = self._view
         if end := view.first(view.index.ends, turn_id):
@@ -66,7 +66,7 @@ class _Block:
         members = view.index.turns.get(turn_id or "", [])
         known = count_through(members, view.cut)
         at, writer, seq = order_key(members[known - 1] if known else start)
-        may_go_on = (view.cut or view.log.live) and at.year < 9999
+        may_go_on = (view.cut or view.log.live) and at < _DUSK
         return at + _PATIENCE if may_go_on else at, writer, seq
 
 

@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_MARKUP = re.compile(r"[*`]|\]\(|^ *(?:#+|[-+>]|\d+[.)]) ", re.MULTILINE)
-_TOO_DEEP = re.compile(r"^(?:[ \t>]|[-+*][ \t]|\d+[.)][ \t]){24}", re.MULTILINE)
+_MARKUP = r"(?m)[*`]|\]\(|^ *(?:#+|[-+>]|\d+[.)]) "
+_TOO_DEEP = r"(?m)^(?:[ \t>]|[-+*][ \t]|\d+[.)][ \t]){24}"
 _MOST_NESTING = 100  # the parser drops what lies deeper
 _LONGEST = 20_000
 _EMPHASIS = {"strong": "strong", "em": "emphasis"}
 
 
 def markdown_lines(text: str) -> list[Line]:
-    if len(text) > _LONGEST or not _MARKUP.search(text) or _TOO_DEEP.search(text):
+    if len(text) > _LONGEST or not re.search(_MARKUP, text) or re.search(_TOO_DEEP, text):
         return [line(text)]
     return list(_blocks(_parser().parse(text))) or [line(text)]
 

@@ -9,7 +9,7 @@ from typing import ClassVar, cast
 
 from msgspec import Struct
 
-from hansard_tui.attribution.answers import UNCLEAR, Answer, answer_of
+from hansard_tui.attribution.answers import Answer, answer_of
 from hansard_tui.attribution.findings import Finding, own_findings
 from hansard_tui.attribution.rules import Rules, verdict_of
 from hansard_tui.log import events as types
@@ -109,7 +109,7 @@ class Transcript:
             self._error_room = Room(3, _PREVIEW_CHARS, _HOW_TO_OPEN)
             self._output_room = Room(2, 90, _HOW_TO_OPEN)
         self._cause_spans: dict[tuple[object, ...], list[Span]] = {}
-        self._margins: dict[tuple[object, ...], _Margin] = {}  # without their time
+        self._margins: dict[tuple[object, ...], _Margin] = {}
 
     def is_quiet(self, event: Event) -> bool:
         """Bookkeeping, which gets a row only when someone asks for that very event."""
@@ -163,14 +163,18 @@ class Transcript:
         return self._margin(event).under(("… ", "dim"), [(around, "dim")])
 
     def _margin(self, event: Event) -> _Margin:
+        """Good until the next call."""
         open_turns = self._lanes.open_at(event)
-        own = open_turns.get(self._turn_of(event)) if event.type in _IN_A_TURN else None
+        own = None
+        if event.type in _IN_A_TURN:
+            is_plain = event.turn_id and not self.view.corrected_ids
+            own = open_turns.get(event.turn_id if is_plain else self._turn_of(event))
         key = event.type, own, *open_turns.values()
-        shared = self._margins.get(key)
-        if shared is None:
-            shared = self._margins[key] = self._untimed_margin(event.type, own, set(open_turns.values()))
-        time = clock(event.ts, self._zone)[: self._time_cells] + " "
-        return _Margin((time, "dim"), shared.lanes, shared.later, shared.deeper)
+        margin = self._margins.get(key)
+        if margin is None:
+            margin = self._margins[key] = self._untimed_margin(event.type, own, set(open_turns.values()))
+        margin.time = clock(event.ts, self._zone)[: self._time_cells] + " ", "dim"
+        return margin
 
     def _turn_of(self, event: Event) -> str | None:
         """A result or response need not name its turn."""
@@ -245,8 +249,7 @@ class Transcript:
             return [margin.under(("… ", "dim"), [("answer pending", "dim")])]
         if self._rules:
             return self._verdict(event, margin)
-        warnings = [flag for flag in warnings_of(self.view, event) if flag.kind != UNCLEAR]  # the answer says so
-        flag_lines = self._flag_lines(warnings, margin)
+        flag_lines = self._flag_lines(warnings_of(self.view, event), margin)
         answer = answer_of(self.view, event)
         if is_shown and self._was_just_said(event, answer, is_shown):
             return flag_lines
