@@ -9,19 +9,26 @@ import json
 import os
 import shutil
 import tempfile
-from datetime import UTC, datetime
+from contextlib import chdir
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
 
 import resvg_py
 from PIL import Image
 
+from hansard_tui import demo
+from hansard_tui.demo.player import Player
+from hansard_tui.demo.stage import Stage
+from hansard_tui.log.decode import format_time
 from hansard_tui.storage.catalog import open_session
 from hansard_tui.tui.app import Investigator
+from hansard_tui.watching.rules import Rule
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 INCIDENT = HERE.parent / "examples/incident/s_refunds"
 LARGE, MEDIUM, SMALL = (160, 45), (140, 36), (80, 24)
+BOARD, BOARD_AT_S = (160, 22), 21
 STILLS = {
     "overview": (LARGE, "w w"),
     "small": (SMALL, "w w enter"),
@@ -53,6 +60,29 @@ async def still(name, size, keys):
         await pilot.press(*keys.split())
         await pilot.pause(0.6)
         picture(app, 1).save(HERE / f"{name}.png", optimize=True)
+
+
+async def board(scratch):
+    """Twelve sessions, caught just after the refund."""
+    root, rules = scratch / "sessions", [Rule("tool:refund amount>100")]
+    root.mkdir()
+    with chdir(scratch):
+        app = Investigator(Path("sessions"), rules=rules)
+        async with app.run_test(size=BOARD) as pilot:
+            await pilot.pause(0.6)
+            start = datetime.now(UTC) - timedelta(seconds=BOARD_AT_S)
+            for story in demo.stories(12):
+                folder = scratch / "played" / story.sid
+                Player(story, folder.parent, Stage(start)).play()
+                for path in folder.glob("*.jsonl"):
+                    lines = path.read_bytes().splitlines(True)
+                    until = format_time(start + timedelta(seconds=BOARD_AT_S))
+                    path.write_bytes(b"".join(line for line in lines if json.loads(line)["ts"] <= until))
+            shutil.copytree(scratch / "played", root, dirs_exist_ok=True)
+            await pilot.pause(3)
+            await pilot.press("r")
+            await pilot.pause(0.6)
+            picture(app, 1).save(HERE / "board.png", optimize=True)
 
 
 async def tour(scratch):
@@ -95,6 +125,7 @@ async def main():
             os.environ["XDG_STATE_HOME"] = f"{scratch}/{name}"  # where the theme is remembered
             await still(name, size, keys)
         os.environ["XDG_STATE_HOME"] = scratch
+        await board(Path(scratch))
         await tour(Path(scratch))
 
 

@@ -66,23 +66,23 @@ class Footprint:
         use.calls += 1
         use.failed += bool(response and self.view.corrected(response).failed)
         usage = mapping(record.get("usage"))
-        tokens_in, tokens_out = _number(usage.get("input_tokens")), _number(usage.get("output_tokens"))
+        tokens_in, tokens_out = quantity(usage.get("input_tokens")), quantity(usage.get("output_tokens"))
         use.uncounted += tokens_in is None and tokens_out is None
         use.input_tokens += int(tokens_in or 0)
         use.output_tokens += int(tokens_out or 0)
-        seconds = _latency(call, response, record.get("latency_ms"))
+        seconds = latency_of(call, response, record.get("latency_ms"))
         if seconds is not None:
             use.latencies.append(seconds)
             if seconds >= use.longest:
                 use.slowest, use.longest = call, seconds
 
 
-def _number(value: object) -> float | None:
+def quantity(value: object) -> float | None:
     return value if isinstance(value, int | float) and 0 <= value < 1e15 else None
 
 
-def _latency(call: Call, response: Call | None, recorded_ms: object) -> float | None:
-    milliseconds = _number(recorded_ms)
+def latency_of(call: Event, response: Event | None, recorded_ms: object) -> float | None:
+    milliseconds = quantity(recorded_ms)
     if milliseconds is not None:
         return milliseconds / 1000
     if response and response.ts and call.ts and response.ts > call.ts:

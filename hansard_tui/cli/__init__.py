@@ -40,7 +40,7 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     listing = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="hansard-tui",
-        usage="%(prog)s [PATH] [--at ID_OR_TIME]\n       %(prog)s COMMAND ...",
+        usage="%(prog)s [PATH] [--at ID_OR_TIME] [--on FILTER]\n       %(prog)s COMMAND ...",
         description="Find out who caused an agent's action, what the model saw, and what changed.",
         epilog=f"commands:\n{listing}\n\nRun 'hansard-tui COMMAND --help' for a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from hansard_tui.cli.output import add_output_options, json_text, print_lines, warn, write_json
+from hansard_tui.cli.view import add_rule_option
 from hansard_tui.errors import HansardError
 from hansard_tui.log.events import Record
 from hansard_tui.present.alerts import alert_line
@@ -27,7 +28,7 @@ _PRINTED = "stdout"  # as a receiver in the journal
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", type=Path, metavar="PATH", help="a root, a session, or another tool's log")
-    add("--on", action="append", default=[], metavar="FILTER", help="a rule, such as 'tool:refund amount>100'")
+    add_rule_option(parser)
     add("--exec", metavar="COMMAND", help="run this, without a shell, with each match as JSON on its standard input")
     add("--webhook", metavar="URL", help="post each match here, as JSON that Slack accepts")
     add("--config", type=Path, metavar="FILE", help="settings to use in place of your own")
@@ -37,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = load_settings(args.config)
-    rules = rules_from(args.on, settings)
+    rules = rules_from(args.on or settings.watch.on)
     if not rules:
         where = args.config or config_path()
         raise HansardError(f"give a rule, such as --on 'tool:refund amount>100', or list some under [watch] in {where}")

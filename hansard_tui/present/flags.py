@@ -1,6 +1,6 @@
 """Markers, findings and failures: their names, what each means, and the sentence for one case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -92,6 +92,10 @@ _ABOUT_A_MESSAGE = {
     "stale_cause": "{whose} was already {age} old when the turn began.",
 }
 _RANKS = {name: rank for rank, name in enumerate(KINDS)}
+
+
+def count_at(level: str, tagged: Mapping[str, Sequence[Event]]) -> int:
+    return sum(len(tagged.get(name, ())) for name, kind in KINDS.items() if kind.level == level)
 
 
 def kind_of(name: str) -> Kind:

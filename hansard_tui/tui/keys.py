@@ -71,6 +71,7 @@ GROUPS = {
         Key("m", "m", _call("bookmarks.edit"), "bookmark", "Bookmark with a note, or remove one"),
         Key("u", "u", _call("bookmarks.to_next", 1), "", "Next bookmark"),
         Key("U", "U", _call("bookmarks.to_next", -1), "", "Previous bookmark"),
+        Key("exclamation_mark", "!", "app.alerts", "alerts", "List the alerts"),
         Key("b", "b", "sessions", "sessions", "List the sessions beside this one"),
     ),
     "Investigate": (

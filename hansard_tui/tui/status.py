@@ -8,7 +8,7 @@ from hansard_tui.attribution.answers import LIKELY, RECORDED, STRONG, UNCLEAR
 from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import DAWN
-from hansard_tui.present.flags import FAILURE, GLYPHS, KINDS, WARNING
+from hansard_tui.present.flags import FAILURE, GLYPHS, WARNING, count_at
 from hansard_tui.present.format import clock, count, preview, span
 from hansard_tui.present.integrity import state_spans
 from hansard_tui.present.lines import Span, dotted
@@ -58,9 +58,22 @@ def transcript_status(selection: Selection, speed: float | None) -> list[Span]:
         spans.append((f"▶ {speed:g}× · {ahead:,} ahead" if speed else f"{ahead:,} ahead →", "primary"))
     elif unseen := selection.unseen:
         spans.append((f" {unseen:,} new ↓ ", "badge"))
+        spans += _trouble_among_last(selection, unseen)
     elif selection.session.log.live and not selection.pending:
         spans.append(("following", "ok") if selection.following else ("paused · f follows", "dim"))
     return dotted(spans)
+
+
+def _trouble_among_last(selection: Selection, unseen: int) -> Iterator[Span]:
+    """In the rows that have arrived below a paused transcript."""
+    events = selection.rows(past_cut=True).events
+    last_seen = events[-unseen - 1] if unseen < len(events) else None
+    trouble = selection.feed.trouble()
+    for level, noun, role in ((FAILURE, "failure", "badge-error"), (WARNING, "warning", "match")):
+        lists = [found for kind, found in trouble if kind == level]
+        number = sum(len(found) - (count_through(found, last_seen) if last_seen else 0) for found in lists)
+        if number:
+            yield f" {GLYPHS[level]} {count(number, noun)} ", role
 
 
 def _state(selection: Selection) -> Item:
@@ -98,7 +111,7 @@ def _answers(selection: Selection, tagged: Tagged | None) -> list[Item]:
         value = f"{floor(100 * share)}%", "warning" if share < _DOUBTFUL_BELOW else "ok"
         items.append({0: [value, (" of answers sure", "dim")], 3: [value, (" sure", "dim")]})
     for level, noun in ((FAILURE, "failure"), (WARNING, "warning")):
-        if number := sum(len(tagged.get(name, ())) for name, kind in KINDS.items() if kind.level == level):
+        if number := count_at(level, tagged):
             glyph = GLYPHS[level]
             items.append({0: [(f"{glyph} {count(number, noun)}", level)], 1: [(f"{glyph} {number:,}", level)]})
     return items

@@ -106,6 +106,7 @@ class Palette:
             "match": ink("background", "bold") + wash("warning", 1),
             "badge": ink("background", "bold") + wash("primary", 1),
             "badge-accent": ink("background", "bold") + wash("accent", 1),
+            "badge-error": ink("background", "bold") + wash("error", 1),
             "selected": wash("primary", 0.2),
             "selected-elsewhere": wash("primary", 0.1),
         }

@@ -1,21 +1,18 @@
 """Finds the events that come to match a rule, each once."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from hansard_tui.attribution.outdated import outdated_by
 from hansard_tui.log.base import Listing
-from hansard_tui.log.events import RESULT, Event
-from hansard_tui.sessions.follower import Tracker
-from hansard_tui.sessions.ordering import Walk
+from hansard_tui.log.events import Event
 from hansard_tui.sessions.view import Update, View
 from hansard_tui.storage.catalog import why_partly_read
 from hansard_tui.watching.extent import Extent
 from hansard_tui.watching.journal import Journal
 from hansard_tui.watching.root import Observer, Reading, key_of
 from hansard_tui.watching.rules import Rule
+from hansard_tui.watching.sweep import Sweep
 
 
 class Match(NamedTuple):
@@ -55,7 +52,7 @@ class Alarms(Observer):
         self._on_trouble(listing.name, reason)
 
 
-class _Matcher(Tracker):
+class _Matcher(Sweep):
     """An event from before the first start is reported only if it did not match then."""
 
     def __init__(
@@ -73,9 +70,8 @@ class _Matcher(Tracker):
         super().__init__(reading.session)
 
     def start_over(self) -> None:
+        super().start_over()
         self._history = self._journal.history(self._place)
-        self._swept = Walk(self.session.events)
-        self._stale: OrderedDict[Event, None] = OrderedDict()
         self._settled: set[Event] = set()
         self._news: set[Event] | None = None  # those beyond the history, once that is needed
         self.__dict__.pop("_view_at_start", None)
@@ -86,23 +82,13 @@ class _Matcher(Tracker):
         self.__dict__.pop("_view_at_start", None)
         if self._news is not None:
             self._news.update(update.new)
-        if self._swept.last is not None:
-            view = self.session.view()
-            actions = [view.action_of(event) for event in update.new if event.type == RESULT]
-            suspects = [*filter(None, actions), *outdated_by(self.session, update).events]
-            self._stale.update(dict.fromkeys(filter(self._swept.passed, suspects)))
+        super().note(update)
 
     def steps(self) -> Iterator[None]:
-        view = self.session.view()
-        while self._stale:
-            self._judge(view, self._stale.popitem(last=False)[0])
-            yield
-        for event in self._swept:
-            self._judge(view, event)
-            yield
+        yield from super().steps()
         self._note_progress()
 
-    def _judge(self, view: View, event: Event) -> None:
+    def visit(self, view: View, event: Event) -> None:
         if event in self._settled or not self._rule.matches(view, event):
             return
         self._settled.add(event)

@@ -34,6 +34,14 @@ def key_of(session: Session, event: Event) -> str:
     return event.id if event is twins[0] else f"{event.id}\n{twins.index(event)}"
 
 
+def event_with_key(session: Session, key: str) -> Sequence[Event]:
+    """Empty if the log has been rewritten without it."""
+    event_id, _, twin = key.rpartition("\n")
+    if key in session.index.by_id or not twin.isdecimal():
+        return session.index.with_id(key)[:1]
+    return session.index.with_id(event_id)[int(twin) :][:1]
+
+
 class Reading:
     """A session in memory, with the trackers that observers have put on it."""
 
@@ -42,6 +50,7 @@ class Reading:
         self.follower = Follower(session)
         self.stamp_read = ""  # all that its listing stood for with this stamp has been read
         self.is_stale = True
+        self.was_unreadable = False  # when its trackers last caught up
         self.changed_at = listing.updated.timestamp() if listing.updated else 0.0
         self.looked_at = self.settled_at = 0.0
         self._urgent: list[Tracker] = []
@@ -123,6 +132,7 @@ class RootFollower:
         self._due: OrderedDict[str, None] = OrderedDict()  # to be read, in turns
         self._unsettled: OrderedDict[str, None] = OrderedDict()  # read, with trackers that have yet to catch up
         self._backlog: OrderedDict[str, None] = OrderedDict()  # to be read when there is room
+        self._wishes: OrderedDict[str, None] = OrderedDict()  # the same, but they may be withdrawn
         self._from_backlog: set[str] = set()
         self._tick_at = 0.0
 
@@ -134,14 +144,20 @@ class RootFollower:
 
     @property
     def left_to_read(self) -> int:
-        return len(self._backlog) + len(self._from_backlog)
+        return len(self._backlog) + len(self._wishes) + len(self._from_backlog)
 
-    def want(self, names: Iterable[str], *, first: bool = False) -> None:
+    def wish(self, names: Iterable[str], *, first: bool = False) -> None:
         """Have sessions read once, though they have not changed."""
+        self._queue(self._wishes, names, first=first)
+
+    def forget_wishes(self) -> None:
+        self._wishes.clear()
+
+    def _queue(self, queue: OrderedDict[str, None], names: Iterable[str], *, first: bool = False) -> None:
         wanted = [name for name in names if name not in self.readings and name not in self._from_backlog]
-        self._backlog.update(dict.fromkeys(wanted))
+        queue.update(dict.fromkeys(wanted))
         for name in reversed(wanted if first else []):
-            self._backlog.move_to_end(name, last=False)
+            queue.move_to_end(name, last=False)
         if wanted:
             self._wake()
 
@@ -170,7 +186,7 @@ class RootFollower:
             for observer in self._observers:
                 observer.unlisted(name)
             return
-        wishes = [observer.listed(listing, change.history) for observer in self._observers]
+        asks = [observer.listed(listing, change.history) for observer in self._observers]
         if reading:
             reading.listing, reading.is_stale, reading.changed_at = listing, True, time.time()
             self._due[name] = None
@@ -179,8 +195,8 @@ class RootFollower:
             return
         elif change.is_hinted:
             self._due[name] = None
-        elif any(wishes):
-            self.want([name], first=self.is_listed)
+        elif any(asks):
+            self._queue(self._backlog, [name], first=self.is_listed)
 
     def _begin(self) -> None:
         """Sessions in use are read now, so that their next event need not wait for their history."""
@@ -188,7 +204,7 @@ class RootFollower:
         for observer in self._observers:
             observer.listed_all()
         newest = self.roster.newest(NEWEST_WATCHED)
-        self.want(each.name for each in newest if _age_s(each) < OPEN_KEPT_S)
+        self._queue(self._backlog, [each.name for each in newest if _age_s(each) < OPEN_KEPT_S])
 
     def _tick(self) -> None:
         self._tick_at = time.monotonic() + TICK_S
@@ -200,8 +216,9 @@ class RootFollower:
             self._due[name] = None
 
     def _admit_from_backlog(self) -> None:
-        while self._backlog and len(self._from_backlog) < _BACKLOG_AT_ONCE:
-            name, _ = self._backlog.popitem(last=False)
+        while (self._backlog or self._wishes) and len(self._from_backlog) < _BACKLOG_AT_ONCE:
+            name, _ = (self._backlog or self._wishes).popitem(last=False)
+            self._wishes.pop(name, None)
             self._from_backlog.add(name)
             self._due[name] = None
 
@@ -271,6 +288,7 @@ class RootFollower:
         del self._unsettled[name]
         self._from_backlog.discard(name)
         failure = reading.follower.failure
+        reading.was_unreadable = failure is not None
         if failure:
             self._tell_unreadable(reading.listing, failure.text)
         kept_s = OPEN_KEPT_S if reading.session.log.live else ENDED_KEPT_S

@@ -9,7 +9,6 @@ from hansard_tui.present.labels import LABELS
 from hansard_tui.search.filters import Filter
 from hansard_tui.search.terms import MARKER, TYPE
 from hansard_tui.sessions.view import View
-from hansard_tui.storage.settings import Settings
 
 _SAID_OR_DONE = ATTRIBUTED | {MESSAGE, NOTE}
 _ONLY_ON_SCREEN = ("answer_changed", "revised")  # they tell of what a screen showed earlier, which no log holds
@@ -42,6 +41,5 @@ class Rule:
         return self._names_marker and not (event.type == RESULT and view.action_of(event))
 
 
-def rules_from(texts: Sequence[str], settings: Settings) -> list[Rule]:
-    """Those that were typed, or else those of the user's own settings. A root has no say."""
-    return [Rule(text) for text in dict.fromkeys(text.strip() for text in texts or settings.watch.on)]
+def rules_from(texts: Sequence[str]) -> list[Rule]:
+    return [Rule(text) for text in dict.fromkeys(text.strip() for text in texts)]

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from hansard_tui.storage.catalog import IsRoot, open_session
 from hansard_tui.tui.app import Investigator
+from hansard_tui.watching.rules import rules_from
 
 _PATIENCE_S = 15
 
@@ -54,12 +55,13 @@ class Driver:
 
 
 @asynccontextmanager
-async def driving(path, size=(160, 45), at=None, ready=True, stand_in=None):
+async def driving(path, size=(160, 45), at=None, ready=True, stand_in=None, rules=()):
     try:
         opened = open_session(path)
     except IsRoot:
         opened = path
-    async with Investigator(opened, at, stand_in=stand_in).run_test(size=size, notifications=True) as pilot:
+    app = Investigator(opened, at, stand_in=stand_in, rules=rules_from(rules))
+    async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(pilot)
         if ready and opened is not path:
             await driver.until(lambda: getattr(driver.app.screen, "feed", None) and driver.app.screen.feed.integrity)

@@ -145,7 +145,7 @@ async def test_a_root_lists_sessions_as_they_start_and_finds_by_customer(tmp_pat
         await app.sees("Cause chain")
         await app.until(lambda: app.cursor.startswith("a_06"))
         await app.press("b escape")
-        await app.sees("first message")
+        await app.sees("Feed")
 
 
 async def test_another_tools_log_opens_and_grows(tmp_path):
@@ -238,12 +238,12 @@ async def test_the_list_shows_which_sessions_are_in_doubt(tmp_path):
     folder = story.write(incident.parent)
     async with driving(incident.parent, size=(80, 24)) as app:
         await app.sees("ended", "Refund order 12")
-        assert "✗" not in app.text
+        assert "chain broken" not in app.text and "problem" not in app.text
         forge(incident)
         await app.sees("✗ chain broken")
         story.result("a_1", "error")
         story.write(incident.parent)
-        await app.until(lambda: re.search(r" 1 +Refund order 12", app.text))
+        await app.until(lambda: re.search(r"Refund order 12.* 1 +refund → error", app.text))
         with (folder / "w_agent.jsonl").open("ab") as file:
             file.write(b"not JSON\n")
         await app.sees("✗ 1 problem")

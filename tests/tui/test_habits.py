@@ -24,7 +24,7 @@ async def test_escape_goes_back_to_the_list_once_nothing_else_is_left_to_undo():
         await app.press("v escape")
         await app.sees("Esc sessions")
         await app.press("escape")
-        await app.sees("first message")
+        await app.sees("Feed")
 
 
 async def test_the_full_view_has_search_and_reaches_its_end(tmp_path):

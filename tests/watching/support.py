@@ -13,6 +13,7 @@ from hansard_tui.watching.journal import Journal, journal_path
 from hansard_tui.watching.message import alert_json
 from hansard_tui.watching.root import RootFollower
 from hansard_tui.watching.rules import Rule
+from tests.logs import START, Story
 from tests.loopback import Loopback
 
 PATIENCE_S = 20
@@ -30,6 +31,12 @@ def refund(story, id_, amount=480, **fields):
     story.message(f"m_{id_}", "bao", f"Refund {amount} please")
     story.turn(f"t_{id_}", [f"m_{id_}"])
     story.action(id_, "refund", [f"m_{id_}"], args={"amount": amount}, **fields)
+    return story
+
+
+def live_story(sid, ago=0):
+    story = Story(sid)
+    story.now = time.time() - START.timestamp() - ago
     return story
 
 

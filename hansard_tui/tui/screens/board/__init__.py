@@ -1,0 +1,1 @@
+"""A root: the live board of its sessions."""
