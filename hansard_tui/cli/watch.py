@@ -86,6 +86,8 @@ class _Watch:
                 courier.work()
             if self._root.roster.failure:
                 self._tell_of_trouble(str(self._args.path), self._root.roster.failure)
+            for name, reason in self._root.roster.unreadable.items():
+                self._tell_of_trouble(name, reason)
             if not is_announced and self._root.is_listed and not self._root.left_to_read:
                 is_announced = True
                 sessions, rules = count(len(self._root.roster.listings), "session"), count(len(self._journals), "rule")

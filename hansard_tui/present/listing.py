@@ -209,10 +209,11 @@ def _by_text(spans: Callable[[Row], list[Span]]) -> Callable[[Row], tuple[bool, 
 
 
 _NAME_CELLS, _PEOPLE_CELLS = 24, 9
+NEW = Column("new", 4, _new, lambda row: (*LEVELS, None).index(row.fresh_level))
 ACTIVITY = Column("activity", PULSES + 5, _activity, lambda row: -row.last)
 SESSION = Column("session", _NAME_CELLS, _session, _by_text(_session))
 COLUMNS = (
-    Column("new", 4, _new, lambda row: (*LEVELS, None).index(row.fresh_level)),
+    NEW,
     SESSION,
     Column("state", 6, _state, lambda row: (not row.is_live, not (row.overview and row.overview.live))),
     Column("agent", 10, _agent, _by_text(_agent), shown_from=100),

@@ -95,9 +95,9 @@ class _Matcher(Sweep):
         key = key_of(self.session, event)
         if self._journal.is_reported(self._place, key):
             return
-        self._journal.set_reported(self._place, key)
         if not self._matched_at_start(event):
             self._on_match(Match(self._rule, self._reading, event))
+        self._journal.set_reported(self._place, key)
 
     def _matched_at_start(self, event: Event) -> bool:
         if self._history is None:

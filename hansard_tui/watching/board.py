@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from hansard_tui.log.base import Listing
-from hansard_tui.present.listing import ALERT, LEVELS, Notice, Row, Total, Totals
+from hansard_tui.present.listing import ALERT, LEVELS, Notice, Overview, Row, Total, Totals
 from hansard_tui.watching.alarms import Match
 from hansard_tui.watching.extent import Extent
 from hansard_tui.watching.root import Observer, Reading, key_of
@@ -23,6 +23,8 @@ class Board(Observer):
         self.read: set[str] = set()  # those that have an overview
         self.fresh: set[str] = set()  # those with trouble that has not been looked at
         self.changed: set[str] = set()  # for a screen to empty, as it draws them
+        self.failures = self.warnings = 0  # in the sessions that have been read
+        self._unended: set[str] = set()
         self._has_grown = False
         self._histories: dict[str, bytes] = {}  # until a session is first read
         self._known: dict[str, array[int]] = {}  # and from then on, the keys of its trouble
@@ -42,10 +44,11 @@ class Board(Observer):
         return not was_only_moved
 
     def unlisted(self, name: str) -> None:
+        if name in self.rows:
+            self._set_overview(self.rows[name], None)
         for by_name in (self.rows, self._histories, self._known, self._alerts, self._notices):
             by_name.pop(name, None)
         self._has_grown = True
-        self.read.discard(name)
         self.fresh.discard(name)
         self.changed.add(name)
 
@@ -62,6 +65,10 @@ class Board(Observer):
         self._alerts[name].setdefault(key, []).append(match.rule.text)
         self.rows[name].alerts += 1
         self._set_fresh(name, (self.rows[name].fresh or {}) | {trouble_key(ALERT, key): ALERT})
+
+    @property
+    def live(self) -> int:
+        return sum(self.rows[name].is_live for name in self._unended)
 
     def dismiss(self, names: Iterable[str]) -> None:
         for name in self.fresh.intersection(names):
@@ -99,8 +106,8 @@ class Board(Observer):
         unseen = {*(row.fresh or ()), *self._news(reading, found)}
         self._set_fresh(name, {key: found.troubles[key].level for key in unseen if key in found.troubles})
         self._known[name] = array("q", found.troubles)
-        self.read.add(name)
-        row.overview, row.unreadable = found.overview, None
+        self._set_overview(row, found.overview)
+        row.unreadable = None
         fresh_notices = filter(self._is_fresh, found.notices)
         row.news = max(fresh_notices, key=lambda each: (-LEVELS.index(each.level), each.at), default=None)
         self._notices.pop(name, None)
@@ -119,6 +126,21 @@ class Board(Observer):
             later = Extent.unpacked(packed).beyond(reading.session) if found.troubles else set()
             keys = {key for key, trouble in found.troubles.items() if trouble.event in later}
         return {key for key in keys if found.troubles[key].level != ALERT}  # those were marked as they were raised
+
+    def _set_overview(self, row: Row, overview: Overview | None) -> None:
+        name = row.listing.name
+        if row.overview:
+            self.failures -= row.failures
+            self.warnings -= row.warnings
+        row.overview = overview
+        self.read.discard(name)
+        self._unended.discard(name)
+        if overview:
+            self.failures += row.failures
+            self.warnings += row.warnings
+            self.read.add(name)
+            if overview.live:
+                self._unended.add(name)
 
     def _set_fresh(self, name: str, fresh: dict[int, str]) -> None:
         self.rows[name].fresh = fresh or None

@@ -4,10 +4,11 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-from hansard_tui.errors import HansardError
+from hansard_tui.errors import HansardError, ObjectError
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import Event
 from hansard_tui.sessions.follower import Follower, Tracker, run_for
@@ -58,6 +59,10 @@ class Reading:
     def track_urgently(self, tracker: Tracker) -> None:
         """It catches up after every read. Other trackers take turns with those of other sessions."""
         self._urgent.append(self.follower.track(tracker, urgent=True))
+
+    def can_follow(self, listing: Listing) -> bool:
+        """Whether reading on leads to the session as it is now listed."""
+        return listing.stamp == self.listing.stamp or (listing.tier == self.listing.tier and not self.is_snapshot)
 
     @property
     def quiet_s(self) -> float:
@@ -128,7 +133,7 @@ class RootFollower:
             self.roster = OneSession(path, log.sid, wake)
         self.readings: dict[str, Reading] = {}
         self.is_listed = False
-        self._opening: dict[str, Future[Session]] = {}
+        self._opening: dict[str, Future[Reading]] = {}
         self._due: OrderedDict[str, None] = OrderedDict()  # to be read, in turns
         self._unsettled: OrderedDict[str, None] = OrderedDict()  # read, with trackers that have yet to catch up
         self._backlog: OrderedDict[str, None] = OrderedDict()  # to be read when there is room
@@ -179,7 +184,7 @@ class RootFollower:
     def _take(self, change: Change) -> None:
         name, listing = change.name, change.listing
         reading = self.readings.get(name)
-        if reading and (listing is None or reading.is_snapshot or listing.tier != reading.listing.tier):
+        if reading and (listing is None or not reading.can_follow(listing)):
             self._let_go(name)
             reading = None
         if listing is None:
@@ -226,10 +231,10 @@ class RootFollower:
         while self._due:
             name, _ = self._due.popitem(last=False)
             reading = self.readings.get(name) or self._open(name)
-            if reading and reading.keep_up():
-                self._due[name] = None
-            elif reading:
-                self._unsettled[name] = None
+            if reading:
+                with self._apart(reading):
+                    queue = self._due if reading.keep_up() else self._unsettled
+                    queue[name] = None
             yield
 
     def _open(self, name: str) -> Reading | None:
@@ -239,28 +244,32 @@ class RootFollower:
             self._opening.pop(name, None)
             self._from_backlog.discard(name)
             return None
-        is_snapshot = listing.as_listed is not None and _age_s(listing) > LIVE_SECONDS
         try:
             if listing.format == "hansard" and not listing.is_archived:
                 self._opening.pop(name, None)
-                session = open_session(listing.path)
+                reading = Reading(listing, open_session(listing.path), is_snapshot=False)
             elif name in self._opening and self._opening[name].done():
-                session = self._opening.pop(name).result()
+                reading = self._opening.pop(name).result()
             else:
-                self._open_on_a_thread(listing, is_snapshot)
+                self._open_on_a_thread(listing)
                 return None
         except (HansardError, OSError) as error:
             self._from_backlog.discard(name)
             self._tell_unreadable(listing, str(error))
             return None
-        reading = self.readings[name] = Reading(listing, session, is_snapshot=is_snapshot)
+        if not reading.can_follow(listing):  # it changed while it was being opened
+            reading.session.log.close()
+            return self._open(name)
+        self.readings[name], reading.listing = reading, listing
         for observer in self._observers:
             observer.opened(reading)
         return reading
 
-    def _open_on_a_thread(self, listing: Listing, as_listed: bool) -> None:
-        def open_it() -> Session:
-            return open_listed(listing) if as_listed else open_session(listing.path)
+    def _open_on_a_thread(self, listing: Listing) -> None:
+        def open_it() -> Reading:
+            is_snapshot = listing.as_listed is not None and _age_s(listing) > LIVE_SECONDS
+            session = open_listed(listing) if is_snapshot else open_session(listing.path)
+            return Reading(listing, session, is_snapshot=is_snapshot)
 
         def wake(_: object) -> None:
             self._tick_at = 0.0
@@ -277,11 +286,21 @@ class RootFollower:
             reading = self.readings[name]
             if name in self._due or time.monotonic() - reading.settled_at < rest:
                 continue
-            if run_for(reading.follower.catch_up(), _SLICE_S):
-                self._unsettled.move_to_end(name)
-            else:
-                self._finish(name, reading)
+            with self._apart(reading):
+                if run_for(reading.follower.catch_up(), _SLICE_S):
+                    self._unsettled.move_to_end(name)
+                else:
+                    self._finish(name, reading)
             yield
+
+    @contextmanager
+    def _apart(self, reading: Reading) -> Iterator[None]:
+        """A file that fails between being read and being judged costs its own session, until that next changes."""
+        try:
+            yield
+        except (OSError, ObjectError) as error:
+            self._let_go(reading.listing.name)
+            self._tell_unreadable(reading.listing, str(error))
 
     def _finish(self, name: str, reading: Reading) -> None:
         reading.settled_at = time.monotonic()

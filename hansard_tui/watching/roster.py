@@ -17,7 +17,7 @@ from hansard_tui.log.base import Listing
 from hansard_tui.log.edits import Patrol
 from hansard_tui.log.events import DAWN
 from hansard_tui.sources import list_sources
-from hansard_tui.storage.catalog import list_folder, list_stored, with_late_segments
+from hansard_tui.storage.catalog import list_folder, list_stored, unreadable_in, with_late_segments
 from hansard_tui.watching.extent import Extent
 from hansard_tui.watching.hints import Hints
 
@@ -40,6 +40,7 @@ class Change(Struct):
 
 class _Others(NamedTuple):
     listings: list[Listing]
+    unreadable: dict[str, str]
     cost_s: float
 
 
@@ -52,6 +53,7 @@ class Roster:
         self.listings: dict[str, Listing] = {}
         self.is_complete = False  # everything has been listed once
         self.failure: str | None = None
+        self.unreadable: dict[str, str] = {}  # by name, why what may be a session cannot even be listed
         self._threads, self._wake = threads, wake
         self._changes: list[Change] = []
         self._own: dict[str, Listing] = {}
@@ -137,7 +139,10 @@ class Roster:
                 yield
 
     def _list_own(self, folder: Path, *, is_hinted: bool = False) -> None:
-        name, found = folder.name, list_folder(folder)
+        try:
+            name, found = folder.name, list_folder(folder)
+        except OSError:  # we may list it and not look into it; `unreadable` says so
+            return
         if found:
             self._own[name] = found.listing
         elif name in self._own and self._own[name].path == folder:
@@ -152,12 +157,12 @@ class Roster:
         job = self._listing_others
         if job is None and self._own_are_listed and self._others_are_due() and not self.failure:
             self._others_are_hinted = False
-            self._listing_others = self._threads.submit(self._list_others, set(self._own), self._is_one_session)
+            self._listing_others = self._threads.submit(self._list_others, dict(self._own), self._is_one_session)
             self._listing_others.add_done_callback(lambda _: self._wake())
         elif job and job.done():
             self._listing_others, self._others_listed_at = None, time.monotonic()
             try:
-                listings, self._others_cost_s = job.result()
+                listings, self.unreadable, self._others_cost_s = job.result()
             except (HansardError, OSError) as error:
                 self.failure, listings = str(error), list(self._others.values())
             self._take_others(listings)
@@ -168,10 +173,12 @@ class Roster:
             return rested >= self._others_cost_s / _OTHERS_HINTED_SHARE
         return rested >= max(_OTHERS_EVERY_S, self._others_cost_s / _OTHERS_SHARE)
 
-    def _list_others(self, own: set[str], is_one_session: bool) -> _Others:
+    def _list_others(self, own: dict[str, Listing], is_one_session: bool) -> _Others:
         began = time.thread_time()
-        listings = [] if is_one_session else [*list_stored(self.root), *list_sources(self.root, skipping=own)]
-        return _Others(listings, time.thread_time() - began)
+        if is_one_session:
+            return _Others([], {}, 0.0)
+        listings = [*list_stored(self.root), *list_sources(self.root, skipping=own)]
+        return _Others(listings, unreadable_in(self.root, [*own.values(), *listings]), time.thread_time() - began)
 
     def _take_others(self, listings: list[Listing]) -> None:
         for listing in listings:
@@ -220,7 +227,7 @@ class Roster:
 
 
 def _folder_of(listing: Listing) -> str:
-    return str(next(path for path in (listing.path, *listing.path.parents) if path.is_dir()))
+    return str(next(filter(os.path.isdir, (listing.path, *listing.path.parents))))
 
 
 class OneSession:
@@ -233,6 +240,7 @@ class OneSession:
         now = datetime.now(UTC)
         self._listing = Listing(sid, path.resolve(), "hot", "", 0, now, now.isoformat())
         self.root = self._listing.path
+        self.unreadable: dict[str, str] = {}
         self.listings = {sid: self._listing}
         self._changes = [Change(sid, self._listing, Extent.of(self._listing, {}))]
         self._hints = Hints(wake)

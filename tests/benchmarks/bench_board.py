@@ -1,7 +1,10 @@
 """The board and `watch`, on a root of 20,000 sessions of which 200 are live. Linux only."""
 
 import os
+import threading
 import time
+from contextlib import contextmanager
+from itertools import cycle
 
 from tests.benchmarks.harness import OURS, Result, p95
 from tests.benchmarks.terminal import Terminal
@@ -47,6 +50,35 @@ def _alert_delays(terminal, root, stories, expected):
     return delays
 
 
+def _key_delays(app):
+    delays = []
+    for key in "j" * 60 + "k" * 20:
+        delays.append(app.wait_for("▌", app.send(key)))
+        app.drain(0.08)
+    return delays
+
+
+@contextmanager
+def _all_writing(root, stories):
+    """Each takes one turn a second."""
+    stop = threading.Event()
+
+    def write():
+        for number, story in enumerate(cycle(stories)):
+            if stop.wait(1 / len(stories)):
+                return
+            refund(story, f"a_busy{number}", 5).result(f"a_busy{number}")
+            story.write(root)
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        writer.join()
+
+
 def _idle_share(terminal):
     terminal.drain(10)
     before = terminal.cpu_seconds()
@@ -73,13 +105,18 @@ def _board(root, stories):
         delays = _alert_delays(app, root, stories[:40], lambda number: f"({number} alert")
         yield _within("Board: append to alert, p95", p95(delays), 0.25)
         app.drain(1)
-        delays = []
-        for key in "j" * 60 + "k" * 20:
-            sent = app.send(key)
-            delays.append(app.wait_for("▌", sent))
-            app.drain(0.08)
-        yield _within("Board: a key, p95", p95(delays), 0.033)
-        return app.megabytes()
+        yield _within("Board: a key, p95", p95(_key_delays(app)), 0.033)
+        megabytes = app.megabytes()
+        with _all_writing(root, stories[40:]):
+            app.send("D")
+            app.drain(2)
+            delays = _alert_delays(app, root, stories[:40], lambda number: f"({number} alert")
+            yield _within("Board, 160 turns a second: append to alert, p95", p95(delays), 0.25)
+            yield _within("Board, 160 turns a second: a key, p95", p95(_key_delays(app)), 0.033)
+        app.send("T")
+        app.drain(3)
+        yield _within("Board, reading every session for totals: a key, p95", p95(_key_delays(app)), 0.033)
+        return megabytes
 
 
 def _watch(root, stories):

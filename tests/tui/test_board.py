@@ -170,6 +170,7 @@ async def test_a_paused_transcript_says_that_trouble_has_come(tmp_path):
 
 async def test_a_logs_text_stays_text_on_the_board(tmp_path):
     story = hostile_story()
+    story.result("a_1", "error", w="w_timeless", ts="never")
     story.sid = HOSTILE.replace("/", "")
     story.add("writer.start", meta={"agent": "全角" * 20 + HOSTILE})
     story.write(tmp_path)

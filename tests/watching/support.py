@@ -42,9 +42,9 @@ def live_story(sid, ago=0):
 
 class Watcher:
     def __init__(self, path, rules):
-        self.alerts = []
+        self.alerts, self.troubles = [], {}
         self.journals = {Rule(text): Journal(journal_path(path, text)) for text in rules}
-        alarms = Alarms(self.journals, lambda match: self.alerts.append(alert_json(match)))
+        alarms = Alarms(self.journals, lambda match: self.alerts.append(alert_json(match)), self.troubles.__setitem__)
         self.root = RootFollower(path, [alarms], lambda: None)
 
     @property

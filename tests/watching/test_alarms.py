@@ -7,7 +7,8 @@ import weakref
 import pytest
 
 from hansard_tui.errors import HansardError
-from hansard_tui.storage.catalog import open_session
+from hansard_tui.log.segment import Segment
+from hansard_tui.storage.catalog import open_session, sessions_in
 from hansard_tui.watching import root as following
 from hansard_tui.watching import roster
 from hansard_tui.watching.rules import Rule
@@ -195,3 +196,45 @@ def test_one_deed_is_one_match(text, expected):
 def test_a_rule_that_could_never_be_meant_is_refused(text):
     with pytest.raises(HansardError):
         Rule(text)
+
+
+def test_a_file_that_fails_while_it_is_judged_loses_nothing_and_stops_no_other(root, monkeypatch):
+    bad, good, record = Story("s_bad"), Story("s_good"), Segment.record
+
+    def failing(segment, event):
+        if event.id == "m_a_1":
+            raise OSError(5, "Input/output error")
+        return record(segment, event)
+
+    with watching(root, "type:message text:refund") as watcher:
+        monkeypatch.setattr(Segment, "record", failing)
+        refund(bad, "a_1").write(root)
+        watcher.until(lambda: watcher.troubles)
+        refund(good, "a_2").write(root)
+        watcher.hears("m_a_2")
+        monkeypatch.setattr(Segment, "record", record)
+        bad.result("a_1")
+        bad.write(root)
+        watcher.hears("m_a_2", "m_a_1")
+
+
+def test_a_folder_that_may_not_be_read_is_named(root, monkeypatch):
+    (root / "s_private").mkdir()
+    monkeypatch.setattr(os, "access", lambda path, _: not os.fspath(path).endswith("s_private"))
+    with watching(root, LARGE) as watcher:
+        assert watcher.root.roster.unreadable == {"s_private": "permission denied"}
+
+
+def test_an_old_file_of_traces_that_grows_is_followed(root):
+    lines = (INCIDENT.parents[1] / "sources/traces.jsonl").read_bytes().splitlines(True)
+    rule = "type:action,reply"
+    with watching(root, rule) as watcher:
+        (root / "traces.jsonl").write_bytes(b"".join(lines[:2]))
+        make_old(root)
+        watcher.until(lambda: watcher.root.roster.listings and not watcher.root.left_to_read)
+        with (root / "traces.jsonl").open("ab") as file:
+            file.write(b"".join(lines[2:]))
+        deeds = [event.id for session in sessions_in(root) for event in session.view().attributed()]
+        watcher.until(lambda: set(watcher.ids) >= set(deeds))
+    with watching(root, rule) as restarted:
+        assert deeds and sorted(watcher.ids + restarted.ids) == sorted(deeds)

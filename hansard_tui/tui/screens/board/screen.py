@@ -10,14 +10,26 @@ from textual.binding import BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
-from hansard_tui.present.flags import FAILURE, GLYPHS, WARNING
-from hansard_tui.present.format import abridged, count, preview
-from hansard_tui.present.lines import Span, line
-from hansard_tui.present.listing import ACTIVITY, COLUMNS, Column, Row, about_row, clipped, column_name, totals_lines
+from hansard_tui.present.flags import FAILURE, WARNING
+from hansard_tui.present.format import count, preview
+from hansard_tui.present.lines import line
+from hansard_tui.present.listing import (
+    ACTIVITY,
+    COLUMNS,
+    NEW,
+    SESSION,
+    Column,
+    Row,
+    about_row,
+    clipped,
+    column_name,
+    totals_lines,
+)
 from hansard_tui.tui import keys
 from hansard_tui.tui.keys import Key
 from hansard_tui.tui.lookout import Lookout
 from hansard_tui.tui.screens.base import AppState, OpenPath, ask
+from hansard_tui.tui.screens.board.header import header_wordings
 from hansard_tui.tui.screens.board.table import SessionTable
 from hansard_tui.tui.screens.dialogs import Reader, help_lines
 from hansard_tui.tui.widgets.bars import KeyBar, StatusBar
@@ -80,7 +92,7 @@ class BoardScreen(Screen[None]):
         self._rounds_shown = 0
         self._shows_totals = False
         self._is_settled = False  # rows no longer move by themselves
-        self._has_read_newest = self._reads_everything = False
+        self._has_read_newest = False
         self._visited: str | None = None
         self._drawn_at = self._heavy_at = 0.0
         self._is_heavy_owed = False
@@ -194,7 +206,7 @@ class BoardScreen(Screen[None]):
         self.query_one("#board").set_class(self._shows_totals, "-totals")
         self.side.show([])
         self._read_what_is_needed()
-        self._draw()
+        self.call_after_refresh(self._draw)  # once the pane has its new width
 
     def action_help(self) -> None:
         self.app.push_screen(Reader("Keys", help_lines({"Board": [*keys.MOVES[:2], *_KEYS]}, self.size.width)))
@@ -242,10 +254,9 @@ class BoardScreen(Screen[None]):
 
     def _read_what_is_needed(self) -> None:
         """Old sessions are read only for what cannot be known without them."""
-        needs_all = self._scope == "troubled" or self.table.column is not ACTIVITY
-        self._reads_everything = needs_all or self._shows_totals
+        needs_all = self._scope == "troubled" or self.table.column not in (ACTIVITY, NEW, SESSION)
         self.root.forget_wishes()
-        if self._reads_everything:
+        if needs_all or self._shows_totals:
             self._read(list(self.board.rows) if needs_all else self.table.names)
 
     def _read(self, names: list[str], *, first: bool = False) -> None:
@@ -304,7 +315,7 @@ class BoardScreen(Screen[None]):
 
     def _draw(self, *, with_totals: bool = True) -> None:
         self._drawn_at, self._loading_drawn = time.monotonic(), self._loading()
-        self.header.show(self._header_wordings(), [(self._loading_drawn, "accent")])
+        self.header.show(header_wordings(self.lookout), [(self._loading_drawn, "accent")])
         self.table.when_empty = self._why_empty()
         self.table.set_tabs([("sessions", self._table_title())])
         self.table.draw(always=False)
@@ -363,26 +374,6 @@ class BoardScreen(Screen[None]):
         if self.board.rows:
             return "None. Esc shows them all."
         return "No sessions here yet. They are listed as they start."
-
-    def _header_wordings(self) -> list[list[list[Span]]]:
-        board = self.board
-        rows = [board.rows[name] for name in board.read]
-        live = sum(row.is_live for row in rows)
-        items: list[list[Span]] = [[(count(len(board.rows), "session"), "")], [(f"● {live:,} live", "ok")] * bool(live)]
-        if self.root.roster.failure:
-            items.insert(0, [(f"✗ {self.root.roster.failure}", FAILURE)])
-        alerts = self.lookout.unseen_alerts
-        items.append([(f" ! {count(alerts, 'alert')} ", "badge-accent")] * bool(alerts))
-        items.append([(f" {len(board.fresh):,} with new trouble ", "match")] * bool(board.fresh))
-        numbers = [(FAILURE, "failure", sum(row.failures for row in rows))]
-        numbers.append((WARNING, "warning", sum(row.warnings for row in rows)))
-        full = [[(f"{GLYPHS[level]} {count(number, noun)}", level)] for level, noun, number in numbers if number]
-        brief = [[(f"{GLYPHS[level]} {number:,}", level)] for level, _, number in numbers if number]
-        if full and len(rows) < len(board.rows):
-            full.append([(f"in the {len(rows):,} read", "dim")])
-        path = str(self.lookout.path)
-        forms = [(abridged(path, 50), full), (abridged(path, 24), full), (abridged(path, 12), brief)]
-        return [[[(name, "strong")], *items, *counts] for name, counts in forms]
 
 
 def _can_be_read(row: Row) -> bool:
