@@ -1,4 +1,4 @@
-"""Draws every picture in this folder from the real app, on the fictional demo incident.
+"""Draws every picture in this folder from the real app, on fictional sessions.
 
 Needs the `dev` extra, and the Fira Code font (Debian: fonts-firacode).
 """
@@ -27,20 +27,21 @@ from hansard_tui.watching.rules import Rule
 
 HERE = Path(__file__).resolve().parent
 INCIDENT = HERE.parent / "examples/incident/s_refunds"
-LARGE, MEDIUM, SMALL = (160, 45), (140, 36), (80, 24)
 BOARD, BOARD_AT_S = (160, 22), 21
+CODING = HERE.parent / "examples/sources/claude-code.jsonl"
+MEDIUM, WIDE, SMALL = (130, 36), (140, 26), (80, 24)
 STILLS = {
-    "overview": (LARGE, "w w"),
-    "small": (SMALL, "w w enter"),
-    "evidence": (MEDIUM, "w w v"),
-    "diff": (MEDIUM, "w w d plus t"),
-    "step": (MEDIUM, "e s right right"),
+    "overview": (INCIDENT, MEDIUM, "w w"),
+    "small": (INCIDENT, SMALL, "w w enter"),
+    "evidence": (INCIDENT, MEDIUM, "w w v"),
+    "diff": (INCIDENT, WIDE, "w w d plus t"),
+    "step": (INCIDENT, MEDIUM, "e s right right"),
+    "coding": (CODING, MEDIUM, "g a a"),
 }
 # Keys, and how many milliseconds their result stays.
 TOUR = [
     ("w w w w", 1000),  # past the three answers that the correction changed
-    ("w", 900),
-    ("w", 3200),
+    ("w", 4000),
     ("v", 3200),
     ("d", 3200),
     ("escape s left left", 1500),
@@ -49,17 +50,22 @@ TOUR = [
 
 
 def picture(app, zoom):
-    svg = app.export_screenshot(simplify=True)
+    svg = app.export_screenshot()
     return Image.open(io.BytesIO(bytes(resvg_py.svg_to_bytes(svg_string=svg, zoom=zoom))))
 
 
-async def still(name, size, keys):
-    app = Investigator(open_session(INCIDENT))
+def with_few_colours(image, count):
+    """Text needs few, and the files stay small."""
+    return image.quantize(count, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+
+
+async def still(name, log, size, keys):
+    app = Investigator(open_session(log))
     async with app.run_test(size=size) as pilot:
-        await pilot.pause(0.6)
+        await pilot.pause(1)
         await pilot.press(*keys.split())
         await pilot.pause(0.6)
-        picture(app, 1).save(HERE / f"{name}.png", optimize=True)
+        with_few_colours(picture(app, 1), 256).save(HERE / f"{name}.png", optimize=True)
 
 
 async def board(scratch):
@@ -82,7 +88,7 @@ async def board(scratch):
             await pilot.pause(3)
             await pilot.press("r")
             await pilot.pause(0.6)
-            picture(app, 1).save(HERE / "board.png", optimize=True)
+            with_few_colours(picture(app, 1), 256).save(HERE / "board.png", optimize=True)
 
 
 async def tour(scratch):
@@ -102,17 +108,17 @@ async def tour(scratch):
                     file.write(line)
                 if event["type"] in ("agent.action", "agent.output"):
                     await pilot.pause(0.8)
-                    frames.append((picture(app, 0.8), 700))
+                    frames.append((picture(app, 0.7), 700))
             await pilot.pause(0.8)
             for keys, milliseconds in TOUR:
                 await pilot.press(*keys.split())
                 await pilot.pause(0.6)
-                frames.append((picture(app, 0.8), milliseconds))
+                frames.append((picture(app, 0.7), milliseconds))
     # The first frame is what shows where animation is off.
-    frames.insert(0, (frames[-len(TOUR) + 2][0], 1800))
-    images = [
-        image.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE) for image, _ in frames
-    ]
+    frames.insert(0, (frames[-len(TOUR) + 1][0], 1800))
+    # With one palette for all, a frame need hold only what changed.
+    palette = with_few_colours(frames[0][0].convert("RGB"), 96)
+    images = [image.convert("RGB").quantize(palette=palette, dither=Image.Dither.NONE) for image, _ in frames]
     images[0].save(
         HERE / "tour.gif", save_all=True, append_images=images[1:], duration=[ms for _, ms in frames], loop=0
     )
@@ -121,9 +127,9 @@ async def tour(scratch):
 async def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_DATA_HOME"] = scratch
-        for name, (size, keys) in STILLS.items():
+        for name, scene in STILLS.items():
             os.environ["XDG_STATE_HOME"] = f"{scratch}/{name}"  # where the theme is remembered
-            await still(name, size, keys)
+            await still(name, *scene)
         os.environ["XDG_STATE_HOME"] = scratch
         await board(Path(scratch))
         await tour(Path(scratch))

@@ -3,18 +3,21 @@
 from hansard_tui.evidence.history import DROPPED, MERGED, SHORTENED, SUMMARISED, HistoryChange
 from hansard_tui.evidence.links import Links, changes_between, earlier_call
 from hansard_tui.evidence.requests import sent
+from hansard_tui.evidence.work import work_of
 from hansard_tui.log.events import Call
+from hansard_tui.present.actions import Room, action_parts, action_title
 from hansard_tui.present.folds import Later, fold, opening, rest_lines, section, text_lines, value_text
 from hansard_tui.present.format import count
-from hansard_tui.present.lines import Line, Span, line, person
+from hansard_tui.present.lines import Line, Span, line, person, placed
 from hansard_tui.present.safe import safe_line
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import spaced_json
-from hansard_tui.wire.model import Item
+from hansard_tui.wire.model import Item, ToolCall
 
 _NEWEST_SHOWN = 8
 _LOST_SHOWN = 4
 _PREVIEW = 160
+_ROOM = Room(2000, 4000, "; J shows the raw request")
 _ATTACHMENTS = {"thinking": "with its reasoning", "reasoning": "with its reasoning"}
 
 
@@ -31,19 +34,33 @@ def item_lines(view: View, item: Item, links: Links | None, indent: int = 1) -> 
         # The log's name for the speaker is no part of what was sent, so only the colour says it.
         label = (label[0], person(people[0]))
     said = (item.role == "tool" and spaced_json(item.text)) or item.text  # spaces to wrap at
-    pieces: list[tuple[Span, str]] = [(label, said)] if item.text or not item.tool_calls else []
-    pieces += [((safe_line(f"→ {call.name}"), "tool"), value_text(call.arguments, None)) for call in item.tool_calls]
-    lines = []
-    for index, (name, text) in enumerate(pieces):
-        head, rest = opening(text, _PREVIEW)
-        spans = [name, (f"  {head}", "")]
-        if item.attachments and not index:
-            attached = [_ATTACHMENTS.get(kind, kind) for kind in item.attachments]
-            spans.append((f" [{', '.join(attached)}]", "dim"))
-        link = events[min(index, len(events) - 1)] if events else None
-        lines.append(Line(spans, [(" " * indent, "")], [(" " * (indent + 2), "")], link))
-        lines += rest_lines(rest, indent=indent + 2)
-    return lines
+    groups = [_opening_lines(label, said, indent)] if item.text or not item.tool_calls else []
+    groups += [_call_lines(call, indent) for call in item.tool_calls]
+    if item.attachments:
+        attached = [_ATTACHMENTS.get(kind, kind) for kind in item.attachments]
+        groups[0][0].spans.append((f" [{', '.join(attached)}]", "dim"))
+    for index, group in enumerate(groups if events else ()):
+        group[0].link = events[min(index, len(events) - 1)]
+    return [each for group in groups for each in group]
+
+
+def _opening_lines(name: Span, text: str, indent: int) -> list[Line]:
+    head, rest = opening(text, _PREVIEW)
+    first = Line([name, (f"  {head}", "")], [(" " * indent, "")], [(" " * (indent + 2), "")])
+    return [first, *rest_lines(rest, indent=indent + 2)]
+
+
+def _call_lines(call: ToolCall, indent: int) -> list[Line]:
+    if work_of(call.name, call.arguments) is None:
+        return _opening_lines((safe_line(f"→ {call.name}"), "tool"), value_text(call.arguments, None), indent)
+
+    def in_full() -> list[Line]:
+        heading, body = action_parts(call.name, call.arguments, _ROOM)
+        return [placed(each, [(" " * (indent + 2), "")]) for each in (Line(heading, flat=True), *body)]
+
+    title = safe_line(f"→ {action_title(call.name, call.arguments, _PREVIEW)}"), "tool"
+    first = Line([title], [(" " * indent, "")], [(" " * (indent + 2), "")])
+    return [first, fold("… in full", Later(in_full), indent + 2)]
 
 
 def history_lines(view: View, history: list[Item], links: Links) -> list[Line]:

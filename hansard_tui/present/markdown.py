@@ -25,6 +25,11 @@ def markdown_lines(text: str) -> list[Line]:
     return list(_blocks(_parser().parse(text))) or [line(text)]
 
 
+def markdown_spans(text: str) -> list[Span]:
+    """As one paragraph, with its line breaks."""
+    return [span for each in markdown_lines(text) for span in (("\n", ""), *each.prefix, *each.spans)][1:]
+
+
 @cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt  # 40 ms

@@ -20,7 +20,7 @@ from hansard_tui.present.folds import opening, unfolded
 from hansard_tui.present.format import count, preview, stamp
 from hansard_tui.present.integrity import problem_lines, verification_facts
 from hansard_tui.present.lines import Line, plain
-from hansard_tui.present.markdown import markdown_lines
+from hansard_tui.present.markdown import markdown_spans
 from hansard_tui.present.rules import verdict_spans
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.values import value_lines
@@ -89,11 +89,7 @@ def _excerpt(value: object) -> str:
 def _quote(view: View, event: Event) -> Quote:
     text = _excerpt(view.record(event).get("text"))
     source = [who(view, event), (f", {stamp(event.ts)}", "dim")]
-    return Quote(source, _rendered(text) if event.type == OUTPUT else [(text, "")])
-
-
-def _rendered(reply: str) -> Spans:
-    return [span for each in markdown_lines(reply) for span in (("\n", ""), *each.prefix, *each.spans)][1:]
+    return Quote(source, markdown_spans(text) if event.type == OUTPUT else [(text, "")])
 
 
 def _what_happened(case: Case) -> Iterator[Block]:

@@ -9,7 +9,8 @@ from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, NOTE, OUTPUT, RE
 from hansard_tui.present.actions import output_preview
 from hansard_tui.present.flags import finding_flags
 from hansard_tui.present.format import clock, preview
-from hansard_tui.present.lines import Span
+from hansard_tui.present.lines import Span, plain
+from hansard_tui.present.markdown import markdown_spans
 from hansard_tui.present.words import event_title, naming_of, person_span
 from hansard_tui.report.case import Case
 from hansard_tui.report.document import Spans, Table
@@ -59,7 +60,9 @@ def who(view: View, event: Event) -> Span:
 
 def what(view: View, event: Event) -> Spans:
     record = view.record(event)
-    if event.type in (MESSAGE, OUTPUT, NOTE):
+    if event.type == OUTPUT:
+        return [(preview(plain(markdown_spans(str(record.get("text")))), _TEXT), "")]
+    if event.type in (MESSAGE, NOTE):
         return [(preview(record.get("text"), _TEXT), "")]
     if event.type == CORRECTION:
         target = view.get(event.target)

@@ -127,3 +127,4 @@ class Investigator(App[None]):
         for screen in self.screen_stack:
             for pane in screen.query(Pane):
                 pane.restyle_border()
+            screen.query("*").refresh()  # some may already have been drawn, with the old palette

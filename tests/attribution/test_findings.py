@@ -24,7 +24,7 @@ def test_passed_over_names_only_others_since_the_previous_turn():
     story.message("m_1", "amara", t=9)
     story.turn("t_1", ["m_1"], t=10), story.action("a_1")
     assert said(story.session(), "a_1") == {
-        "passed_over": "bao's “Wait” had been waiting 6.0 s when the turn began, and was not credited."
+        "passed_over": "bao's “Wait” had been waiting 6.0 s when the turn began."
     }
 
 
@@ -39,7 +39,7 @@ def test_only_an_inferred_cause_goes_stale(age, context, stale):
 @pytest.mark.parametrize(
     ("who", "expected"),
     [
-        ("bao", {"possible_conflict": "bao wrote while the agent was acting for amara."}),
+        ("bao", {"possible_conflict": "bao wrote while the agent was acting on an earlier message."}),
         ("amara", {"follow_up": "amara added a message after the turn began, and before this."}),
     ],
 )
@@ -70,7 +70,7 @@ def test_a_late_segment_revises_a_verdict_and_gives_the_old_one(tmp_path):
     follower.read()
     [change] = changes.take()
     assert (change.old.cause.people, change.new.cause.people) == (["amara"], ["bao"])
-    assert "It was: caused by amara | last message before the turn | 0.4" in said(session, "a_1")["revised"]
+    assert "It was: amara (last message before the turn)" in said(session, "a_1")["revised"]
     assert "revised" not in said(open_session(tmp_path / "s_test").read_all(), "a_1")
 
 
@@ -146,7 +146,7 @@ def test_a_revisions_failed_calls_are_counted_apart_from_its_actions(tmp_path, c
 def test_a_persons_correction_is_not_passed_off_as_the_agents_record(tmp_path, cli):
     story = refund_story()
     story.correct("m_1", "user_id", "bao", "c_1"), story.correct("m_1", "text", "typo", user_id="zoe")
-    assert said(story.session(), "a_1")["via_correction"].startswith("dana corrected user_id.")
+    assert said(story.session(), "a_1")["via_correction"].startswith("dana corrected the author.")
     assert json.loads(cli("why", story.write(tmp_path), "a_1", "--json")[1])["attribution"]["evidence"] == (
         "dana corrected user_id (c_1), so this is now caused by bao. "
         "As logged: The agent recorded that a message from amara caused this."

@@ -31,7 +31,7 @@ def test_a_report_shows_them_too(cli, log, script, tmp_path, name):
     cli("report", log, script, "-o", tmp_path / name)
     text = (tmp_path / name).read_text()
     assert "own account" in text and "stale artefacts" in text and "compiled" in text
-    assert "tidy up rm" not in text
+    assert "tidy up rm" not in text and "tidy up\\nrm" not in text
 
 
 def test_inspect_lists_files_with_who_asked_and_counts_tokens(cli, log):

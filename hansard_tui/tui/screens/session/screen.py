@@ -18,6 +18,7 @@ from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event
 from hansard_tui.present import layout
 from hansard_tui.present.answers import change_notice
 from hansard_tui.present.detail import detail_lines
+from hansard_tui.present.flags import NOTE, kind_of
 from hansard_tui.present.format import preview
 from hansard_tui.present.lines import Line, line, plain
 from hansard_tui.present.markers import marker_sections
@@ -320,7 +321,8 @@ class SessionScreen(Screen[None]):
             return
         kinds = marker_sections(selection.view, tagged, selection.problems, self.bookmarks.by_event(), (), None)
         width = self.transcript.text_width - 1  # they share a column
-        marker_rows = sum(len(list(layout.rows(title, width))) for _, title, _ in kinds)
+        titles = [title for name, title, _ in kinds if kind_of(name).level != NOTE]  # notes earn no room
+        marker_rows = sum(len(list(layout.rows(title, width))) for title in titles)
         if self.arrangement.fit(marker_rows=marker_rows, has_changes=len(selection.session.index.revisions) > 1):
             self.call_after_refresh(self.draw)
 
