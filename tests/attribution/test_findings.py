@@ -23,9 +23,7 @@ def test_passed_over_names_only_others_since_the_previous_turn():
     story.message("m_own", "amara", t=3), story.message("m_other", "bao", "Wait", t=4)
     story.message("m_1", "amara", t=9)
     story.turn("t_1", ["m_1"], t=10), story.action("a_1")
-    assert said(story.session(), "a_1") == {
-        "passed_over": "bao's “Wait” had been waiting 6.0 s when the turn began."
-    }
+    assert said(story.session(), "a_1") == {"passed_over": "bao's “Wait” had been waiting 6.0 s when the turn began."}
 
 
 @pytest.mark.parametrize(("age", "context", "stale"), [(300, None, False), (301, None, True), (900, ["m_1"], False)])
