@@ -71,7 +71,8 @@ def work_of(tool: str, args: object) -> Work | None:
     if not isinstance(args, dict) or not may_be_work(tool) or _TELLING.isdisjoint(args):
         return None
     words = _words_of(tool)
-    return _patch(args) or _on_one_file(words, args) or _script(words, args)
+    work = _patch(args) or _on_one_file(words, args) or _script(words, args)
+    return work if work and (work.script or work.files) else None
 
 
 def lines_of(text: str) -> list[str]:

@@ -15,6 +15,7 @@ from hansard_tui.evidence.requests import REMOVED
 from hansard_tui.log.base import Log, Problem
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Call, Correction, Event, Record
+from hansard_tui.present.code import without_colours
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
 from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
@@ -38,6 +39,12 @@ def _scrub_bytes(data: bytes) -> bytes:
     return BodyScrubber(DEFAULT_REDACTOR).scrub(data, Draft(DEFAULT_REDACTOR, {}), []).data
 
 
+def _with_secrets_whole(output: str) -> str:
+    """A colour may begin in the middle of a secret, as `grep` paints a match, and the report would join the halves."""
+    bare = without_colours(output)
+    return bare if bare != output and scrub(bare) != bare else output
+
+
 class _Original(Struct, gc=False):
     """The origin of a scrubbed event: the event as it was logged."""
 
@@ -51,6 +58,9 @@ class _Original(Struct, gc=False):
         record = self.event.record()
         if record.get("output_ref") and isinstance(preview := record.get("output"), str) and preview.endswith("…"):
             record["output"] = preview.rstrip(_TOKEN_CHARACTERS) + "…"  # the cut may have left half a secret
+        for name in ("output", "error"):
+            if isinstance(record.get(name), str):
+                record[name] = _with_secrets_whole(record[name])
         scrubbed, kinds = DEFAULT_REDACTOR.redact_value(record)
         return cast(Record, scrubbed | {"redacted": kinds} if kinds else scrubbed)
 

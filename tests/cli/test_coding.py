@@ -6,6 +6,7 @@ import pytest
 
 from hansard_tui.storage.catalog import open_session
 from tests.coding import REASONING, write_coding_session
+from tests.logs import refund_story
 
 
 @pytest.fixture
@@ -54,3 +55,12 @@ def test_a_pipe_gets_replies_as_written_and_loads_no_renderer(log):
     )
     out = subprocess.run([sys.executable, "-c", code, "replay", log], capture_output=True, text=True, check=True).stdout
     assert "**clean**" in out and out.endswith("set()\n")
+
+
+def test_a_report_does_not_piece_together_a_secret_that_a_colour_split(cli, tmp_path):
+    story, secret = refund_story(), "Zq8" * 12
+    story.action("a_2", "Bash", args={"command": "grep --color ghp_ notes"})
+    story.result("a_2", output=f"\x1b[31mghp_\x1b[m\x1b[K{secret}")
+    cli("report", story.write(tmp_path / "root"), "a_2", "-o", tmp_path / "report.md")
+    text = (tmp_path / "report.md").read_text()
+    assert "REDACTED" in text and secret not in text

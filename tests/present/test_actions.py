@@ -59,6 +59,7 @@ def test_a_comment_ends_with_its_line():
     [
         ("dishwasher", {"command": "start"}, 'dishwasher(command="start")'),
         ("run_promotion", {"code": "SAVE10"}, 'run_promotion(code="SAVE10")'),
+        ("python", {"code": ""}, 'python(code="")'),
         ("http_delete", {"path": "/orders/1"}, 'http_delete(path="/orders/1")'),
         ("shell", {"command": ["rm", "a b"]}, "shell $ rm 'a b'"),
         ("shell", {"command": ["/tmp/x/sh", "-c", "ls"]}, "shell $ /tmp/x/sh -c ls"),
