@@ -37,7 +37,8 @@ INCIDENTS = {
 
 
 def test_the_reference_scenes(shared):
-    counts = measure.count(scenes.reference(None, seed=31))
+    # Enough sessions that chance moves a share by about a third of a point.
+    counts = measure.count(scenes.reference(None, seed=31, count=80))
     assert len(counts) == 9
     for name, own in counts.items():
         right, sure = FLOORS[name.rpartition("-")[2]]
