@@ -1,7 +1,9 @@
 """Reading and attributing from Python, with the names that programs written for `hansard` use."""
 
+import gc
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -86,6 +88,18 @@ class SchemaVersionError(CorruptLogError):
     """The event is in another version of the log format."""
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Building many objects that all stay alive sets off futile collections, which double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def read_session(directory: str | Path, *, on_truncated: Callable[[str], None] | None = None) -> list[Event]:
     """A session's events as they were logged, in session order, from any tier or format.
 
@@ -105,6 +119,7 @@ def event_from_json(data: Mapping[str, Any]) -> Event:
     return public_event(with_defaults(_slim(MemoryLog(), data).record()), [])
 
 
+@_without_collection()
 def attribute(
     events: Iterable[Event | Mapping[str, Any]],
     *,
@@ -164,8 +179,9 @@ def _opened(log: Log, on_problem: Callable[[str], None] | None, stacklevel: int)
 
 
 def _read(log: Log, on_problem: Callable[[str], None] | None) -> list[Event]:
-    session = _opened(log, on_problem, stacklevel=4)
-    events = [public_event(with_defaults(slim.record()), []) for slim in session.events]
+    with _without_collection():
+        session = _opened(log, on_problem, stacklevel=4)
+        events = [public_event(with_defaults(slim.record()), []) for slim in session.events]
     for event, slim in zip(events, session.events, strict=True):
         event.__dict__[_READ_AS] = slim
     return events

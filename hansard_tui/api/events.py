@@ -206,7 +206,9 @@ def public_event(record: Record, corrections: list[Record]) -> Event:
     kind = record.pop("type")
     of_class = _CLASSES.get(kind, UnknownEvent)
     known = (Event if of_class is UnknownEvent else of_class)._named
-    others = {name: record.pop(name) for name in list(record) if name not in known} if record.keys() - known else None
+    others = None
+    if not known.issuperset(record):
+        others = {name: record.pop(name) for name in list(record) if name not in known}
     record |= {"raw_type": kind, "body": others or {}} if of_class is UnknownEvent else {"extra": others}
     record["corrections"] = corrections
     # A frozen dataclass sets its fields one slow call at a time.
