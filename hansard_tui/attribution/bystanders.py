@@ -9,12 +9,12 @@ from hansard_tui.attribution.mentions import Mentions, names_tool
 from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.attribution.waiting import Waiting
-from hansard_tui.evidence.contents import content_of
+from hansard_tui.evidence.contents import Content, content_of
 from hansard_tui.evidence.requests import on_wire
 from hansard_tui.log.events import ACTION, DAWN, OUTPUT, RESULT, Event
 from hansard_tui.sessions.ordering import before
 from hansard_tui.sessions.view import Stage, Update, View
-from hansard_tui.text.terms import Terms, is_id, is_telling, terms_in
+from hansard_tui.text.terms import NO_TERMS, Terms, is_id, is_telling, terms_in
 
 _MOST_CONSIDERED = 12
 _WORDS_FOR_A_SUBJECT = 2
@@ -28,8 +28,11 @@ def interruptions(view: View, event: Event) -> Iterator[Event]:
         yield from map(view.corrected, view.messages_between(start.ts, event.ts))
 
 
-def _only_these_said(mentions: Mentions, terms: Terms, people: list[str]) -> list[bytes]:
-    return [term for term in terms if len(term) > 2 and mentions.is_only_by(people, term)]
+def _make_a_subject(shared: Terms, of_message: Terms, action: Content) -> bool:
+    if names_tool(shared, action) or any(map(is_id, shared & action.terms)):
+        return True
+    enough = max(_WORDS_FOR_A_SUBJECT, _SHARE_FOR_A_SUBJECT * len(of_message))
+    return len(shared) >= enough and any(map(is_telling, shared))
 
 
 class Bystanders(Stage):
@@ -72,8 +75,10 @@ class Bystanders(Stage):
         view, call = self.view, self.view.call_of(action)
         context = Rules.of(view).context(view.corrected(action).turn_id or "")
         in_view = {message.id for message in context.messages} if context else set()
-        for message in self._around(action, answer):
-            if not self._is_on_the_subject(message, action, answer):
+        around = self._around(action, answer)
+        subject = self._subject(action) if around else NO_TERMS
+        for message in around:
+            if not self._is_on_the_subject(message, action, subject, answer):
                 continue
             seen = on_wire(view, call, message) if call else None
             if seen is None:
@@ -97,7 +102,7 @@ class Bystanders(Stage):
         mentions = Mentions(view, action)
         for message in (*in_view, *self._around(action, answer)):
             held = frozenset().union(*[value for value in values if value <= content_of(view, message).terms])
-            if message.user_id not in answer.people and _only_these_said(mentions, held, [message.user_id or ""]):
+            if message.user_id not in answer.people and mentions.only_by([message.user_id or ""], held):
                 return message
         return None
 
@@ -112,27 +117,28 @@ class Bystanders(Stage):
         threads = {content_of(view, asked).thread, asked.id} if others else ()
         return [message for message in others if content_of(view, message).thread in threads]
 
-    def _is_on_the_subject(self, message: Event, action: Event, answer: Answer) -> bool:
+    def _is_on_the_subject(self, message: Event, action: Event, subject: Terms, answer: Answer) -> bool:
         """It names the tool, an id, or several things that the turn deals with, and that nobody else talks of."""
         view, author = self.view, message.user_id or ""
         terms, wanted = content_of(view, message).terms, content_of(view, action)
-        shared = terms & wanted.terms.union(wanted.tool_terms, *self._results_before(action))
-        if not shared:
+        shared = terms & subject
+        if not _make_a_subject(shared, terms, wanted):
             return False
         mentions = Mentions(view, action)
-        own = _only_these_said(mentions, shared, [author, *answer.people])
+        own = mentions.only_by([author, *answer.people], shared)
+        if not own:
+            return False
         is_asker = author in answer.people
         new = frozenset(term for term in own if is_asker or mentions.count_by([author], term) == 1)
-        if names_tool(new, wanted) or any(map(is_id, new & wanted.terms)):
-            return True
-        return any(map(is_telling, new)) and len(new) >= max(_WORDS_FOR_A_SUBJECT, _SHARE_FOR_A_SUBJECT * len(terms))
+        return _make_a_subject(new, terms, wanted)
 
-    def _results_before(self, action: Event) -> Iterator[Terms]:
-        view = self.view
+    def _subject(self, action: Event) -> Terms:
+        """The terms of an action, and of the results just before it."""
+        view, wanted = self.view, content_of(self.view, action)
         turn_id = view.corrected(action).turn_id
-        for step in islice(before(view.index.turns.get(turn_id or "", []), action), _MOST_CONSIDERED):
-            if step.type == RESULT and view.belongs(step, "turn_id", turn_id):
-                yield content_of(view, step).terms
+        steps = islice(before(view.index.turns.get(turn_id or "", []), action), _MOST_CONSIDERED)
+        results = [step for step in steps if step.type == RESULT and view.belongs(step, "turn_id", turn_id)]
+        return wanted.terms.union(wanted.tool_terms, *[content_of(view, result).terms for result in results])
 
     def _answers_the_agent(self, message: Event, action: Event) -> bool:
         """It came while the turn waited after a reply, or for a tool that asks: an approval, for instance."""

@@ -15,6 +15,7 @@ from hansard_tui.text.terms import Terms, is_telling, terms_in
 _BLOCK = 100  # messages whose terms are indexed together
 _BLOCKS_KEPT = 8
 _MOST_HOLDERS = 4  # a term that more messages have points at none of them
+_SHORTEST_OWN = 3
 
 _Block = dict[bytes, list[tuple[int, Event]]]  # by term, each message's place and its corrected self, the latest first
 
@@ -29,8 +30,17 @@ class _Blocks(Stage):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self._kept: dict[int, _Block] = {}
+        self._window = range(0)
+        self._others: dict[frozenset[str], set[bytes]] = {}
+
+    def used_by_others(self, window: range, people: list[str]) -> set[bytes]:
+        """The terms seen so far in messages of other people. The actions of a long turn share one window."""
+        if window != self._window:
+            self._window, self._others = window, {}
+        return self._others.setdefault(frozenset(people), set())
 
     def note(self, update: Update) -> None:
+        self._others = {}
         messages = self.view.index.of_type(MESSAGE)
         first = next((event for event in update.new if event.type == MESSAGE), None)
         if self.view.is_correcting(update):
@@ -86,8 +96,16 @@ class Mentions:
         """The telling ones that few messages have."""
         return [term for term in filter(is_telling, terms) if not any(islice(self.of(term), _MOST_HOLDERS, None))]
 
-    def is_only_by(self, people: list[str], term: bytes) -> bool:
-        return all(message.user_id in people for message in self.of(term))
+    def only_by(self, people: list[str], terms: Terms) -> list[bytes]:
+        """Those that nobody else has used."""
+        common = self._blocks.used_by_others(self._places, people)
+        own = []
+        for term in terms - common:
+            if len(term) >= _SHORTEST_OWN and all(message.user_id in people for message in self.of(term)):
+                own.append(term)
+            else:
+                common.add(term)
+        return own
 
     def count_by(self, people: list[str], term: bytes) -> int:
         return sum(message.user_id in people for message in self.of(term))

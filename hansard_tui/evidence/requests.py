@@ -168,6 +168,8 @@ def is_newest_in(view: View, call: Event, message: Event) -> bool:
     """Whether a message stands after the last reply in a request's history, and so is what the model had to answer."""
     seen = sent(view, call)
     wordings = _wordings(view, message)
+    if any(find_phrase(text, seen.unanswered.raw) for text in wordings):
+        return True
     return any(_carries(seen.unanswered, Phrase(text), _pieces(text, message.user_id or "")) for text in wordings)
 
 
