@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
-from datetime import datetime, tzinfo
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,6 +48,15 @@ class Total(Struct, gc=False):
 
 
 Totals = dict[tuple[str, str], Total]  # by one of `GROUPINGS`, and a value of it
+
+
+def add_totals(totals: Totals, more: Iterable[tuple[tuple[str, str], Total]], times: int = 1) -> None:
+    """With `times` -1 it takes them away again. An entry in which nothing is counted is left out."""
+    for key, added in more:
+        total = totals.setdefault(key, Total())
+        total.add(added, times)
+        if not (total.actions or total.failures or total.tokens or total.timed_calls):
+            del totals[key]
 
 
 class Notice(Struct):
@@ -280,11 +289,11 @@ def about_row(row: Row) -> list[Span]:
 # The feed
 
 
-def notice_line(notice: Notice, row: Row | None, zone: tzinfo | None = None) -> Line:
+def notice_line(notice: Notice, row: Row | None) -> Line:
     sign, role = _SIGNS[notice.level]
     is_fresh = row is not None and notice.key in (row.fresh or ())
-    moment = notice.at.astimezone(zone)
-    when = f"{moment:%H:%M:%S}" if moment.date() == datetime.now(zone).date() else f"{moment:%Y-%m-%d %H:%M}"
+    moment = notice.at.astimezone(UTC)
+    when = f"{moment:%H:%M:%S}" if moment.date() == datetime.now(UTC).date() else f"{moment:%Y-%m-%d %H:%M}"
     spans = [(abridged(safe_line(notice.name), _NAME_CELLS), "strong"), (f" {when} ", "dim")]
     spans += [(safe_line(notice.label), role), ("\n", ""), (safe_line(notice.title), "")]
     if notice.answer:

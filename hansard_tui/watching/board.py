@@ -2,12 +2,11 @@
 
 import heapq
 from array import array
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from hansard_tui.log.base import Listing
-from hansard_tui.present.listing import ALERT, LEVELS, Notice, Overview, Row, Total, Totals
+from hansard_tui.present.listing import ALERT, LEVELS, Notice, Overview, Row, Totals, add_totals
 from hansard_tui.watching.alarms import Match
 from hansard_tui.watching.extent import Extent
 from hansard_tui.watching.root import Observer, Reading, key_of
@@ -24,6 +23,7 @@ class Board(Observer):
         self.fresh: set[str] = set()  # those with trouble that has not been looked at
         self.changed: set[str] = set()  # for a screen to empty, as it draws them
         self.failures = self.warnings = 0  # in the sessions that have been read
+        self._totals: Totals = {}
         self._unended: set[str] = set()
         self._has_grown = False
         self._histories: dict[str, bytes] = {}  # until a session is first read
@@ -89,12 +89,15 @@ class Board(Observer):
         notices = (each for own in self._notices.values() for each in own if level in (None, each.level))
         return heapq.nlargest(FEED_LENGTH, notices, key=lambda each: (self._is_fresh(each), each.at))
 
-    def totals(self, names: Iterable[str]) -> Totals:
-        totals: Totals = defaultdict(Total)
+    def totals(self, names: Collection[str]) -> Totals:
+        """Over those of the sessions that have been read."""
+        if len(names) == len(self.rows):
+            return self._totals
+        totals: Totals = {}
         for name in self.read.intersection(names):
             overview = self.rows[name].overview
-            for key, total in overview.totals.items() if overview else ():
-                totals[key].add(total)
+            if overview:
+                add_totals(totals, overview.totals.items())
         return totals
 
     def _is_fresh(self, notice: Notice) -> bool:
@@ -130,12 +133,14 @@ class Board(Observer):
     def _set_overview(self, row: Row, overview: Overview | None) -> None:
         name = row.listing.name
         if row.overview:
+            add_totals(self._totals, row.overview.totals.items(), -1)
             self.failures -= row.failures
             self.warnings -= row.warnings
         row.overview = overview
         self.read.discard(name)
         self._unended.discard(name)
         if overview:
+            add_totals(self._totals, overview.totals.items())
             self.failures += row.failures
             self.warnings += row.warnings
             self.read.add(name)

@@ -143,7 +143,7 @@ def _latest(troubles: dict[int, Trouble]) -> dict[int, Trouble]:
 
 def _wording(view: View, event: Event) -> tuple[str, list[Span]]:
     deed = deed_of(view, event)
-    return event_title(view, event, 80), headline(view, deed, None).spans if deed else []
+    return event_title(view, event, 80), headline(view, deed).spans if deed else []
 
 
 def _pulses(events: Sequence[Event]) -> dict[int, int]:

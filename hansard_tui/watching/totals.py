@@ -8,7 +8,7 @@ from hansard_tui.attribution.answers import LIKELY, NONE, UNCLEAR, answer_of
 from hansard_tui.attribution.footprint import latency_of, quantity
 from hansard_tui.log.events import ACTION, REQUEST, Call, Event
 from hansard_tui.present.format import listed, short
-from hansard_tui.present.listing import GROUPINGS, Total, Totals
+from hansard_tui.present.listing import GROUPINGS, Total, Totals, add_totals
 from hansard_tui.sessions.view import View
 from hansard_tui.watching.sweep import Sweep
 from hansard_tui.wire.content import mapping, string
@@ -30,11 +30,7 @@ class Tally(Sweep):
         self._shares: dict[Event, _Share] = {}
 
     def totals(self) -> Totals:
-        return {
-            key: replace(total)
-            for key, total in self._totals.items()
-            if total.actions or total.timed_calls or total.tokens or total.failures
-        }
+        return {key: replace(total) for key, total in self._totals.items()}
 
     def visit(self, view: View, event: Event) -> None:
         if event.type not in (ACTION, REQUEST):
@@ -48,8 +44,8 @@ class Tally(Sweep):
                 self._add(earlier, -1)
 
     def _add(self, share: _Share, times: int) -> None:
-        for key in zip(GROUPINGS, share.values, strict=True):
-            self._totals.setdefault(key, Total()).add(share.total, times)
+        keys = zip(GROUPINGS, share.values, strict=True)
+        add_totals(self._totals, [(key, share.total) for key in keys], times)
 
 
 def _of_action(view: View, action: Event) -> _Share:

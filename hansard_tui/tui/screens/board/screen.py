@@ -350,7 +350,7 @@ class BoardScreen(Screen[None]):
         else:
             nothing = [line("Nothing so far. Failures, warnings and alerts from all sessions are listed here.", "dim")]
             self.side.show_notices(self.board.feed(), self.board.rows, nothing)
-            self.side.set_status([])
+            self.side.set_status([("UTC", "dim")])
 
     def _draw_totals(self) -> None:
         began, names = time.monotonic(), self.table.names
