@@ -127,6 +127,10 @@ class ScrubbedCopy(SessionPart):
         self._log = _ScrubbedLog(self.session.log, [])
         self._copy = Session(self._log, self.session.window.total_seconds())
 
+    def discard(self) -> None:
+        self._copy.discard()
+        super().discard()
+
     def find(self, event: Event) -> tuple[View, Event]:
         missing = len(self.session.events) - len(self._copies)
         if missing:

@@ -87,6 +87,13 @@ class Follower:
             for tracker in self.trackers:
                 yield from tracker.catch_up()
 
+    def discard(self) -> None:
+        """With its session and trackers. See `Session.discard`."""
+        self.session.discard()
+        for tracker in self.trackers:
+            tracker.discard()
+        vars(self._edits).clear()
+
     def updates(self, stop: threading.Event) -> Iterator[Update]:
         """Waits for each update until `stop` is set, and gives it once every tracker has caught up."""
         for _ in wakeups(self.session.log.path, stop):

@@ -94,6 +94,18 @@ class Session:
                 found.append(Problem("duplicate_id", text, second.origin.name, second.line, at=second.at))
         return found
 
+    def discard(self) -> None:
+        """Frees its memory now, for a program that outlives many sessions. It cannot be used afterwards.
+
+        Its parts refer to each other, and the collector of such cycles seldom looks at what has lived long.
+        """
+        self.log.close()
+        stages = [stage for view in self._views.values() for stage in view.stages.values()]
+        for part in self.parts.values():
+            part.discard()
+        for owner in (*stages, *self._views.values(), self.index, self.log, self):
+            vars(owner).clear()
+
     def _start_over(self) -> None:
         self.index: Index = Index()
         self.history_read = False
@@ -119,6 +131,9 @@ class SessionPart:
 
     def start_over(self) -> None:
         """Sets the empty state: at first, and again if the log is rewritten."""
+
+    def discard(self) -> None:
+        vars(self).clear()
 
 
 class Cache(SessionPart, Generic[_Value]):

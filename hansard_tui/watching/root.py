@@ -258,7 +258,7 @@ class RootFollower:
             self._tell_unreadable(listing, str(error))
             return None
         if not reading.can_follow(listing):  # it changed while it was being opened
-            reading.session.log.close()
+            reading.follower.discard()
             return self._open(name)
         self.readings[name], reading.listing = reading, listing
         for observer in self._observers:
@@ -315,7 +315,7 @@ class RootFollower:
             self._let_go(name)
 
     def _let_go(self, name: str) -> None:
-        self.readings.pop(name).session.log.close()
+        self.readings.pop(name).follower.discard()
         self._unsettled.pop(name, None)
         self._from_backlog.discard(name)
 

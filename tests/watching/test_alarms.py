@@ -154,11 +154,16 @@ def test_only_live_sessions_stay_in_memory(root, monkeypatch):
         make_old(refund(Story(f"s_{number}"), "a_1").close().write(root))
     with watching(root, LARGE) as watcher:
         assert list(watcher.root.readings) == ["s_live"]
-        session = weakref.ref(watcher.root.readings["s_live"].session)
-        story.close().write(root)
-        watcher.until(lambda: not watcher.root.readings)
-        gc.collect()
-        assert session() is None
+        refund(story, "a_2").write(root)
+        watcher.hears("a_2")
+        payloads = weakref.ref(watcher.root.readings["s_live"].session.events[0].origin)  # which each event holds
+        gc.disable()
+        try:
+            story.close().write(root)
+            watcher.until(lambda: not watcher.root.readings)
+            assert payloads() is None
+        finally:
+            gc.enable()
         shutil.rmtree(root / "s_live")
         watcher.until(lambda: len(watcher.root.roster.listings) == 20)
 
