@@ -16,12 +16,12 @@ from hansard_tui.sessions.session import Session
 from hansard_tui.sources.base import LIVE_SECONDS
 from hansard_tui.storage.catalog import open_listed, open_session
 from hansard_tui.watching.extent import Extent
-from hansard_tui.watching.roster import NEWEST_WATCHED, Change, OneSession, Roster
+from hansard_tui.watching.roster import NEWEST_WATCHED, Change, FolderRoster, OneSession, Roster
 
 TICK_S = 0.25  # call `work` at least this often
 ENDED_KEPT_S = 5.0
 OPEN_KEPT_S = 1800.0
-_SLICE_S = 0.003
+_SLICE_S = 0.0015
 _BACKLOG_AT_ONCE = 3
 _SOONEST_LOOK_S = 0.5
 _LATEST_LOOK_S = {True: 120.0, False: 2.0}  # by whether the roster sees every change to it
@@ -124,9 +124,9 @@ class RootFollower:
     def __init__(self, path: Path, observers: Sequence[Observer], wake: Callable[[], None]) -> None:
         self._observers, self._wake = observers, wake
         self._threads = ThreadPoolExecutor(2, "root")
-        self.roster: Roster | OneSession
+        self.roster: Roster
         if path.is_dir():
-            self.roster = Roster(path, self._threads, wake)
+            self.roster = FolderRoster(path, self._threads, wake)
         else:
             log = open_session(path).log
             log.close()
@@ -311,7 +311,7 @@ class RootFollower:
         if failure:
             self._tell_unreadable(reading.listing, failure.text)
         kept_s = OPEN_KEPT_S if reading.session.log.live else ENDED_KEPT_S
-        if isinstance(self.roster, Roster) and (reading.is_snapshot or reading.quiet_s > kept_s):
+        if not self.roster.keeps_all_open and (reading.is_snapshot or reading.quiet_s > kept_s):
             self._let_go(name)
 
     def _let_go(self, name: str) -> None:

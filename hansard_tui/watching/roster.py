@@ -3,6 +3,7 @@
 import heapq
 import os
 import time
+from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -44,18 +45,45 @@ class _Others(NamedTuple):
     cost_s: float
 
 
-class Roster:
-    """A folder of our own segments is listed by itself, in small steps. Archives and other tools' logs are listed
-    together, on a thread. The root may also be, or turn out to be, the folder of one session."""
+class Roster(ABC):
+    keeps_all_open = False
 
-    def __init__(self, root: Path, threads: Executor, wake: Callable[[], None]) -> None:
-        self.root = root.resolve()
+    def __init__(self, wake: Callable[[], None]) -> None:
         self.listings: dict[str, Listing] = {}
         self.is_complete = False  # everything has been listed once
         self.failure: str | None = None
         self.unreadable: dict[str, str] = {}  # by name, why what may be a session cannot even be listed
-        self._threads, self._wake = threads, wake
         self._changes: list[Change] = []
+        self._hints = Hints(wake)
+
+    def close(self) -> None:
+        self._hints.close()
+
+    def take_changes(self) -> list[Change]:
+        changes, self._changes = self._changes, []
+        return changes
+
+    def newest(self, count: int) -> list[Listing]:
+        hot = (listing for listing in self.listings.values() if not listing.is_archived)
+        return heapq.nlargest(count, hot, key=lambda listing: listing.updated or DAWN)
+
+    @abstractmethod
+    def heed_hints(self) -> None:
+        """Looks at once at what file events have pointed to."""
+
+    def steps(self) -> Iterator[None]:
+        """Looks for all other changes, when that is due."""
+        return iter(())
+
+
+class FolderRoster(Roster):
+    """A folder of our own segments is listed by itself, in small steps. Archives and other tools' logs are listed
+    together, on a thread. The root may also be, or turn out to be, the folder of one session."""
+
+    def __init__(self, root: Path, threads: Executor, wake: Callable[[], None]) -> None:
+        super().__init__(wake)
+        self.root = root.resolve()
+        self._threads, self._wake = threads, wake
         self._own: dict[str, Listing] = {}
         self._others: dict[str, Listing] = {}
         self._names_by_file: dict[str, str] = {}
@@ -64,16 +92,8 @@ class Roster:
         self._others_cost_s = self._others_listed_at = 0.0
         self._others_are_hinted = False
         self._watched: OrderedDict[str, None] = OrderedDict()  # folders, the latest to change last
-        self._hints = Hints(wake)
         self._hints.folders = frozenset([str(self.root)])
         self._all_patrol, self._watched_patrol = Patrol(self._list_all), Patrol(self._list_watched)
-
-    def close(self) -> None:
-        self._hints.close()
-
-    def take_changes(self) -> list[Change]:
-        changes, self._changes = self._changes, []
-        return changes
 
     def heed_hints(self) -> None:
         folders = dict.fromkeys(map(self._folder_hinted_at, self._hints.take()))
@@ -195,10 +215,6 @@ class Roster:
 
     # Both
 
-    def newest(self, count: int) -> list[Listing]:
-        hot = (listing for listing in self.listings.values() if not listing.is_archived)
-        return heapq.nlargest(count, hot, key=lambda listing: listing.updated or DAWN)
-
     def _note(self, name: str, sizes: dict[str, int], *, is_hinted: bool = False) -> None:
         own, other, earlier = self._own.get(name), self._others.get(name), self.listings.get(name)
         listing = with_late_segments(other, own) if own and other else own or other
@@ -230,35 +246,19 @@ def _folder_of(listing: Listing) -> str:
     return str(next(filter(os.path.isdir, (listing.path, *listing.path.parents))))
 
 
-class OneSession:
-    """In place of a roster, for a session that is not a folder: another tool's log, an archive, or a named segment."""
+class OneSession(Roster):
+    """A session that is not a folder: another tool's log, an archive, or a named segment."""
 
-    is_complete = True
-    failure = None
+    keeps_all_open = True  # its stamp never changes, so only reading on shows news
 
     def __init__(self, path: Path, sid: str, wake: Callable[[], None]) -> None:
+        super().__init__(wake)
         now = datetime.now(UTC)
-        self._listing = Listing(sid, path.resolve(), "hot", "", 0, now, now.isoformat())
-        self.root = self._listing.path
-        self.unreadable: dict[str, str] = {}
-        self.listings = {sid: self._listing}
-        self._changes = [Change(sid, self._listing, Extent.of(self._listing, {}))]
-        self._hints = Hints(wake)
+        self._listing = self.listings[sid] = Listing(sid, path.resolve(), "hot", "", 0, now, now.isoformat())
+        self._changes.append(Change(sid, self._listing, Extent.of(self._listing, {})))
         self._hints.folders = frozenset([_folder_of(self._listing)])
-
-    def close(self) -> None:
-        self._hints.close()
-
-    def take_changes(self) -> list[Change]:
-        changes, self._changes = self._changes, []
-        return changes
+        self.is_complete = True
 
     def heed_hints(self) -> None:
         if self._hints.take():
             self._changes.append(Change(self._listing.name, self._listing, is_hinted=True))
-
-    def steps(self) -> Iterator[None]:
-        return iter(())
-
-    def newest(self, count: int) -> list[Listing]:
-        return [self._listing]

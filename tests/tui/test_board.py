@@ -1,5 +1,6 @@
 import asyncio
 import os
+import random
 import re
 import shutil
 import threading
@@ -200,3 +201,19 @@ async def test_of_the_demos_sessions_only_the_bad_one_stands_out(tmp_path):
         await app.until(lambda: app.text.count("ended") == 13)
         assert [name for name, row in app.app.screen.board.rows.items() if row.is_troubled] == [demo.SID]
         assert "!NEW" in row_of(app, demo.SID) and app.text.count("NEW") == 1
+
+
+async def test_no_run_of_keys_breaks_the_board_while_sessions_come_and_go(tmp_path):
+    rng, made = random.Random(5), stories(tmp_path, 5)
+    keys = "j k G g pagedown n e E w W d D o s S r tab T escape escape exclamation_mark question_mark"
+    async with driving(tmp_path, (80, 24), rules=[LARGE]) as app:
+        for number in range(80):
+            story = rng.choice(made)
+            if number % 9 == 8:
+                shutil.rmtree(tmp_path / story.sid, ignore_errors=True)
+            else:
+                refund(story, f"a_x{number}").result(f"a_x{number}", rng.choice(["ok", "error"]))
+                story.write(tmp_path)
+            await app.press(rng.choice(keys.split()))
+        await app.press("escape escape escape escape")
+        await app.until(lambda: sorted(names(app)) == sorted(path.name for path in tmp_path.iterdir()))

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 
 _DRAW_EVERY_S = 0.15
 _REDRAW_EVERY_S = 5.0  # though nothing has changed, for the sake of ages
+_TOTALS_EVERY_S = 1.0
 _HEAVY_SHARE = 0.1  # of the time, for sorting and summing every row
 _READ_AT_FIRST = 200  # of the newest sessions
 _SIDE_BY_SIDE_FROM = 150
@@ -289,12 +290,12 @@ class BoardScreen(Screen[None]):
             self.table.sort_afresh(self._is_wanted)
             self._is_settled = not loading
             self._did_heavy_work(now)
-        is_owed = self._is_heavy_owed and self._shows_totals
+        is_owed = self._is_heavy_owed and self._shows_totals and now >= self._heavy_at
         if changed or is_owed or loading != self._loading_drawn or now - self._drawn_at > _REDRAW_EVERY_S:
             self._draw(with_totals=now >= self._heavy_at)
 
-    def _did_heavy_work(self, began: float) -> None:
-        self._heavy_at = began + (time.monotonic() - began) / _HEAVY_SHARE
+    def _did_heavy_work(self, began: float, least_rest: float = 0.0) -> None:
+        self._heavy_at = began + max(least_rest, (time.monotonic() - began) / _HEAVY_SHARE)
         self._is_heavy_owed = False
 
     def _follow_search(self, search: "RootSearch", *, is_stale: bool) -> None:
@@ -358,7 +359,7 @@ class BoardScreen(Screen[None]):
         read = len(self.board.read.intersection(names))
         covered = count(len(names), "session") if read == len(names) else f"{read:,} of {len(names):,} sessions"
         self.side.set_status([(f"{covered} · times are means", "dim")])
-        self._did_heavy_work(began)
+        self._did_heavy_work(began, least_rest=_TOTALS_EVERY_S)
 
     def _table_title(self) -> str:
         parts = ["Sessions" if self._scope == "all" else f"{self._scope.capitalize()} sessions"]
