@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 
 _DRAW_EVERY_S = 0.15
 _REDRAW_EVERY_S = 5.0  # though nothing has changed, for the sake of ages
+_WHILE_TYPING_EVERY_S = 1.0
 _TOTALS_EVERY_S = 1.0
 _HEAVY_SHARE = 0.1  # of the time, for sorting and summing every row
 _READ_AT_FIRST = 200  # of the newest sessions
@@ -109,7 +110,7 @@ class BoardScreen(Screen[None]):
     # Messages
 
     def on_mount(self) -> None:
-        self.set_interval(_DRAW_EVERY_S, self._keep_up)
+        self.set_interval(_DRAW_EVERY_S, self._tick)
         self._draw()
         self.call_after_refresh(self._keep_up)
         if self._app_state.greeting:
@@ -269,6 +270,13 @@ class BoardScreen(Screen[None]):
             return "listing…"
         left = self.root.left_to_read
         return f"reading, {left:,} to go…" if left else ""
+
+    def _tick(self) -> None:
+        """A key waits for any frame that is under way, so fewer are drawn while keys are coming."""
+        now = time.monotonic()
+        is_typing = now - self._app_state.pacer.last_input < _DRAW_EVERY_S
+        if not is_typing or now - self._drawn_at > _WHILE_TYPING_EVERY_S:
+            self._keep_up()
 
     def _keep_up(self) -> None:
         if not self.is_current:
