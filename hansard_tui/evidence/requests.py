@@ -9,7 +9,7 @@ from typing import Any
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import Event
-from hansard_tui.sessions.session import Cache
+from hansard_tui.sessions.session import Cache, Session
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import leaves
 from hansard_tui.text.matching import Phrase, Text, find_phrase, text_of
@@ -139,6 +139,12 @@ def sent(view: View, call: Event) -> Sent:
     while len(kept) > 2 and sum([len(each.body or b"") for each in kept.values()]) > _BYTES_KEPT:
         kept.popitem(last=False)
     return found
+
+
+def forget_requests(session: Session) -> None:
+    """Frees those kept for the next look, which can take tens of megabytes."""
+    _SentRequests.of(session).start_over()
+    session.log.forget_bodies()
 
 
 def request_of(view: View, call: Event) -> Request | None:

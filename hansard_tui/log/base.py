@@ -150,6 +150,9 @@ class Log(ABC):
     def close(self) -> None:  # noqa: B027
         """Give up now what would otherwise go with the log's last event. No payload can be read afterwards."""
 
+    def forget_bodies(self) -> None:  # noqa: B027
+        """Free what was kept to make the next object quick to read."""
+
     def peek(self) -> list[Event]:
         """The last few events, to show while the history loads. They are not counted as read."""
         return []

@@ -109,6 +109,9 @@ class FolderLog(Log):
     def object(self, ref: str) -> bytes:
         return self._objects.get(ref)
 
+    def forget_bodies(self) -> None:
+        vars(self).pop("_objects", None)
+
     @cached_property
     def _objects(self) -> "ObjectReader":
         from hansard_tui.log.objects import ObjectReader  # with hashlib, a tenth of a small command's time

@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from hansard_tui.errors import HansardError, ObjectError
+from hansard_tui.evidence.requests import forget_requests
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import Event
 from hansard_tui.sessions.follower import Follower, Tracker, run_for
@@ -23,6 +24,7 @@ ENDED_KEPT_S = 5.0
 OPEN_KEPT_S = 1800.0
 _SLICE_S = 0.0015
 _BACKLOG_AT_ONCE = 3
+_KEEPING_REQUESTS = 4  # sessions. With more in memory, requests are read again when they are needed
 _SOONEST_LOOK_S = 0.5
 _LATEST_LOOK_S = {True: 120.0, False: 2.0}  # by whether the roster sees every change to it
 _SURVEY_REST_S = 0.2
@@ -313,6 +315,8 @@ class RootFollower:
         kept_s = OPEN_KEPT_S if reading.session.log.live else ENDED_KEPT_S
         if not self.roster.keeps_all_open and (reading.is_snapshot or reading.quiet_s > kept_s):
             self._let_go(name)
+        elif len(self.readings) > _KEEPING_REQUESTS:
+            forget_requests(reading.session)
 
     def _let_go(self, name: str) -> None:
         self.readings.pop(name).follower.discard()

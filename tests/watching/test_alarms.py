@@ -2,17 +2,21 @@ import gc
 import os
 import random
 import shutil
+import tracemalloc
 import weakref
 
 import pytest
 
+import hansard_tui as hansard
 from hansard_tui.errors import HansardError
+from hansard_tui.log import objects
 from hansard_tui.log.segment import Segment
 from hansard_tui.storage.catalog import open_session, sessions_in
 from hansard_tui.watching import root as following
 from hansard_tui.watching import roster
 from hansard_tui.watching.rules import Rule
 from tests.conftest import INCIDENT
+from tests.evidence.calls import chat, user
 from tests.logs import Story
 from tests.watching.support import refund, watching
 
@@ -243,3 +247,28 @@ def test_an_old_file_of_traces_that_grows_is_followed(root):
         watcher.until(lambda: set(watcher.ids) >= set(deeds))
     with watching(root, rule) as restarted:
         assert deeds and sorted(watcher.ids + restarted.ids) == sorted(deeds)
+
+
+def test_many_open_sessions_do_not_each_keep_their_requests(root):
+    size, sessions = 100_000, [hansard.session(path=root, agent="bot") for _ in range(12)]
+    try:
+        with watching(root, LARGE) as watcher:
+            for session in sessions:
+                for number in range(4):
+                    session.message(user_id="amara", text="Refund it")
+                    body = chat(user(f"{number}" + " words" * (size // 6)), user("Refund it"))
+                    with session.turn() as turn:
+                        turn.model_call(request=body).response({"choices": []})
+                        turn.action(kind="tool", name="refund", args={"amount": 480})
+            tracemalloc.start()
+            watcher.until(lambda: len(watcher.alerts) == 4 * len(sessions))
+
+            def read_back():
+                held = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, objects.__file__)])
+                return sum(trace.size for trace in held.traces if trace.size >= size * 0.9)
+
+            watcher.until(lambda: read_back() < len(sessions) * 4 * size / 2)
+    finally:
+        tracemalloc.stop()
+        for session in sessions:
+            session.close()
