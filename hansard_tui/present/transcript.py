@@ -178,10 +178,10 @@ class Transcript:
 
     def _turn_of(self, event: Event) -> str | None:
         """A result or response need not name its turn."""
-        fixed = self.view.corrected(event)
-        if fixed.turn_id:
-            return fixed.turn_id
-        answered = self.view.get(fixed.target)
+        corrected = self.view.corrected(event)
+        if corrected.turn_id:
+            return corrected.turn_id
+        answered = self.view.get(corrected.target)
         return self.view.corrected(answered).turn_id if answered else None
 
     def _untimed_margin(self, kind: str, own: int | None, lanes: set[int]) -> _Margin:
@@ -222,8 +222,8 @@ class Transcript:
         return [margin.line([(text, "dim")])]
 
     def _turn_end(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
-        fixed = self.view.corrected(event)
-        return [margin.line([(f"✗ {fixed.status}", "error") if fixed.failed else ("end", "dim")])]
+        corrected = self.view.corrected(event)
+        return [margin.line([(f"✗ {corrected.status}", "error") if corrected.failed else ("end", "dim")])]
 
     def _action(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         heading, body = action_parts(str(record.get("name")), record.get("args"), self._action_room)
@@ -290,12 +290,12 @@ class Transcript:
 
     def _result(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         view = self.view
-        fixed = view.corrected(event)
-        failed, parts = fixed.failed, list[Span]()
-        if self._ran_beside_others(event, fixed) and (action := view.action_of(event)):
+        corrected = view.corrected(event)
+        failed, parts = corrected.failed, list[Span]()
+        if self._ran_beside_others(event, corrected) and (action := view.action_of(event)):
             parts.append((event_title(view, action, _TITLE_CHARS), "primary"))
         if failed:
-            parts.append((str(fixed.status), "error"))
+            parts.append((str(corrected.status), "error"))
         if isinstance(duration := record.get("duration_ms"), int | float) and abs(duration) < 1e15:
             parts.append((span(duration / 1000), "dim"))
         spans, body = dotted(parts), self._returned(record)
@@ -303,17 +303,17 @@ class Transcript:
             spans += [(" · ", "dim"), *body.pop().spans]
         elif body and not spans:
             spans = body.pop(0).spans
-        mark = _FAILED if failed else _SUCCEEDED if fixed.succeeded else _UNCONFIRMED
-        lines = [margin.line(spans or [(fixed.status or "no status", "dim")], mark)]
+        mark = _FAILED if failed else _SUCCEEDED if corrected.succeeded else _UNCONFIRMED
+        lines = [margin.line(spans or [(corrected.status or "no status", "dim")], mark)]
         for each in body:
             lines.append(placed(each, margin.deeper))
         return lines
 
-    def _ran_beside_others(self, result: Event, fixed: Event) -> bool:
+    def _ran_beside_others(self, result: Event, corrected: Event) -> bool:
         """Its action is not the row above it, or that action followed straight on another."""
-        turn = self.view.index.turns.get(fixed.turn_id or "", [])
+        turn = self.view.index.turns.get(corrected.turn_id or "", [])
         place = place_of(turn, result)
-        if place == 0 or turn[place - 1].id != fixed.target:
+        if place == 0 or turn[place - 1].id != corrected.target:
             return True
         return place > 1 and turn[place - 2].type == types.ACTION
 

@@ -166,17 +166,17 @@ def event_title(view: View, event: Event, limit: int = 100) -> str:
 
 
 def _event_title(view: View, event: Event, limit: int) -> str:
-    record, fixed = view.record(event), view.corrected(event)
+    record, corrected = view.record(event), view.corrected(event)
     if event.type == ACTION:
-        return action_title(str(fixed.name), record.get("args"), limit)
+        return action_title(str(corrected.name), record.get("args"), limit)
     if event.type == MESSAGE:
-        return f"{person_span(fixed.user_id, naming_of(view))[0]}: {preview(record.get('text'), limit)}"
+        return f"{person_span(corrected.user_id, naming_of(view))[0]}: {preview(record.get('text'), limit)}"
     if event.type == OUTPUT:
         return f"reply: {preview(record.get('text'), limit)}"
     if event.type == RESULT:
         action = view.action_of(event)
         detail = record.get("error") or record.get("output")
-        outcome = listed([str(fixed.status), *([output_preview(detail, limit)] if detail is not None else [])], "·")
+        outcome = listed([str(corrected.status), *([output_preview(detail, limit)] if detail is not None else [])], "·")
         return f"{(action and view.corrected(action).name) or 'result'} → {outcome}"
     if event.type == REQUEST:
         return f"model call to {record.get('model') or 'an unnamed model'}"

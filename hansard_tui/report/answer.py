@@ -56,29 +56,35 @@ def _quoted(value: object, limit: int = 160) -> str:
 
 def _what(case: Case) -> Spans:
     view, event = case.view, case.event
-    record, fixed = view.record(event), view.corrected(event)
+    record, corrected = view.record(event), view.corrected(event)
     when = (f"At {stamp(event.ts)}, ", "")
     if event.type == OUTPUT:
         return [when, (f"the agent replied {_quoted(record.get('text'))}", "")]
     if event.type == MESSAGE:
-        return [when, person_span(fixed.user_id, case.naming), (f" wrote {_quoted(record.get('text'))}", "")]
+        return [when, person_span(corrected.user_id, case.naming), (f" wrote {_quoted(record.get('text'))}", "")]
     if event.type != ACTION:
         return [when, (f"the log recorded {_quoted(event_title(view, event))}.", "")]
-    if work_of(fixed.name or "", record.get("args")):
+    if work_of(corrected.name or "", record.get("args")):
         return [when, ("the agent ran ", ""), (event_title(view, event, 120), "tool"), (f". {_outcome(case)}", "")]
     given = arguments(record.get("args"), 120)
     details = [(" with ", ""), (given, "strong")] if given else []
-    return [when, ("the agent used its tool ", ""), (fixed.name or "", "tool"), *details, (f". {_outcome(case)}", "")]
+    return [
+        when,
+        ("the agent used its tool ", ""),
+        (corrected.name or "", "tool"),
+        *details,
+        (f". {_outcome(case)}", ""),
+    ]
 
 
 def _outcome(case: Case) -> str:
     if not case.results:
         return "No result is recorded."
     result = case.results[-1]
-    fixed = case.view.corrected(result)
-    if fixed.succeeded:
+    corrected = case.view.corrected(result)
+    if corrected.succeeded:
         return "The tool reported success."
-    if not fixed.failed:
+    if not corrected.failed:
         return "The log does not say whether it succeeded."
     record = case.view.record(result)
     return f"It did not succeed: “{output_preview(record.get('error') or record.get('status'), 160)}”."

@@ -119,8 +119,8 @@ def _action(tool: str, args: object, event: Event) -> Iterator[Block]:
 
 
 def _result(view: View, result: Event) -> Iterator[Block]:
-    outcome, fixed = view.record(result), view.corrected(result)
-    role = "error" if fixed.failed else "ok" if fixed.succeeded else ""
+    outcome, corrected = view.record(result), view.corrected(result)
+    role = "error" if corrected.failed else "ok" if corrected.succeeded else ""
     rows: list[tuple[str, Spans]] = [("Result", [(preview(outcome.get("status")), role)])]
     listing: list[Line] = []
     for label, value in (("Error", outcome.get("error")), ("Returned", outcome.get("output"))):

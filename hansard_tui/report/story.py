@@ -73,9 +73,9 @@ def what(view: View, event: Event) -> Spans:
         return [(" ".join(flag.text for flag in changes), "accent")]
     spans = [(event_title(view, event), "tool" if event.type == ACTION else "")]
     for result in view.results(event)[-1:]:
-        fixed = view.corrected(result)
-        if fixed.failed:
-            spans.append((f" ✗ {output_preview(view.record(result).get('error') or fixed.status, 80)}", "error"))
-        elif fixed.succeeded:
+        corrected = view.corrected(result)
+        if corrected.failed:
+            spans.append((f" ✗ {output_preview(view.record(result).get('error') or corrected.status, 80)}", "error"))
+        elif corrected.succeeded:
             spans.append((" ✓", "ok"))
     return spans
