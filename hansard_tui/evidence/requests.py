@@ -9,7 +9,7 @@ from typing import Any
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import Event
-from hansard_tui.sessions.session import Cache, Session
+from hansard_tui.sessions.session import Cache
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import leaves
 from hansard_tui.text.matching import Phrase, Text, find_phrase, text_of
@@ -130,6 +130,9 @@ class Sent:
 class _SentRequests(Cache[Sent]):
     size = 8
 
+    def forget_bodies(self) -> None:
+        self.values.clear()
+
 
 def sent(view: View, call: Event) -> Sent:
     cache = _SentRequests.of(view.session)
@@ -139,12 +142,6 @@ def sent(view: View, call: Event) -> Sent:
     while len(kept) > 2 and sum([len(each.body or b"") for each in kept.values()]) > _BYTES_KEPT:
         kept.popitem(last=False)
     return found
-
-
-def forget_requests(session: Session) -> None:
-    """Frees those kept for the next look, which can take tens of megabytes."""
-    _SentRequests.of(session).start_over()
-    session.log.forget_bodies()
 
 
 def request_of(view: View, call: Event) -> Request | None:

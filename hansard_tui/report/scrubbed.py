@@ -127,6 +127,9 @@ class ScrubbedCopy(SessionPart):
         self._log = _ScrubbedLog(self.session.log, [])
         self._copy = Session(self._log, self.session.window.total_seconds())
 
+    def forget_bodies(self) -> None:
+        self._copy.forget_bodies()
+
     def discard(self) -> None:
         self._copy.discard()
         super().discard()

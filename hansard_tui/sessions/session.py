@@ -94,6 +94,12 @@ class Session:
                 found.append(Problem("duplicate_id", text, second.origin.name, second.line, at=second.at))
         return found
 
+    def forget_bodies(self) -> None:
+        """Frees the requests that were kept for the next look, which can take tens of megabytes."""
+        self.log.forget_bodies()
+        for part in self.parts.values():
+            part.forget_bodies()
+
     def discard(self) -> None:
         """Frees its memory now, for a program that outlives many sessions. It cannot be used afterwards.
 
@@ -131,6 +137,9 @@ class SessionPart:
 
     def start_over(self) -> None:
         """Sets the empty state: at first, and again if the log is rewritten."""
+
+    def forget_bodies(self) -> None:
+        """For a part that keeps requests."""
 
     def discard(self) -> None:
         vars(self).clear()

@@ -9,7 +9,6 @@ from itertools import chain
 from pathlib import Path
 
 from hansard_tui.errors import HansardError, ObjectError
-from hansard_tui.evidence.requests import forget_requests
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import Event
 from hansard_tui.sessions.follower import Follower, Tracker, run_for
@@ -316,7 +315,7 @@ class RootFollower:
         if not self.roster.keeps_all_open and (reading.is_snapshot or reading.quiet_s > kept_s):
             self._let_go(name)
         elif len(self.readings) > _KEEPING_REQUESTS:
-            forget_requests(reading.session)
+            reading.session.forget_bodies()
 
     def _let_go(self, name: str) -> None:
         self.readings.pop(name).follower.discard()
