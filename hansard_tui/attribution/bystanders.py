@@ -11,7 +11,7 @@ from hansard_tui.attribution.verdict import Cause
 from hansard_tui.attribution.waiting import Waiting
 from hansard_tui.evidence.contents import Content, content_of
 from hansard_tui.evidence.requests import on_wire
-from hansard_tui.log.events import ACTION, DAWN, OUTPUT, RESULT, Event
+from hansard_tui.log.events import ACTION, DAWN, OUTPUT, RESULT, Event, order_key
 from hansard_tui.sessions.ordering import before
 from hansard_tui.sessions.view import Stage, Update, View
 from hansard_tui.text.terms import NO_TERMS, Terms, is_id, is_telling, terms_in
@@ -81,7 +81,8 @@ class Bystanders(Stage):
             if not self._is_on_the_subject(message, action, subject, answer):
                 continue
             seen = on_wire(view, call, message) if call else None
-            if seen is None:
+            # Some logs place a message where it was delivered, which can be after an action that it was typed before.
+            if seen is None and order_key(message) < order_key(action):
                 seen = (
                     message.user_id in answer.people
                     or message.id in in_view

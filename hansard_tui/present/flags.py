@@ -48,9 +48,7 @@ KINDS = {
     "not_asked_for": Kind(WARNING, "not asked for", "A tool's result or a document asked for it, and no person did."),
     "lost_message": Kind(WARNING, "lost instruction", "A message that bears on it had been dropped from the history."),
     "unseen": Kind(WARNING, "request not seen", "The message that it is traced to is not in what the model was sent."),
-    "overlooked": Kind(
-        WARNING, "overlooked", "Someone else wrote on the same subject, and the model may not have seen it."
-    ),
+    "overlooked": Kind(WARNING, "overlooked", "A message on the same subject may not have reached the model."),
     "not_run": Kind(WARNING, "tool not run", "The model asked for a tool, and no action was recorded."),
     "record_in_doubt": Kind(
         WARNING, "record in doubt", "Its values are in someone else's message, not the recorded one."

