@@ -39,6 +39,7 @@ _SPACE = r"(?:\s|\\++[nrt]){1,40}+"
 _POSITIONAL = (
     rf"(?<=ma)chine \S{{1,200}}?{_SPACE}login \S{{1,200}}?{_SPACE}password "  # .netrc
     rf"|(?<=ht)passwd -(?:(?=\w*n)\w*b\w*+ |\w*b\w*+ {_ARGUMENT}){_ARGUMENT}"
+    r"|(?i:use) (?:\w: |\* )?\\\\\S{1,200}+ (?:/\S{1,200}+ ){0,4}+(?![/*&|<>;]|\d>)"  # net use
     rf"|qladmin (?:{_ARGUMENT}){{0,8}}?password "
     rf"|cli (?:-{_ARGUMENT}(?:(?!-){_ARGUMENT})?){{0,6}}?(?i:auth) (?:[\w-]++ (?=[\w'\"\[]|\\++\"))?"
     r"""|cureString (?:-String |-AsPlainText |-Force )*+(?=\\*+["'])"""

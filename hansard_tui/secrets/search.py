@@ -31,6 +31,7 @@ _CLUES: list[tuple[str, Finder]] = [
     (r"ks/(?<=webhooks/)", shapes.find_webhook),
     (r"passwd(?<=chpasswd)", commands.find_piped),
     (r"passwd(?<=htpasswd)", commands.find_positional),
+    (r"use (?<=net use )", commands.find_positional),
     (r"password-stdin", commands.find_piped),
     (r"pass(?!e[ds]|ing)", find_named),
     (r"pw", find_named),
