@@ -41,6 +41,8 @@ def test_captured_sessions_give_the_recorded_json(shared, cli, monkeypatch, name
     status, out, _ = cli(command, "s_x", "--json")
     ours = without_sentences(json.loads(out))
     assert status == 0
+    for event in ours.get("events", ()):
+        assert ("attribution" in event) == bool(event.pop("answer", None))  # our one addition
     assert {key: ours[key] for key in expected} == expected
 
 
