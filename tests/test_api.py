@@ -64,4 +64,5 @@ def test_events_and_json_equal_hansards(tmp_path, cli):
     assert [type(event).__name__ for event in ours] == [type(event).__name__ for event in theirs]
     assert list(map(dataclasses.asdict, ours)) == list(map(dataclasses.asdict, theirs))
     replayed = json.loads(cli("replay", folder, "--json")[1])["events"]
-    assert [{k: v for k, v in e.items() if k != "attribution"} for e in replayed] == [e.to_json_dict() for e in theirs]
+    logged = [{k: v for k, v in e.items() if k not in ("attribution", "answer")} for e in replayed]
+    assert logged == [e.to_json_dict() for e in theirs]

@@ -173,7 +173,7 @@ async def test_it_follows_hansards_own_recorder_in_several_processes(tmp_path):
         writers = [
             subprocess.Popen([sys.executable, "-c", WRITER, tmp_path, name]) for name in ("amara", "bao", "chidi")
         ]
-        await app.sees("3 people · 3 writers · 21 events", "tool_of_bao", "chidi asked · recorded")
+        await app.sees("3 people · 21 events", "tool_of_bao", "chidi asked · recorded")
         assert [writer.wait() for writer in writers] == [0, 0, 0]
 
 
@@ -181,7 +181,9 @@ async def test_it_follows_hansards_own_recorder_in_several_processes(tmp_path):
 @pytest.mark.parametrize("name", ["with-context-hints", "without-context-hints"])
 async def test_the_captured_sessions(shared, name):
     async with driving(shared / "conformance/captured" / name / "s_x") as app:
-        await app.sees("of answers sure", "Not recorded.", "capture(client)")
+        await app.sees("of answers sure", "model call not recorded")
+        await app.press("v")
+        await app.sees("Not recorded.", "capture(client)")
 
 
 async def test_a_large_result_opens_whole_at_its_match(tmp_path):
