@@ -150,7 +150,7 @@ def _jumps(terminal, folder):
         terminal.settle(0.2)
         terminal.send(json.loads(line)["id"])
         terminal.settle(0.2)
-        times.append(_drawn(terminal, ["\r"]))
+        times.append(-terminal.send("\r") + terminal.settle())
     return p95(times)
 
 
