@@ -21,11 +21,6 @@ def failed_attempts(view: View, event: Event) -> Iterator[Event]:
         yield failed
 
 
-def is_retry(view: View, event: Event, failed: Event) -> bool:
-    name = view.corrected(event).name
-    return name is not None and name == view.corrected(failed).name
-
-
 def delegators(view: View, event: Event) -> Iterator[Event]:
     """For a subagent's event, the calls that started it, nearest first."""
     seen = {event}

@@ -9,8 +9,7 @@ from hansard_tui.attribution.answers import Answer, Answers, answer_of
 from hansard_tui.attribution.outdated import outdated_by
 from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.attribution.verdict import Verdict
-from hansard_tui.conversation.agent import UNNAMED
-from hansard_tui.log.events import ATTRIBUTED, Event, order_key
+from hansard_tui.log.events import ATTRIBUTED, UNNAMED, Event, order_key
 from hansard_tui.sessions.follower import Tracker
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import Update, View

@@ -22,6 +22,11 @@ def cause_of(view: View, event: Event) -> Cause:
     return Rules.of(view).cause(event)
 
 
+def is_retry(view: View, event: Event, failed: Event) -> bool:
+    name = view.corrected(event).name
+    return name is not None and name == view.corrected(failed).name
+
+
 def verdict_of(view: View, event: Event) -> Verdict:
     return Rules.of(view).verdict(event)
 

@@ -11,11 +11,10 @@ from hansard_tui.conversation.speech import Utterance
 from hansard_tui.conversation.values import present
 from hansard_tui.log import events as types
 from hansard_tui.log.decode import dumps
-from hansard_tui.log.events import DAWN, Call, Event, Record
+from hansard_tui.log.events import DAWN, UNNAMED, Call, Event, Record
 from hansard_tui.log.revision import Revision
 
 MAIN = "main"  # the agent that people talk to
-UNNAMED = "user"  # a person whom the log does not name
 # Separates a message from the turn that answers it when the log has one time for both.
 TICK = timedelta(microseconds=1)
 # The status of a result for which the log does not say whether it was a success.

@@ -5,12 +5,12 @@ from functools import partial
 
 from msgspec import Struct
 
-from hansard_tui.conversation.agent import RETURNED, TICK, UNNAMED, Agent, Context, Conversation, Time, ToolUse, Turn
+from hansard_tui.conversation.agent import RETURNED, TICK, Agent, Context, Conversation, Time, ToolUse, Turn
 from hansard_tui.conversation.history import EARLIER, ECHO, LATEST, Asked, Echo, Outline, Seen, SeenMessages, item_text
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.speech import FOLLOW_UPS, TIMER, Speech, Utterance
 from hansard_tui.conversation.values import present
-from hansard_tui.log.events import Call, Event, Record
+from hansard_tui.log.events import UNNAMED, Call, Event, Record
 from hansard_tui.wire.model import Reply, Request, ToolCall
 
 _PARENT_PROMPT = "Prompt from the parent agent: "

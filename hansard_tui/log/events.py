@@ -23,6 +23,8 @@ REQUEST: Final = "model.request"
 RESPONSE: Final = "model.response"
 
 ATTRIBUTED: Final = frozenset({ACTION, OUTPUT})
+
+UNNAMED: Final = "user"  # a person whom the log does not name
 TURN_TYPES: Final = frozenset({TURN_START, ACTION, RESULT, OUTPUT, TURN_END})
 _SUCCESSES: Final = frozenset({"ok", "success", "succeeded"})
 # `completed` says only that something returned, and a status that is missing says nothing.

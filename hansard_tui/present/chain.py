@@ -5,9 +5,9 @@ from datetime import UTC, tzinfo
 from itertools import islice
 
 from hansard_tui.attribution.answers import LIKELY, RECORDED, STRONG, UNCLEAR, Answer, answer_of
-from hansard_tui.attribution.chain import asked_by, delegators, failed_attempts, is_retry
+from hansard_tui.attribution.chain import asked_by, delegators, failed_attempts
 from hansard_tui.attribution.influences import LOST_MESSAGE, influences_on
-from hansard_tui.attribution.rules import cause_of
+from hansard_tui.attribution.rules import cause_of, is_retry
 from hansard_tui.evidence.requests import reasoning_of
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import (

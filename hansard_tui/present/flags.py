@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from hansard_tui.attribution.answers import UNCLEAR, answer_of
 from hansard_tui.attribution.bystanders import Bystanders, interruptions
-from hansard_tui.attribution.chain import is_retry
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.findings import Finding, answer_findings, findings, verdict_findings
-from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
+from hansard_tui.attribution.rules import Rules, cause_of, is_retry, verdict_of
 from hansard_tui.attribution.verdict import Cause, Verdict
 from hansard_tui.evidence.requests import on_wire
 from hansard_tui.log.base import Problem

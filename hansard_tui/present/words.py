@@ -1,12 +1,10 @@
 """The words for people, events and the rules' verdicts. They claim only what the log shows."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hansard_tui.attribution import verdict as methods
-from hansard_tui.attribution.chain import is_retry
-from hansard_tui.attribution.changes import Revised
-from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
+from hansard_tui.attribution.rules import Rules, cause_of, is_retry, verdict_of
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Correction, Event
 from hansard_tui.present.actions import action_title, output_preview
@@ -15,6 +13,9 @@ from hansard_tui.present.lines import Span, person, plain
 from hansard_tui.present.safe import safe_line
 from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import View
+
+if TYPE_CHECKING:  # it loads all that answers need, which is a fifth of a small `inspect`
+    from hansard_tui.attribution.changes import Revised
 
 # As `hansard` words them, for `replay --rules`.
 METHOD_LABELS = {
@@ -183,7 +184,7 @@ def _event_title(view: View, event: Event, limit: int) -> str:
     return f"{event.type} {preview(record.get('text') or record.get('status') or '', limit)}".rstrip()
 
 
-def revision_notice(view: View, change: Revised) -> str:
+def revision_notice(view: View, change: "Revised") -> str:
     was, now = cause_line(change.old.cause), cause_line(change.new.cause)
     return f"Verdict revised for {event_title(view, change.event, 60)}\nwas: {was}\nnow: {now}"
 

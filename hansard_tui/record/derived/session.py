@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from hansard_tui.conversation.agent import RETURNED, TICK, UNNAMED
+from hansard_tui.conversation.agent import RETURNED, TICK
 from hansard_tui.conversation.values import present
 from hansard_tui.log import events as types
-from hansard_tui.log.events import Event
+from hansard_tui.log.events import UNNAMED, Event
 from hansard_tui.record.bodies import Body, BodyScrubber
 from hansard_tui.record.calls import ModelCall
 from hansard_tui.record.derived.agents import Heard, Ran, Step

@@ -5,12 +5,12 @@ from functools import partial
 
 from msgspec import Struct
 
-from hansard_tui.conversation.agent import MAIN, UNNAMED, Conversation, ToolUse
+from hansard_tui.conversation.agent import MAIN, Conversation, ToolUse
 from hansard_tui.conversation.calls import CallingAgent, Content, ModelCall, ToolRun, Use
 from hansard_tui.conversation.history import Asked, Said
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.values import present
-from hansard_tui.log.events import MESSAGE, NOTE, REQUEST, TURN_START, Event, Record
+from hansard_tui.log.events import MESSAGE, NOTE, REQUEST, TURN_START, UNNAMED, Event, Record
 from hansard_tui.log.tail import LineTail
 from hansard_tui.sources.otlp import bodies, tools
 from hansard_tui.sources.otlp.records import label
