@@ -1,5 +1,6 @@
 """Finds the calls and revisions that a user names, or selects from a session or root."""
 
+import gc
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
@@ -64,8 +65,8 @@ def openers(path: Path, since: datetime | None = None) -> list[Opener]:
 
 
 def read_view(opener: Opener) -> View:
-    """Not `Session.view`, whose cache is a cycle: this is freed, with its bodies, as soon as it is dropped."""
-    return View(opener().read_all())
+    gc.collect()  # a session's parts are cycles, so earlier ones would pile up with their bodies
+    return opener().read_all().view()
 
 
 def call_for(view: View, event: Event) -> tuple[Call, bool]:
