@@ -1,9 +1,11 @@
 """Moves old sessions down. A source goes last, and only once its copy has been read back."""
 
 import os
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext, suppress
 from datetime import timedelta
+from itertools import filterfalse
 from pathlib import Path
 
 from hansard_tui.errors import HansardError
@@ -25,6 +27,9 @@ from hansard_tui.storage.workspace import Workspace, locked
 
 OnUpload = Callable[[Path, str, ColdCopy, SessionRows], None]  # a root, a session's name, its copy and its rows
 Stamps = dict[str, str]  # by the session's name
+
+_AT_ONCE = 4
+_SMALL_BYTES = 32 * 1024 * 1024  # larger ones would multiply the memory and room needed, and keep Ctrl-C waiting
 
 
 def tier(
@@ -55,18 +60,33 @@ def tier(
         due = report.due
         reached: set[str] = set()
         before = {listing.name: listing.stamp for listing in list_hot(root)}
-        for number, step in enumerate(due):
-            options.on_progress((1 + 3 * number / len(due)) / 4)
+
+        def move(step: Step) -> None:
             with report.attempt(step):
                 bucket = _destination(step.stored, buckets, reached) if step.to == "cold" else None
                 sweep.expect_to_lose(step.stored)
                 step.size_after = _move(step, workspace, bucket, on_upload)
                 step.done = True
+
+        with closing(_carried_out(move, due)) as moves:
+            for number, _ in enumerate(moves, 1):
+                options.on_progress((1 + 3 * number / len(due)) / 4)
         with report.attempt():
             report.revisions = sweep.run(report, workspace)
         packed = before.keys() & {step.stored.paths.name for step in due if step.done and step.to == "warm"}
         on_packed(root, before, {each.name: each.stamp for each in list_stored(root) if each.name in packed})
     return report
+
+
+def _carried_out(move: Callable[[Step], None], steps: list[Step]) -> Generator[None, None, None]:
+    """Yields after each. Packing a small session is mostly waiting for the disk, so several of those go at once."""
+
+    def is_small(step: Step) -> bool:
+        return step.stored.tier == "hot" and step.to == "warm" and step.stored.size <= _SMALL_BYTES
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        yield from pool.map(move, filter(is_small, steps))
+    yield from map(move, filterfalse(is_small, steps))
 
 
 def _plan(stored: StoredSession, warm_after: timedelta | None, cold_after: timedelta | None, options: Options) -> Step:

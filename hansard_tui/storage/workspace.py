@@ -1,10 +1,11 @@
-"""What `tier` and `prune` hold while they change a root: its lock, a scratch folder, and notes of work to finish."""
+"""What `tier` and `prune` hold while they change a root: its lock, scratch folders, and notes of work to finish."""
 
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import mkdtemp
 
 from hansard_tui.errors import HansardError
 from hansard_tui.storage.bucket import Buckets
@@ -14,6 +15,7 @@ from hansard_tui.storage.ownership import Ownership, ownership, write_stub
 from hansard_tui.storage.stub import ColdCopy, read_stub
 
 FOLDER = ".hansard-work"
+_SCRATCH = "scratch"
 
 
 class Workspace:
@@ -24,10 +26,8 @@ class Workspace:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """On the root's own disk, so that a file can be renamed into place."""
-        folder = self.folder / "scratch"
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
+        folder = Path(mkdtemp(prefix=_SCRATCH, dir=self.folder))
         try:
             yield folder
         finally:
@@ -47,7 +47,8 @@ class Workspace:
 
     def recover(self) -> None:
         """Finish what a killed run left: a copy in doubt stays if a stub names it, and goes if none does."""
-        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+        for scratch in self.folder.glob(f"{_SCRATCH}*"):
+            shutil.rmtree(scratch, ignore_errors=True)
         if doubted := [read_stub(note) for note in sorted(self.folder.glob("*.json"))]:
             owned = {read_stub(stub).key for stub in self.root.glob(f"*{COLD_SUFFIX}")}
             for copy in doubted:
