@@ -8,10 +8,12 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
+from hansard_tui.log.events import JOIN, MESSAGE
 from hansard_tui.search.terms import tokens_of
 from hansard_tui.storage.rows import IndexRow
 
 CHUNK_ROWS = 1024
+JOINS = "<>joins"  # the link of a chunk in which somebody joins
 _decode_rows = msgspec.msgpack.Decoder(list[IndexRow]).decode
 
 
@@ -37,7 +39,7 @@ def chunked(rows: Sequence[IndexRow], offsets: Sequence[int] = ()) -> list[Chunk
         chunk = Chunk(some[0].position // CHUNK_ROWS, *span, packed, tokens_of(some))
         chunks.append(chunk)
         if offsets or len(rows) > CHUNK_ROWS:
-            chunk.links = array("I", hashes(names_of(some) | citing(causes_of(some)))).tobytes()
+            chunk.links = array("I", hashes(names_of(some) | citing(causes_of(some)) | _people_of(some))).tobytes()
             chunk.offsets = array("q", offsets[start : start + CHUNK_ROWS]).tobytes()
     return chunks
 
@@ -65,8 +67,21 @@ def citing(ids: Iterable[str]) -> set[str]:
     return {f"@{id_}" for id_ in ids}
 
 
+def spoken_by(user_id: str) -> str:
+    """The link of a person's messages."""
+    return f"<{user_id}>"
+
+
+def _people_of(rows: Sequence[IndexRow]) -> set[str]:
+    links = {spoken_by(row.user_id or "") for row in rows if row.type == MESSAGE}
+    if any(row.type == JOIN for row in rows):
+        links.add(JOINS)
+    return links
+
+
 def links_of(row: IndexRow) -> Iterable[str | None]:
-    return row.id, row.turn_id, row.target, *(citing(row.causes) if row.causes else ())
+    speaker = spoken_by(row.user_id or "") if row.type == MESSAGE else None
+    return row.id, row.turn_id, row.target, speaker, *(citing(row.causes) if row.causes else ())
 
 
 def hashes(links: set[str]) -> set[int]:

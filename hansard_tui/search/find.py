@@ -1,9 +1,10 @@
 """`find`: brings an index up to date, asks it for hits, and has the engine judge them. Safe to call from any thread."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,9 +14,9 @@ from hansard_tui.attribution.rules import cause_of
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
-from hansard_tui.log.events import ATTRIBUTED, Event
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event
 from hansard_tui.search.index import Damaged, Entry, SearchIndex, Unwritable, open_index
-from hansard_tui.search.indexed import IndexedSession, RowLog, needs_of
+from hansard_tui.search.indexed import IndexedSession, RowLog
 from hansard_tui.search.scopes import RootScope, Scope, StoreScope
 from hansard_tui.search.terms import Labels, Query
 from hansard_tui.sessions.people import People
@@ -104,8 +105,11 @@ def find(
         else:
             own = {part for listing in scope.listings.values() for part in listing.stamp.split("+")}
             search.cover(store, {name for name, listing in store.listings.items() if listing.stamp in own})
-    search.keep_newest(search.found.matches)
-    return search.found
+    found = search.found
+    found.matches.sort(key=lambda match: _order(match.row))
+    if limit and len(found.matches) > limit:
+        found.matches, found.limited = found.matches[-limit:], True
+    return found
 
 
 def judge(listing: Listing, row: IndexRow, view: View, event: Event) -> Match:
@@ -121,8 +125,36 @@ def judge(listing: Listing, row: IndexRow, view: View, event: Event) -> Match:
     return Match(listing, row, cause_of(view, event), answer, names, is_partial)
 
 
-def _order(row: IndexRow) -> tuple[datetime, str, int]:
+Order = tuple[datetime, str, int]
+
+
+def _order(row: IndexRow) -> Order:
     return row.time, row.sid, row.position
+
+
+class _Newest:
+    """The newest matches so far: those that a limit lets us list, and one to show that there are more."""
+
+    def __init__(self, limit: int | None) -> None:
+        self._limit = limit
+        self._orders: list[Order] = []  # the oldest first
+
+    def add(self, row: IndexRow) -> None:
+        order = _order(row)
+        place = bisect_left(self._orders, order)
+        if self._limit and order not in self._orders[place : place + 1]:
+            self._orders.insert(place, order)
+            del self._orders[: -self._limit - 1]
+
+    def admits(self, row: IndexRow) -> bool:
+        return self._has_room or _order(row) >= self._orders[0]
+
+    def may_admit(self, hits: "_Hits") -> bool:
+        return self._has_room or hits.latest >= self._orders[0][0].timestamp()
+
+    @property
+    def _has_room(self) -> bool:
+        return not self._limit or len(self._orders) <= self._limit
 
 
 class _Hits(Struct, order=True):
@@ -139,6 +171,7 @@ class _Search:
         self._limit = limit
         self._tick = tick
         self._processes = processes
+        self._newest = _Newest(limit)
         self.found = Found()
 
     def cover(self, scope: Scope, without: Collection[str] = ()) -> None:
@@ -153,12 +186,6 @@ class _Search:
         self.found.unsearched |= scope.unreadable
         self.found.matches += matches
         self.found.sessions += len(wanted) + len(scope.unreadable)
-
-    def keep_newest(self, matches: list[Match]) -> None:
-        matches.sort(key=lambda match: _order(match.row))
-        if self._limit and len(matches) > self._limit:
-            del matches[: -self._limit]
-            self.found.limited = True
 
     def _attempt(self, scope: Scope, wanted: dict[str, Listing], keep: bool) -> list[Match]:
         with open_index(scope.place, keep=keep) as index:
@@ -179,21 +206,28 @@ class _Search:
             return matches
 
     def _ask(self, index: SearchIndex, wanted: dict[str, Listing], known: dict[str, Entry]) -> list[Match]:
+        self._newest = _Newest(self._limit)
+        every_hit = self._hits(index, wanted)
+        if self._limit and not self._query.on_view:
+            every_hit = self._listable(every_hit)
         matches: list[Match] = []
-        for hits in self._hits(index, wanted):
-            if self._is_past_limit(matches, hits.latest):
-                break
-            for match in self._judged(wanted[hits.name], IndexedSession(index, hits.name), hits.rows):
+        for hits in takewhile(self._newest.may_admit, every_hit):
+            rows = sorted(filter(self._newest.admits, hits.rows), key=_order, reverse=True)
+            for match in self._judged(wanted[hits.name], IndexedSession(index, hits.name), rows):
                 match.chain_broken = known[hits.name].chain_broken
                 matches.append(match)
         return matches
 
-    def _is_past_limit(self, matches: list[Match], latest: float) -> bool:
-        """Whether nothing from that time or before could be listed."""
-        if not self._limit:
-            return False
-        self.keep_newest(matches)
-        return len(matches) == self._limit and self.found.limited and latest < matches[0].row.time.timestamp()
+    def _listable(self, every_hit: Iterator[_Hits]) -> Iterator[_Hits]:
+        """Where each hit is a match, the newest are known before any is judged."""
+        newest, likely = _Newest(self._limit), []
+        for hits in takewhile(newest.may_admit, every_hit):
+            likely.append(hits)
+            for row in hits.rows:
+                newest.add(row)
+        for number, hits in enumerate(likely):
+            self._tick(number / len(likely))
+            yield _Hits(hits.latest, hits.name, list(filter(newest.admits, hits.rows)))
 
     def _hits(self, index: SearchIndex, wanted: dict[str, Listing]) -> Iterator[_Hits]:
         """The newest first, so that a limit spares judging the rest."""
@@ -214,9 +248,11 @@ class _Search:
     def _judged(self, listing: Listing, indexed: IndexedSession, hits: list[IndexRow]) -> list[Match]:
         """In the session itself if it is local, unless a few of its rows say all that matters."""
         query = self._query
-        if not query.on_view and not any(row.type in ATTRIBUTED for row in hits):
+        kinds = {row.type for row in hits}
+        shows_names = not kinds.isdisjoint(ATTRIBUTED) or (MESSAGE in kinds and indexed.joins())
+        if not hits or not (query.on_view or shows_names):
             return [Match(listing, row) for row in hits]
-        rows = None if query.needs_session else _linked_rows(indexed, hits)
+        rows = None if query.needs_session else indexed.bearing_on(hits)
         reason = "it is cold, and this search needs its recorded requests"
         if rows is None and listing.is_local:
             try:
@@ -235,19 +271,14 @@ class _Search:
         return self._matches(listing, hits, Session(RowLog(rows)).read_all(), [places[row.position] for row in hits])
 
     def _matches(self, listing: Listing, hits: list[IndexRow], session: Session, places: list[int]) -> list[Match]:
-        view = session.view()
+        """`hits` has the newest first."""
+        view, events = session.view(), session.events
+        pairs = list(zip(hits, places, strict=True))
+        if any(place >= len(events) or spellable(events[place].id) != row.id for row, place in pairs):
+            raise _Overtaken("it changed during the search")
         matches = []
-        for row, place in zip(hits, places, strict=True):
-            if place >= len(session.events) or spellable(session.events[place].id) != row.id:
-                raise _Overtaken("it changed during the search")
-            event = session.events[place]
-            if self._query.confirms(row, view, event):
-                matches.append(judge(listing, row, view, event))
+        for row, place in pairs:
+            if self._newest.admits(row) and self._query.confirms(row, view, events[place]):
+                matches.append(judge(listing, row, view, events[place]))
+                self._newest.add(row)
         return matches
-
-
-def _linked_rows(indexed: IndexedSession, hits: list[IndexRow]) -> list[IndexRow] | None:
-    """All that bears on a few hits in a large session, if each names its own cause. Otherwise None."""
-    if len(hits) >= indexed.chunk_count or any(row.type in ATTRIBUTED and row.causes is None for row in hits):
-        return None
-    return indexed.linked(needs_of(hits))

@@ -8,6 +8,7 @@ from hansard_tui.errors import ObjectError
 from hansard_tui.log.base import Abilities, Log, Problem
 from hansard_tui.log.events import (
     ACTION,
+    ATTRIBUTED,
     CORRECTION,
     DAWN,
     JOIN,
@@ -19,7 +20,7 @@ from hansard_tui.log.events import (
     Event,
     Record,
 )
-from hansard_tui.search.chunks import causes_of, hashes, links_of, names_of, place_of, unpacked
+from hansard_tui.search.chunks import JOINS, causes_of, hashes, links_of, names_of, place_of, spoken_by, unpacked
 from hansard_tui.search.index import SearchIndex
 from hansard_tui.storage.rows import DISPUTED, IndexRow, stored_value
 
@@ -57,6 +58,24 @@ class IndexedSession:
         """Where the line of one of `rows` starts."""
         number, place = place_of(row)
         return self._offsets[number][place]
+
+    def joins(self) -> list[IndexRow]:
+        """The rows that give somebody a display name."""
+        [hashed] = hashes({JOINS})
+        likely = (self.rows(number) for number, links in enumerate(self._links) if not links or hashed in links)
+        return [row for rows in likely for row in rows if row.type == JOIN and row.text]
+
+    def bearing_on(self, hits: list[IndexRow]) -> list[IndexRow] | None:
+        """All that the answers for a few hits in a large session rest on. None if it takes the session to tell."""
+        if len(hits) >= self.chunk_count or any(row.type in ATTRIBUTED and not row.causes for row in hits):
+            return None
+        joins = self.joins()
+        # A display name is shown with its bearer's id if it is also the id of somebody else.
+        namesakes = {spoken_by(row.text.strip()) for row in joins if row.text and row.text.strip() != row.user_id}
+        rows = self.linked(needs_of([*hits, *joins]) | namesakes)
+        if rows is None or any(row.type == CORRECTION for row in rows):  # an answer says who made one
+            return None
+        return rows
 
     def linked(self, asked: set[str]) -> list[IndexRow] | None:
         """The rows that have one of these links, and all that those need. `asked` grows to match.

@@ -10,10 +10,12 @@ from hansard_tui.present.labels import LABELS
 from hansard_tui.present.layout import rows
 from hansard_tui.present.lines import plain
 from hansard_tui.search import catchup, chunks
+from hansard_tui.search import find as finding
 from hansard_tui.search.filters import Filter
 from hansard_tui.search.find import Cancelled, find
 from hansard_tui.search.index import index_path
 from hansard_tui.search.indexed import RowLog
+from hansard_tui.search.terms import Query
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import open_session
 from hansard_tui.storage.rows import rows_of
@@ -309,3 +311,62 @@ def test_rows_read_as_a_log_carry_the_stored_payloads(root):
     assert done.record()["args"] == {"customer_id": 41822}
     assert view.results(done)[0].record()["output"] == {"amount": 84.2}
     assert view.call_of(done).model == "small"
+
+
+def join(user_id, display_name):
+    return {"type": "participant.join", "user_id": user_id, "display_name": display_name}
+
+
+def message(id_, user_id, text="hello"):
+    return {"type": "message", "id": id_, "user_id": user_id, "text": text}
+
+
+REWORDED = {"type": "correction", "target_id": "m_1", "field": "user_id", "value": "bao", "user_id": "dagny"}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "cause", "reads_session"),
+    [
+        ([join("U1", "Amara Obi")], {"caused_by": ["m_1"]}, False),
+        ([join("U1", "bao"), message("m_0", "bao")], {"caused_by": ["m_1"]}, False),
+        ([join("U1", "Bao"), join("U2", "bao")], {"caused_by": ["m_1"]}, False),
+        ([REWORDED], {"caused_by": ["m_1"]}, True),
+        ([action("a_0"), result("a_0")], {"caused_by": [], "caused_by_results": ["a_0"]}, True),
+    ],
+)
+def test_a_match_in_a_large_session_reads_as_in_replay(root, run, monkeypatch, earlier, cause, reads_session):
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 8)
+    filler = [{"type": "note", "text": "quiet"}] * 100
+    write_events(root / "s_a", [*earlier, *filler, message("m_1", "U1"), action(args={"order_id": 7}, **cause)])
+    [replayed] = [event for event in run("replay", root / "s_a")["events"] if event["id"] == "a_1"]
+    opened = []
+    monkeypatch.setattr(finding, "open_listed", lambda listing: opened.append(listing) or open_session(listing.path))
+
+    [match] = run("find", root, "order_id=7")["matches"]
+    assert match["answer"] == replayed["answer"]
+    assert bool(opened) == reads_session
+
+
+@pytest.mark.parametrize("rows_in_a_chunk", [8, 1024])
+def test_people_go_by_their_display_names_whatever_else_matches(root, cli, ids, monkeypatch, rows_in_a_chunk):
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", rows_in_a_chunk)
+    filler = [{"type": "note", "text": "quiet"}] * 100
+    asked = [message("m_1", "U1", "the jug broke"), action(args={"order_id": 7}, caused_by=["m_1"])]
+    write_events(root / "s_a", [join("U1", "Amara Obi"), *filler, *asked])
+    assert ids(root, "order_id=7", "user=Amara Obi") == ["a_1"]
+    assert "Amara Obi: the jug broke" in cli("find", root, "jug")[1]
+
+
+@pytest.mark.parametrize(("terms", "most_judged"), [(["tool=lookup"], 6), (["tool=lookup", "user=bao"], 30)])
+def test_limit_spares_judging_older_hits(root, ids, monkeypatch, terms, most_judged):
+    """Three sessions run side by side, with 120 actions in all."""
+    for name in "abc":
+        asked = [message("m_amara", "amara"), message("m_bao", "bao")]
+        done = [action(f"a_{name}{n}", caused_by=[asked[n % 2]["id"]]) for n in range(40)]
+        write_events(root / f"s_{name}", [*asked, *done])
+    everything, judged, confirms = ids(root, *terms), [], Query.confirms
+    monkeypatch.setattr(Query, "confirms", lambda query, row, *rest: judged.append(row) or confirms(query, row, *rest))
+
+    found = find(root, terms, limit=5)
+    assert [match.id for match in found.matches] == everything[-5:] and found.limited
+    assert len(judged) <= most_judged
