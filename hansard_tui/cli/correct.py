@@ -11,7 +11,6 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Log
 from hansard_tui.log.decode import format_time, loads
 from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, REQUEST, RESULT, TURN_START, Correction, Event, Record
-from hansard_tui.log.folder import FolderLog
 from hansard_tui.present.safe import safe_line
 from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.sessions.corrections import refusal
@@ -81,14 +80,11 @@ def _sentence(correction: Record) -> str:
 
 
 def _folder(log: Log) -> Path:
-    if not isinstance(log, FolderLog):
+    if log.home is None:
         raise HansardError(f"not corrected: we never write to another tool's log ({log.format})")
-    if log.tier == "hot":
-        return log.directory
-    # An archived session is read from a temporary copy. A segment at its old place is merged in when it is next moved.
-    if not log.path.parent.is_dir():
+    if not log.home.parent.is_dir():
         raise HansardError("not corrected: name an archived session as ROOT/SID, not by its place in the bucket")
-    return log.path
+    return log.home
 
 
 def _meant(text: str, target: Event, field: str) -> Any:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from hansard_tui.log.segment import Segment
     from hansard_tui.log.tail import LineTail
 
+OBJECTS = "objects"  # a folder in a session
+REVISIONS = "revisions"  # and one in a root
+
 
 class Problem(Struct):
     """A place where the log itself is in doubt."""
@@ -52,11 +55,17 @@ class Listing(Struct):
     updated: datetime | None
     stamp: str  # changes whenever the session does
     as_listed: "Callable[[], Log] | None" = None  # opens it without reading again, if listing had to read its files
+    segment_files: bool = False  # as in `Abilities`; its stamp then changes with every append
 
     @property
     def is_local(self) -> bool:
         """Whether it opens without a download."""
         return self.tier != "cold"
+
+    @property
+    def opens_at_once(self) -> bool:
+        """With nothing to unpack, and no other files to look through."""
+        return self.segment_files and not self.is_archived
 
     @property
     def has_late_segments(self) -> bool:
@@ -71,6 +80,7 @@ class Listing(Struct):
 class Abilities(Struct, frozen=True):
     """What a kind of log can prove. The rest of the code asks for these, never for a format's name or class."""
 
+    bodies: bool = True  # it can give what was recorded of a model call, and not only that there was one
     whole_requests: bool = True  # it holds requests as they were sent, so what is absent from one was not seen
     subagent_writers: bool = False  # each writer is an agent of its own, with its own prompt and history
     mixes_conversations: bool = True  # one writer may hold several, so a wholly new history need not be a loss
@@ -132,6 +142,16 @@ class Log(ABC):
     @property
     def object_folders(self) -> list[Path]:
         return []
+
+    @property
+    def home(self) -> Path | None:
+        """The folder where a new segment of it belongs. None for a log that we never write to."""
+        return None
+
+    @property
+    def is_archived(self) -> bool:
+        """What is read is then an unpacked copy."""
+        return self.tier != "hot"
 
     @property
     def root(self) -> Path:

@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hansard_tui.log.base import Abilities, Log, Problem
+from hansard_tui.log.base import OBJECTS, REVISIONS, Abilities, Log, Problem
 from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key, placed_at
 from hansard_tui.log.memory import MemoryOrigin, latest_credible_time
 from hansard_tui.log.segment import Segment, first_record, readable_records, segment_paths
@@ -54,10 +54,12 @@ class FolderLog(Log):
 
     @property
     def object_folders(self) -> list[Path]:
-        from hansard_tui.log.objects import OBJECTS, REVISIONS
-
         folder = self.directory.resolve()
         return [folder / OBJECTS, folder.parent / REVISIONS]
+
+    @property
+    def home(self) -> Path:
+        return self.directory.resolve()
 
     @property
     def root(self) -> Path:

@@ -21,10 +21,8 @@ import zstandard
 from msgspec import Struct
 
 from hansard_tui.errors import ObjectError
+from hansard_tui.log.base import OBJECTS, REVISIONS
 from hansard_tui.log.events import REQUEST, RESPONSE, RESULT
-
-OBJECTS = "objects"  # in a session
-REVISIONS = "revisions"  # in a root
 
 MAX_OBJECT_BYTES = 256 * 1024 * 1024
 MAX_CHAIN_FILES = 256

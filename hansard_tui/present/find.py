@@ -58,7 +58,7 @@ def _why(match: Match) -> list[Span]:
 
 
 def _when(match: Match) -> list[Span]:
-    tier = "" if match.listing.tier == "hot" else f"  {match.listing.tier}"
+    tier = f"  {match.listing.tier}" if match.listing.is_archived else ""
     spans = [(f"{stamp(match.row.ts)}  ", "dim"), (preview(match.listing.name, 60), "strong"), (tier, "dim")]
     if match.chain_broken:
         spans.append(("  chain broken", "error"))

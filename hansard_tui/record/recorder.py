@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from hansard_tui.errors import WriterError
+from hansard_tui.log.base import REVISIONS
 from hansard_tui.log.events import CORRECTION, JOIN, LEAVE, MESSAGE, NOTE, TURN_START, Record
-from hansard_tui.log.objects import REVISIONS
 from hansard_tui.record import filing, scope, syncing
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from hansard_tui.errors import ObjectError, WriterError
+from hansard_tui.log.base import OBJECTS
 from hansard_tui.log.objects import (
     MAX_OBJECT_BYTES,
     NO_BASE,
-    OBJECTS,
     ObjectReader,
     RecentObjects,
     Unpacked,

@@ -7,8 +7,6 @@ from hansard_tui.errors import HansardError
 from hansard_tui.integrity.verification import Verification, verify
 from hansard_tui.log.base import Log
 from hansard_tui.log.events import Event
-from hansard_tui.log.folder import FolderLog
-from hansard_tui.log.objects import REVISIONS
 from hansard_tui.report.case import Case
 from hansard_tui.report.markdown import as_markdown
 from hansard_tui.report.page import as_html
@@ -35,9 +33,7 @@ def check_destination(log: Log, path: Path) -> None:
     """Raises `HansardError` if a report may not go there."""
     if path.suffix.lower() not in _FORMATS:
         raise HansardError(f"cannot tell which format to write to {path}: end the name with .md or .html")
-    places = [log.path]
-    if isinstance(log, FolderLog):
-        places += [log.directory, log.directory.resolve().parent / REVISIONS]
+    places = [log.path, log.home or log.path, *log.object_folders]
     # Compared as files, not by name: links and a file system that ignores case give one folder many names.
     around = [each for each in (path, path.parent, *path.parent.resolve().parents) if each.exists()]
     if any(each.samefile(place) for place in places if place.exists() for each in around):

@@ -14,8 +14,8 @@ import msgspec
 import platformdirs
 
 from hansard_tui.errors import HansardError
+from hansard_tui.log.base import REVISIONS
 from hansard_tui.log.decode import dumps, loads
-from hansard_tui.log.objects import REVISIONS
 from hansard_tui.rerun.results import ERROR, Result
 from hansard_tui.wire.content import Json, mapping, objects
 

@@ -101,7 +101,7 @@ def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] |
         opened = open_listed(listing)
         with closing(opened.log):
             whole = session_rows(opened.read_all(advance))
-        is_hot = opened.log.tier == "hot"
+        is_hot = not opened.log.is_archived
         if is_hot and SessionPaths.of(listing.path).tier != "hot":
             return _read_local(session, advance)  # `tier` took its files from under us
         if failure := why_partly_read(opened):

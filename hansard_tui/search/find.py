@@ -121,7 +121,7 @@ def judge(listing: Listing, row: IndexRow, view: View, event: Event) -> Match:
     linked = [each for reason in answer.reasons for each in (reason.link, reason.step) if each]
     ids = {each.user_id for each in (*answer.messages, *answer.rivals, *linked) if each.user_id}
     names = {user_id: people.name(user_id) for user_id in ids}
-    is_partial = isinstance(view.log, RowLog) and answer.grade != RECORDED and view.call_of(event) is not None
+    is_partial = not view.log.abilities.bodies and answer.grade != RECORDED and view.call_of(event) is not None
     return Match(listing, row, cause_of(view, event), answer, names, is_partial)
 
 

@@ -105,7 +105,7 @@ class RowLog(Log):
     """Rows of one session, in order. Corrections are applied already, and there are no request bodies."""
 
     format = "index"
-    abilities = Abilities(whole_requests=False)
+    abilities = Abilities(bodies=False, whole_requests=False)
 
     def __init__(self, rows: Sequence[IndexRow]) -> None:
         super().__init__(Path())

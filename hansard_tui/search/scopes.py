@@ -87,7 +87,7 @@ class StoreScope(Scope):
         self.place = settings.cold.url
         self._copies = {copy.label: copy for copy in self._buckets.at(settings.cold).indexed_copies()}
         self.listings = {
-            name: Listing(copy.slug, Path(self.place, name), "cold", "hansard", copy.size, None, copy.key)
+            name: catalog.our_listing(copy.slug, Path(self.place, name), "cold", copy.size, None, copy.key)
             for name, copy in self._copies.items()
         }
 

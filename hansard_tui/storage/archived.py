@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hansard_tui.errors import HansardError, ObjectError
+from hansard_tui.log.base import REVISIONS
 from hansard_tui.log.events import Event
 from hansard_tui.log.folder import FolderLog
-from hansard_tui.log.objects import REVISIONS, ObjectReader
+from hansard_tui.log.objects import ObjectReader
 from hansard_tui.log.segment import Segment, segment_paths
 from hansard_tui.storage.bucket import Bucket, Buckets, slug_of
 from hansard_tui.storage.disk import files_under
@@ -110,6 +111,10 @@ class ArchivedLog(FolderLog):
         self.path, self.tier = path, tier
         self._late = path.absolute()
         self._unpacked.add_hot(files_under(self._late))
+
+    @property
+    def home(self) -> Path:
+        return self.path
 
     def close(self) -> None:
         self._folder.remove()

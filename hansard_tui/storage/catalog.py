@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hansard_tui.errors import HansardError
-from hansard_tui.log.base import Listing, Log
+from hansard_tui.log.base import REVISIONS, Listing, Log
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.segment import first_record, segment_paths
 from hansard_tui.sessions.session import Session
@@ -80,15 +80,28 @@ def sessions_in(path: Path) -> Iterator[Session]:
 
 def list_sessions(root: Path) -> list[Listing]:
     """By name. A session that has moved tier and has a late segment is listed once."""
-    from hansard_tui.sources import list_sources
-
     folders = _jsonl_files(root)
-    foreign = list_sources(root, skipping={name for name, files in folders.items() if _named_as_ours(files)})
+    ours = {name for name, files in folders.items() if _named_as_ours(files)}
+    foreign = []
+    if _may_hold_others(root, ours):
+        from hansard_tui.sources import list_sources
+
+        foreign = list_sources(root, skipping=ours)
     listings = {listing.name: listing for listing in list_stored(root)}
     for hot in _hot_listings(root, folders):
         stored = listings.get(hot.name)
         listings[hot.name] = with_late_segments(stored, hot) if stored else hot
     return sorted([*listings.values(), *foreign], key=lambda listing: listing.name)
+
+
+def _may_hold_others(root: Path, ours: set[str]) -> bool:
+    """Whether to load the readers of other tools' logs, which take a tenth of a search."""
+    names = {entry.name for entry in _entries(root) if session_name(entry.name) == entry.name}
+    return not ours or bool(names - ours - {REVISIONS})
+
+
+def our_listing(name: str, path: Path, tier: str, size: int, updated: datetime | None, stamp: str) -> Listing:
+    return Listing(name, path, tier, FolderLog.format, size, updated, stamp, segment_files=True)
 
 
 def with_late_segments(stored: Listing, hot: Listing) -> Listing:
@@ -119,9 +132,11 @@ def is_plainly_a_root(path: Path) -> bool:
 
 def unreadable_in(root: Path, listings: Iterable[Listing]) -> dict[str, str]:
     """By name, what may be a session and is missing from a root's `listings` because we may not read it."""
+    listed = {listing.name for listing in listings}
+    if not _may_hold_others(root, listed):
+        return {}
     from hansard_tui.sources.listing import unreadable_below
 
-    listed = {listing.name for listing in listings}
     return {str(path.relative_to(root)): "permission denied" for path in unreadable_below(root, skipping=listed)}
 
 
@@ -186,7 +201,7 @@ def _hot_listing(folder: Path, by_name: dict[str, os.stat_result]) -> Listing:
     size = sum([stat.st_size for stat in stats])
     modified = max([stat.st_mtime for stat in stats], default=0)
     stamp = f"{len(stats)}:{size}:{max([stat.st_ctime_ns for stat in stats], default=0)}"
-    return Listing(folder.name, folder, "hot", "hansard", size, datetime.fromtimestamp(modified, UTC), stamp)
+    return our_listing(folder.name, folder, "hot", size, datetime.fromtimestamp(modified, UTC), stamp)
 
 
 def store_url(path: Path | str) -> str | None:
@@ -225,12 +240,12 @@ def _listing(root: Path, name: str, entry: os.DirEntry[str]) -> Listing | None:
     # `tier` dates a warm file by its last event, which saves opening it here.
     modified, stamp = datetime.fromtimestamp(stat.st_mtime, UTC), f"{stat.st_ino}:{stat.st_size}:{stat.st_ctime_ns}"
     if entry.name.endswith(WARM_SUFFIX):
-        return Listing(name, root / name, "warm", "hansard", stat.st_size, modified, stamp)
+        return our_listing(name, root / name, "warm", stat.st_size, modified, stamp)
     try:
         copy = read_stub(root / entry.name)
     except (HansardError, OSError):  # listed all the same: opening it says what is wrong
-        return Listing(name, root / name, "cold", "hansard", 0, None, stamp)
-    return Listing(name, root / name, "cold", "hansard", copy.size, copy.last, copy.key)
+        return our_listing(name, root / name, "cold", 0, None, stamp)
+    return our_listing(name, root / name, "cold", copy.size, copy.last, copy.key)
 
 
 def open_stored(path: Path) -> Log | None:

@@ -18,7 +18,6 @@ from msgspec import Struct
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Log
-from hansard_tui.log.folder import FolderLog
 from hansard_tui.storage.archived import find_in_bucket
 from hansard_tui.storage.bucket import Bucket, Buckets
 from hansard_tui.storage.catalog import open_log, store_url
@@ -156,10 +155,9 @@ class SessionHolds:
             return cls(paths.hot, read_stub(paths.stub).sid, buckets)
         log = open_log(path)
         log.read()  # which settles its id
-        place = _place_of(log)
-        if place is None:
+        if log.home is None:
             raise HansardError(f"{path} is another tool's log, which prune never deletes")
-        return cls(place, log.sid, buckets)
+        return cls(log.home, log.sid, buckets)
 
     def read(self) -> dict[str, Hold]:
         holds = self._in_root.read() if self._in_root else {}
@@ -219,19 +217,12 @@ class SessionHolds:
         return None
 
 
-def _place_of(log: Log) -> Path | None:
-    if not isinstance(log, FolderLog):
-        return None
-    return log.directory.resolve() if log.tier == "hot" else log.path
-
-
 def hold_for_bookmarks(log: Log, *, any_left: bool) -> None:
     """A user's bookmarks hold their session for as long as there are any. Raises, saying so, if that fails."""
-    place = _place_of(log)
-    if place is None:
+    if log.home is None:
         return
     try:
-        holds = SessionHolds(place, log.sid, Buckets(load_settings()))
+        holds = SessionHolds(log.home, log.sid, Buckets(load_settings()))
         if any_left:
             holds.add(BOOKMARKED)
         else:

@@ -17,8 +17,8 @@ import zstandard
 from msgspec import Meta, Struct
 
 from hansard_tui.errors import HansardError
+from hansard_tui.log.base import REVISIONS
 from hansard_tui.log.events import DAWN
-from hansard_tui.log.objects import REVISIONS
 from hansard_tui.storage.stub import check_version
 
 VERSION = 1

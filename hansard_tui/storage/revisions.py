@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.log.objects import REVISIONS, ObjectReader, is_ref, object_path
+from hansard_tui.log.base import REVISIONS
+from hansard_tui.log.objects import ObjectReader, is_ref, object_path
 from hansard_tui.log.revision import revision_refs
 from hansard_tui.log.segment import segment_paths
 from hansard_tui.storage.pack import read_manifest

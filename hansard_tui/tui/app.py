@@ -63,7 +63,7 @@ class Investigator(App[None]):
         self.push_screen(self._screen_for(self._opened, self._at))
         if self._rules:
             self.set_interval(_TITLE_EVERY_S, self._mark_title)
-            if isinstance(self._opened, Session) and self._opened.log.tier == "hot":
+            if isinstance(self._opened, Session) and not self._opened.log.is_archived:
                 self._look_out_over(self._opened.log.path)
 
     def on_unmount(self) -> None:

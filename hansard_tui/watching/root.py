@@ -72,8 +72,7 @@ class Reading:
     @property
     def is_due_a_look(self) -> bool:
         """Ever less often after a change: an edit in place, or a torn line, shows only a moment later."""
-        is_listed_well = self.listing.format == "hansard"
-        rest = min(max(self.quiet_s / 2, _SOONEST_LOOK_S), _LATEST_LOOK_S[is_listed_well])
+        rest = min(max(self.quiet_s / 2, _SOONEST_LOOK_S), _LATEST_LOOK_S[self.listing.segment_files])
         return time.monotonic() - self.looked_at > rest
 
     def keep_up(self) -> bool:
@@ -246,7 +245,7 @@ class RootFollower:
             self._from_backlog.discard(name)
             return None
         try:
-            if listing.format == "hansard" and not listing.is_archived:
+            if listing.opens_at_once:
                 self._opening.pop(name, None)
                 reading = Reading(listing, open_session(listing.path), is_snapshot=False)
             elif name in self._opening and self._opening[name].done():

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from hansard_tui.log.objects import REVISIONS
+from hansard_tui.log.base import REVISIONS
 from hansard_tui.record.scope import Details
 from hansard_tui.wire.content import Json, decoded, mapping, string
 
