@@ -6,18 +6,17 @@ sees each retry, the bytes after the user's own hooks, and failed connections, a
 
 import os
 import sys
-from functools import cache
+from functools import cache, partial
 from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
-from hansard_tui.record import filing
+from hansard_tui.record import filing, waiting
 from hansard_tui.record.background import begin_fetch, is_background, record_or_await
 from hansard_tui.record.calls import ModelCall, provider_at
 from hansard_tui.record.exchange import Exchange, Outcome, never_raising
 from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.record.scope import Details, Scope, checked, current_scope, details_for
-from hansard_tui.record.syncing import logger
 from hansard_tui.record.turn import Turn
 from hansard_tui.record.unplaced import open_unplaced
 from hansard_tui.wire import api_for_path
@@ -120,7 +119,6 @@ class _Sender:
         self._library = library
         self.details = details
         self.root = root
-        self._warned = False
 
     def _begin(self, request: Any) -> Exchange | None:
         scope = current_scope()
@@ -139,7 +137,7 @@ class _Sender:
         if self.root and not _is_hand_made(scope, place):
             from hansard_tui.record.derived.inprocess import derive  # 20 ms that only `path` needs
 
-            within = scope.session if scope and not scope.session.writer.closed else None
+            within = place.session if scope and place and not place.session.writer.closed else None
             return derive(self.root, within, body, api, request.headers, details)
         if place and not place.session.writer.closed:
             exchange = _record(place.session, place.turn, body, api, request.headers, details, fills_in=bool(self.root))
@@ -147,15 +145,10 @@ class _Sender:
                 return exchange
             place = None  # another thread closed it just now
         own_handle = place.session.reopened() if place and place.session.folder.is_dir() else open_unplaced(scope)
-        if own_handle:
-            return _record(own_handle, None, body, api, request.headers, details, then_close=True)
-        if not self._warned:
-            self._warned = True
-            logger.warning(
-                "hansard-tui: a model call was not recorded: no session has been opened, so there is no root. "
-                "Give one: capture(client, path=...)"
-            )
-        return None
+        begin = partial(
+            _record, turn=None, body=body, api=api, headers=request.headers, details=details, then_close=True
+        )
+        return begin(own_handle) if own_handle else waiting.hold(begin, len(body))
 
     def _watch(self, exchange: Exchange, response: Any, tap: type) -> None:
         with never_raising(exchange.session):

@@ -22,7 +22,11 @@ _CLOSES_A_MESSAGE = ("", "\n", "<")
 _ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+|\\[nrt]"
 _TAKEN = "\0"
 _SIGNS_OF_A_CUT = (_TAKEN, "...", "\u2026", "truncated")
-_NO_PUNCTUATION = {code: " " for code in range(1, 128) if not chr(code).isalnum()}
+_NO_PUNCTUATION = bytes([code if chr(code).isalnum() or not 0 < code < 128 else ord(" ") for code in range(256)])
+# Thai, Lao, Burmese, Khmer, Chinese, Japanese and Korean, in which no space shows where a message starts.
+_UNSPACED = r"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff])"
+
+_NO_WORD = ""  # stands for the words of a text that has none, such as an emoji
 
 
 class _Search(Struct):
@@ -31,11 +35,60 @@ class _Search(Struct):
     plainly: bool = False  # it cannot be there by chance
 
 
+class _WordIndex:
+    """Each text is listed under its rarest word, so a search meets few that it does not want."""
+
+    def __init__(self) -> None:
+        self._by_word: dict[str, dict[str, tuple[str, ...]]] = {}  # the texts, and the words of each
+        self._keys: dict[str, str] = {}
+
+    def add(self, text: str, words: set[str]) -> None:
+        def commonness(word: str) -> tuple[int, int]:
+            return len(self._by_word.get(word, ())), -len(word)
+
+        key = self._keys[text] = min(words, key=commonness, default=_NO_WORD)
+        self._by_word.setdefault(key, {})[text] = tuple(words)
+
+    def remove(self, text: str) -> None:
+        if (key := self._keys.pop(text, None)) is not None:
+            del self._by_word[key][text]
+            if not self._by_word[key]:
+                del self._by_word[key]
+
+    def among(self, words: set[str]) -> set[str]:
+        """The texts that have no other words than these."""
+        keys = self._by_word.keys() & (words | {_NO_WORD})
+        return {text for key in keys for text, own in self._by_word[key].items() if words.issuperset(own)}
+
+
+class MessageIndex:
+    """The messages that a request might carry."""
+
+    def __init__(self) -> None:
+        self.whole = _WordIndex()
+        self.openings = _WordIndex()
+
+    def add(self, text: str) -> None:
+        bare = _bare_message(text)
+        words = _words(bare)
+        self.whole.add(text, words)
+        if len(bare) > _OPENING_CHARS:
+            self.openings.add(text, words & _words(bare[:_OPENING_CHARS]))
+
+    def remove(self, text: str) -> None:
+        self.whole.remove(text)
+        self.openings.remove(text)
+
+
 class Carried:
-    """`mentioned` is enough to keep a call where it is. It takes `said` to file it anywhere else."""
+    """`mentioned` is enough to keep a call in the turn that it entered, and `quoted` in one that it inherited.
+
+    It takes `said` to file it anywhere else.
+    """
 
     def __init__(self, body: bytes, api: str) -> None:
         self.mentioned: set[str] = set()
+        self.quoted: set[str] = set()
         self.said: set[str] = set()
         self.said_last: set[str] = set()
         self._elsewhere: set[str] = set()  # counts as said only if no user says anything that we know
@@ -48,16 +101,21 @@ class Carried:
         self._earlier = "\n".join(earlier)
         self._rest = "\n".join([system, *(item.text for item in history if item.role != "user")])
 
-    def ends_with(self, text: str) -> bool:
-        """Whether the last thing that a user says is plainly this."""
-        return _take(text, self._last).plainly
+    def ends_with(self, text: str, messages: MessageIndex) -> bool:
+        """Whether the last thing that a user says is plainly this, and not a longer message that holds it."""
+        if not _take(text, self._last).plainly:
+            return False
+        rivals = messages.whole.among(_words_in(self._last)) - {text}
+        return not any(text in rival for rival in rivals)
 
-    def look_for(self, texts: Iterable[str]) -> None:
+    def look_for(self, messages: MessageIndex, also: Iterable[str]) -> None:
         """Word for word first; then as an agent may have quoted, escaped or tidied them, or cut them short."""
-        wanted = set(texts)
+        last = _words_in(self._last)
+        wanted = messages.whole.among(last | _words_in(f"{self._earlier} {self._rest}")).union(also)
         self._find({text: [text] for text in wanted})
         if not self.said_last:
-            self._find_reworded(wanted - self.mentioned)
+            self._find_reworded((wanted | messages.openings.among(last)) - self.mentioned)
+        self.quoted |= self.said | self._elsewhere
         self.said = self.said or self._elsewhere
 
     def _find_reworded(self, texts: set[str]) -> None:
@@ -79,13 +137,13 @@ class Carried:
 
     def _find(self, forms: dict[str, list[str]]) -> None:
         """Longest first, so that a message is not found inside a longer one that the request carries."""
-        words = {word for part in (self._last, self._earlier, self._rest) for word in part.split()}
-        likely = [form for form in forms if words.issuperset(form.split(None, 5)[1:-1])]
-        for form in sorted(likely, key=len, reverse=True):
+        for form in sorted(forms, key=len, reverse=True):
             last, earlier, rest = (_take(form, part) for part in (self._last, self._earlier, self._rest))
             self._last, self._earlier, self._rest = last.left, earlier.left, rest.left
             if last.found or earlier.found or rest.found:
                 self.mentioned.update(forms[form])
+            if earlier.plainly:
+                self.quoted.update(forms[form])
             if last.plainly:
                 self.said_last.update(forms[form])
             if last.plainly or (earlier.found and len(form) >= _DISTINCT_CHARS):
@@ -109,9 +167,18 @@ def _bare_words(text: str) -> str:
     text = text.casefold()
     for sign in _SIGNS_OF_A_CUT:
         text = text.replace(sign, f" {_TAKEN} ")
-    # The table is much faster, and a request may be long.
-    spaced = text.translate(_NO_PUNCTUATION) if text.isascii() else re.sub(rf"[^\w{_TAKEN}]+|_", " ", text)
-    return " ".join(spaced.split())
+    if not text.isascii():
+        text = re.sub(r"[^\0-\x7f\w]+", " ", text)
+    return " ".join(text.encode().translate(_NO_PUNCTUATION).decode().split())
+
+
+def _words(bare: str) -> set[str]:
+    return set((bare if bare.isascii() else " ".join(re.split(_UNSPACED, bare))).split())
+
+
+def _words_in(text: str) -> set[str]:
+    """A long text repeats most of its words, so each is made bare only once."""
+    return _words(_bare_words(" ".join(set(text.split()))))
 
 
 def _is_cut_short_in(piece: str, words: str) -> bool:

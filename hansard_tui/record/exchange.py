@@ -43,7 +43,7 @@ class Outcome(Struct):
 class Exchange:
     """Gathers a response, and hands it to `on_end` once. As a `with` block, it takes an exception for the end."""
 
-    def __init__(self, session: SessionRecorder, on_end: Callable[[Outcome], None]) -> None:
+    def __init__(self, session: SessionRecorder | None, on_end: Callable[[Outcome], None]) -> None:
         self.session = session
         self.chunks: list[bytes] = []
         self._on_end = on_end
@@ -53,7 +53,8 @@ class Exchange:
         self._decoder: Any = None
         self._pid = os.getpid()
         self._finished = threading.Lock()  # taken once, by whoever finishes
-        session.unfinished.add(self.finish)
+        if session:
+            session.unfinished.add(self.finish)
 
     def answered(self, response: Any) -> bool:
         """Whether the body is still to come."""
@@ -67,12 +68,22 @@ class Exchange:
         return True
 
     def finish(self, error: BaseException | None = None) -> None:
+        if self._take_the_end():
+            with never_raising(self.session):
+                body, undecodable = self._body()
+                self._on_end(Outcome(body, self._status, self._headers, error or undecodable))
+
+    def end_with(self, outcome: Outcome) -> None:
+        """In place of `finish`, for a response that was gathered earlier."""
+        if self._take_the_end():
+            self._on_end(outcome)
+
+    def _take_the_end(self) -> bool:
         if os.getpid() != self._pid or not self._finished.acquire(blocking=False):
-            return
-        self.session.unfinished.discard(self.finish)
-        with never_raising(self.session):
-            body, undecodable = self._body()
-            self._on_end(Outcome(body, self._status, self._headers, error or undecodable))
+            return False
+        if self.session:
+            self.session.unfinished.discard(self.finish)
+        return True
 
     def _body(self) -> tuple[bytes | None, Exception | None]:
         """As much as can be decoded, with the HTTP library's own decoders."""

@@ -11,7 +11,8 @@ from typing import Any, Self
 from hansard_tui.errors import WriterError
 from hansard_tui.log.base import REVISIONS
 from hansard_tui.log.events import CORRECTION, JOIN, LEAVE, MESSAGE, NOTE, TURN_START, Record
-from hansard_tui.record import filing, scope, syncing
+from hansard_tui.record import scope, syncing
+from hansard_tui.record.activity import Activity, sessions
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.earlier import records_with
@@ -55,7 +56,7 @@ class SessionRecorder:
         self.dir = self._locate(Path(path))
         # Absolute, so that the program may change its directory.
         folder = self.folder = self.dir.absolute()
-        self.activity = filing.Activity()
+        self.activity = Activity(self)
         self.unfinished: set[Callable[[], None]] = set()  # each ends a captured call that is still open
         about = {"agent": agent, "app": app, "hansard_tui_version": __version__, "host": socket.gethostname()}
         start = self.draft({}).add(meta={**about, **(meta or {})})
@@ -63,7 +64,7 @@ class SessionRecorder:
         self.objects = SessionObjects(folder, self.writer.unsynced)
         self.revisions = ObjectWriter(folder.parent / REVISIONS, syncing.shared)
         if self.takes_captured_calls:
-            filing.sessions.opened(self)
+            sessions.opened(self)
 
     def _locate(self, root: Path) -> Path:
         sid = self.sid
@@ -182,15 +183,18 @@ class SessionRecorder:
     @contextmanager
     def attach(self, turn: Reference) -> Iterator[Turn]:
         """Files captured calls under a turn begun elsewhere: in another thread or process, or by `hansard`."""
-        attached = turn if isinstance(turn, Turn) else self._turn_with_id(id_of(turn))
+        attached = turn if isinstance(turn, Turn) else self.activity.turns.get(id_of(turn))
+        begun_elsewhere = attached is None
+        if attached is None:
+            attached = Turn(self, id_of(turn))
+            self.activity.began(attached)
         scope.enter(attached.session, attached)
         try:
             yield attached
         finally:
             scope.leave(attached.session, attached)
-
-    def _turn_with_id(self, turn_id: str) -> Turn:
-        return self.activity.turns.get(turn_id) or Turn(self, turn_id)
+            if begun_elsewhere:
+                self.activity.ended(attached)
 
     def reopened(self) -> "LateRecorder":
         """One more handle on this session, for something that arrives when this one may be closed."""
@@ -202,7 +206,7 @@ class SessionRecorder:
 
     def close(self, reason: str = "complete", *, wait: bool = False) -> None:
         """The last sync starts at once, in the background. With `wait`, this returns when it is done."""
-        filing.sessions.closed(self)
+        sessions.closed(self)
         while finishers := list(self.unfinished):  # to finish one may leave another
             self.unfinished.difference_update(finishers)
             for finish in finishers:

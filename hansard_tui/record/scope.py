@@ -49,11 +49,71 @@ def checked(details: Details) -> Details:
     return details
 
 
+class _Entry:
+    """Tells the task or thread that entered a block from those that only have a copy of its context."""
+
+    __slots__ = ("_task", "_token")
+
+    def __init__(self) -> None:
+        self._token = _probe.set(None)
+        self._task = _current_task()
+
+    def is_awaiting_this_task(self) -> bool:
+        return _awaits(self._task, _current_task())
+
+    def is_in_this_context(self) -> bool:
+        try:
+            _probe.reset(self._token)  # which only the context that made the token can
+        except (ValueError, RuntimeError):
+            return False
+        self._token = _probe.set(None)
+        return True
+
+
+def _current_task() -> object:
+    asyncio = sys.modules.get("_asyncio")
+    loop = asyncio and asyncio._get_running_loop()
+    return loop and sys.modules["asyncio"].current_task(loop)
+
+
+def _awaits(task: object, awaited: object) -> bool:
+    """Whether a task is waiting for another to end, itself or through `gather`. The other is then no lasting worker.
+
+    Only private attributes tell. Without them the answer is no, which files no call wrongly.
+    """
+    waiting = [task]
+    while waiting:
+        future = waiting.pop()
+        if future is not None:
+            if future is awaited and future is not task:
+                return True
+            waiting += [getattr(future, "_fut_waiter", None), *getattr(future, "_children", ())]
+    return False
+
+
 class Scope(Struct, frozen=True):
     session: "SessionRecorder"
     turn: "Turn | None"
     outer: "Scope | None" = None
     generator: FrameType | None = None  # the one whose `with` block this is
+    entry: _Entry | None = None
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether another task, thread or generator entered it, and this code may be at work for anybody."""
+        if self.entry is None or _is_running(self.generator):
+            return False
+        if self.entry.is_in_this_context():
+            return self.generator is not None
+        return not self.entry.is_awaiting_this_task()
+
+    def and_outer(self) -> "Iterator[Scope]":
+        """Without those of generators, which may only be taking turns with this one."""
+        yield self
+        scope = self.outer
+        while scope and not scope.generator:
+            yield scope
+            scope = scope.outer
 
     @property
     def is_over(self) -> bool:
@@ -71,6 +131,7 @@ class _Description(Struct, eq=False):
 
 
 _scope: ContextVar[Scope | None] = ContextVar("hansard_tui.scope", default=None)
+_probe: ContextVar[None] = ContextVar("hansard_tui.probe")
 _descriptions: ContextVar[tuple[_Description, ...]] = ContextVar("hansard_tui.descriptions", default=())
 
 
@@ -101,7 +162,7 @@ after_fork(_forget)
 
 def enter(session: "SessionRecorder", turn: "Turn | None") -> None:
     """Call it from an `__enter__` method or a `contextmanager`."""
-    _scope.set(Scope(session, turn, _scope.get(), _generator_at(sys._getframe(1))))
+    _scope.set(Scope(session, turn, _scope.get(), _generator_at(sys._getframe(1)), _Entry()))
 
 
 def _generator_at(entering: FrameType) -> FrameType | None:

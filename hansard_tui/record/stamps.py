@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from hansard_tui.log.decode import format_time
@@ -40,6 +40,19 @@ def _second(seconds: str) -> str:
 def _system_time() -> str:
     nanoseconds = str(time.time_ns()).zfill(10)
     return f"{_second(nanoseconds[:-9])}.{nanoseconds[-9:-3]}Z"
+
+
+class Clock:
+    """Gives an event the time at which it was seen, which is a little before it is written, or long before."""
+
+    def __init__(self, at: datetime | None) -> None:
+        self.at = at
+
+    def wall(self) -> datetime:
+        return self.at or datetime.now(UTC)
+
+    def mono(self) -> float:
+        return self.wall().timestamp() - time.time() + time.monotonic()
 
 
 class Stamps:

@@ -79,6 +79,7 @@ class Turn:
         self.context = context
         self.follows = session.activity.last_message
         self.prompt: str | None = None  # the message that its own task or thread recorded just before
+        self.ended_before = session.activity.ended_elsewhere()
         self.ended = False
         self.filling: Filling | None = None
         self._pid = os.getpid()
@@ -140,7 +141,7 @@ class Turn:
             except WriterError:
                 self.ended = False
                 raise
-            self.session.activity.turns.pop(self.id, None)
+            self.session.activity.ended(self)
 
     def replied(self, call_id: str, reply: Reply) -> None:
         self._proposed += [_Proposal(call_id, tool.name, tool.arguments or {}) for tool in reply.tool_calls]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from hansard_tui.record import filing
+from hansard_tui.record.activity import Root, sessions
 from hansard_tui.record.files import after_fork
 from hansard_tui.record.recorder import LateRecorder
 from hansard_tui.record.scope import Scope
-from hansard_tui.record.stamps import new_id
+from hansard_tui.record.stamps import Clock, new_id
 from hansard_tui.record.syncing import logger
 from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
 
@@ -32,9 +32,9 @@ _by_root: dict[Path, _Unplaced] = {}
 after_fork(_by_root.clear)
 
 
-def open_unplaced(scope: Scope | None) -> LateRecorder | None:
+def open_unplaced(scope: Scope | None, clock: Clock | None = None) -> LateRecorder | None:
     """A handle for one call, so that the session is whole whenever the program stops. None without a root."""
-    root = filing.Root(scope.session.folder.parent, scope.session.redactor) if scope else filing.sessions.last_root
+    root = Root(scope.session.folder.parent, scope.session.redactor) if scope else sessions.last_root
     if root is None or not root.path.is_dir():
         return None
     current = _by_root.get(root.path)
@@ -45,7 +45,13 @@ def open_unplaced(scope: Scope | None) -> LateRecorder | None:
     # That one session keeps its secrets says nothing about somebody else's call.
     redactor = root.redactor or DEFAULT_REDACTOR
     session = LateRecorder(
-        path=root.path, session_id=current.sid, agent="unplaced calls", meta={"unplaced": True}, redact=redactor
+        path=root.path,
+        session_id=current.sid,
+        agent="unplaced calls",
+        meta={"unplaced": True},
+        redact=redactor,
+        clock=clock.mono if clock else None,
+        wall_clock=clock.wall if clock else None,
     )
     if is_new:
         session.note(_NOTE)

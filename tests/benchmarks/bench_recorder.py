@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from contextlib import nullcontext
 from functools import partial
 from statistics import median
 
@@ -14,6 +15,7 @@ from tests.record.support import chat_reply, chat_request, conversation, prose, 
 TURNS = 3000
 EVENTS = 6 * TURNS
 CALLS = 200
+CAPTURES = [("90 messages", 1050, False, 2), ("900 messages", 80, False, 2), ("all of it new", 1050, True, 1.5)]
 # Each is repeated to fill a text: the starts of secrets that never finish, which is what makes a pattern backtrack.
 HOSTILE = [
     *("password", "password=", "password='", 'token="', "token=a", "key:", "password is ", "<password>", "--secret "),
@@ -44,14 +46,14 @@ def run(scratch):
 
     ours, theirs = _cpu_by_turns(lambda: _record(hansard_tui, scratch), lambda: _record(hansard, scratch))
     rates = f"{EVENTS / ours:,.0f} events/s against {EVENTS / theirs:,.0f}: {theirs / ours:.1f}×"
-    yield Result("record, with chain and redaction", rates, "3× hansard", theirs / ours >= 3)
-    for work, size, fresh in (("90 messages", 1050, False), ("900 messages", 80, False), ("all of it new", 1050, True)):
+    yield Result("record, with chain and redaction", rates, "4× hansard", theirs / ours >= 4)
+    for work, size, fresh, target in CAPTURES:
         added = _capture_cost(scratch, size, fresh) * 1000
-        yield Result(
-            f"capture a 100 KB request, {work}", f"adds {added:.2f} ms of processor time", "under 2 ms", added < 2
-        )
-    added = _capture_cost(scratch, 1050, False, other_turns=200) * 1000
-    yield Result("the same 90 messages, filed by content among 200 open turns", f"adds {added:.2f} ms", "", None)
+        measured = f"adds {added:.2f} ms of processor time"
+        yield Result(f"capture a 100 KB request, {work}", measured, f"under {target} ms", added < target)
+    few, many = (_capture_cost(scratch, 1050, False, open_turns) * 1000 for open_turns in (2, 200))
+    measured = f"adds {many:.2f} ms, against {few:.2f} among 2"
+    yield Result("the same 90 messages, filed by content among 200 open turns", measured, "flat", many < 1.2 * few)
     yield from _storage(scratch)
     yield _reopened(scratch)
     growth, unit = max((_growth(unit), unit) for unit in HOSTILE)
@@ -80,8 +82,11 @@ def _record(library, scratch):
                 turn.output(text=f"Order {order} is refunded: you should see the money in three days.")
 
 
-def _capture_cost(scratch, size, fresh, other_turns=0):
-    """With no network and the body ready made. The text is Python's manual: its code and punctuation cost the most."""
+def _capture_cost(scratch, size, fresh, open_turns=1):
+    """With no network and the body ready made. The text is Python's manual: its code and punctuation cost the most.
+
+    Beside other turns, the call is made in none, as from a thread pool.
+    """
     from pydoc_data.topics import topics
 
     import httpx2
@@ -96,21 +101,22 @@ def _capture_cost(scratch, size, fresh, other_turns=0):
     clients = [httpx2.Client(transport=httpx2.MockTransport(answer)) for _ in range(2)]
     hansard_tui.capture(clients[1])
     history, added = [], []
-    others = [hansard_tui.session(path=scratch / "captured", agent="bench") for _ in range(other_turns)]
-    for other in others:
-        other.turn(context=[other.message(user_id="bao", text=prose(chance, 20)) for _ in range(8)])
-    with hansard_tui.session(path=scratch / "captured", agent="bench") as session, session.turn():
+    sessions = [hansard_tui.session(path=scratch / "captured", agent="bench") for _ in range(open_turns)]
+    for session in sessions:
+        *earlier, asked = [prose(chance, 20) for _ in range(8)]
+        turn = session.turn(context=[session.message(user_id="bao", text=text) for text in (*earlier, asked)])
+    with turn if open_turns == 1 else nullcontext():
         for _ in range(CALLS):
             history = [] if fresh else history[1:]
-            while len(body := json.dumps(chat_request(*history)).encode()) < 100_000:
+            while len(body := json.dumps(chat_request(*history, asked)).encode()) < 100_000:
                 starts = chance.sample(range(len(manual) - size), 8 if len(body) < 90_000 else 1)
                 history += [manual[start : start + size] for start in starts]
             posts = [partial(each.post, "http://127.0.0.1/v1/chat/completions", content=body) for each in clients]
             without, with_capture = _cpu_by_turns(*posts, rounds=1)
             added.append(with_capture - without)
-    for other in others:
-        other.close(wait=False)
-    assert len(records(session, "model.response")) == CALLS
+    for each in sessions:
+        each.close()
+    assert [response["turn_id"] for response in records(session, "model.response")] == [turn.id] * CALLS
     return median(added)
 
 

@@ -1,15 +1,18 @@
 import pytest
 
 import hansard_tui as hansard
-from hansard_tui.record import filing
+from hansard_tui.record import waiting
+from hansard_tui.record.activity import sessions
 from tests.record.server import ModelServer
 
 
 @pytest.fixture(autouse=True)
 def no_other_sessions():
     """Where a call is filed depends on what else the process has open, and other tests leave sessions open."""
-    for session in filing.sessions.open_now():
-        filing.sessions.closed(session)
+    for session in sessions.open_now():
+        sessions.closed(session)
+    sessions.last_root = None
+    waiting._waiting.start_over()
 
 
 @pytest.fixture

@@ -1,19 +1,24 @@
 """Each captured call ends up under its own turn, or under none, and never under somebody else's."""
 
 import asyncio
+import gc
 import html
 import json
 import os
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import Context, copy_context
+from pathlib import Path
 
 import httpx2
 import pytest
 
 import hansard_tui as hansard
 from hansard_tui.log.objects import ObjectReader
+from hansard_tui.record import carried, waiting
 from tests.conftest import ROUNDS
 from tests.record.support import chat_reply, chat_request, records
 
@@ -81,6 +86,141 @@ async def test_a_worker_started_in_one_turn_serves_the_next(bot, first_is, secon
         await worker
     assert bot.filed() == [("ana", first.id), (second_sid, second.id)]
     assert [(r.get("user_id"), "inputs" in r) for r in bot.requests()] == [("ana", True), (None, False)]
+
+
+SUMMARY = "The customer wants a parcel sent somewhere else."
+
+
+@pytest.mark.parametrize("second_is", ["open", "ended"])
+@pytest.mark.parametrize("by_id", [False, True])
+async def test_a_worker_that_rewords_messages_gives_nobody_anothers_call(bot, second_is, by_id):
+    jobs = asyncio.Queue()
+
+    async def work():
+        while text := await jobs.get():
+            bot.ask(text)
+            jobs.task_done()
+
+    async def serve(session, text, turn_id):
+        with session.attach(turn_id) if by_id else turn_for(session, text):
+            if second_is == "open":
+                jobs.put_nowait(SUMMARY)
+                await jobs.join()
+        if second_is == "ended":
+            jobs.put_nowait(SUMMARY)
+
+    ana = bot.open("ana")
+    with ana.attach("t_ana") if by_id else turn_for(ana, ANA) as first, hansard.describe(user_id="ana"):
+        worker = asyncio.create_task(work())
+        jobs.put_nowait(SUMMARY)
+        await jobs.join()
+        await asyncio.create_task(serve(bot.open("bao"), BAO, "t_bao"), context=Context())
+        await jobs.join()
+        jobs.put_nowait(None)
+    await worker
+    assert bot.filed() == [("ana", first.id), UNPLACED]
+    assert [request.get("user_id") for request in bot.requests()] == ["ana", None]
+
+
+def inheriting(turn):
+    with turn.session.attach(turn):
+        return copy_context()
+
+
+def test_an_inherited_turn_needs_a_message_of_its_own_beside_others(bot):
+    session = bot.open("ana")
+    pinned = session.message(user_id="lead", text="Never refund over $100.")
+    turn, _ = (session.turn(context=[pinned, session.message(user_id="u", text=text)]) for text in ("No", BAO))
+    task = inheriting(turn)
+    for texts in (["No", "Observation: sent"], [SUMMARY], ["No more than that."], ["Never refund over $100.", SUMMARY]):
+        task.run(bot.ask, *texts)
+    assert bot.filed() == [("ana", turn.id), *[("ana", None)] * 3]
+
+
+def test_an_inherited_turn_yields_to_a_message_that_has_no_turn_yet(bot):
+    turn = turn_for(bot.open("ana"), ANA)
+    bot.open("bao").message(user_id="bao", text=BAO)
+    for text in (f"Translate: {BAO}", SUMMARY):
+        inheriting(turn).run(bot.ask, text)
+    assert bot.filed() == [("bao", None), ("ana", turn.id)]
+
+
+def test_an_inherited_session_is_doubted_as_a_turn_is(bot):
+    with bot.open("ana"):
+        task = copy_context()
+        task.run(bot.ask, SUMMARY)
+        bot.open("bao")
+        task.run(bot.ask, SUMMARY)
+        bot.ask(SUMMARY)
+    assert bot.filed() == [("ana", None), UNPLACED, ("ana", None)]
+
+
+async def test_a_task_that_its_turn_waits_for_is_no_worker(bot):
+    async def summarise():
+        bot.ask(SUMMARY)
+
+    async def fan_out():
+        await asyncio.gather(summarise(), summarise())
+
+    turn_for(bot.open("bao"), BAO)
+    with turn_for(bot.open("ana"), ANA) as turn:
+        await asyncio.create_task(summarise())
+        await asyncio.gather(fan_out())
+    assert bot.filed() == [("ana", turn.id)] * 3
+
+
+def test_a_turn_is_not_doubted_for_the_turn_around_it(bot):
+    session = bot.open("ana")
+    with turn_for(session, ANA), turn_for(session, BAO) as inner:
+        copy_context().run(bot.ask, SUMMARY)
+    assert bot.filed() == [("ana", inner.id)]
+
+
+def test_only_messages_that_a_call_may_carry_are_searched_for(bot, monkeypatch):
+    texts = [f"Please find the parcel that I ordered, number {number}" for number in range(300)]
+    turns = [turn_for(bot.open(f"c{number}"), text) for number, text in enumerate(texts)]
+    searched = set()
+    monkeypatch.setattr(
+        carried, "_take", lambda text, within, take=carried._take: searched.add(text) or take(text, within)
+    )
+    bot.ask(texts[120])
+    assert (bot.filed(), searched) == ([("c120", turns[120].id)], {texts[120]})
+
+
+def test_a_session_that_is_dropped_is_forgotten(bot):
+    turn = turn_for(bot.open("ana"), ANA)
+    turn_for(hansard.session(path=bot.root, agent="bot", session_id="bao"), BAO)
+    bot.ask(ANA)
+    gc.collect()
+    inheriting(turn).run(bot.ask, BAO)
+    assert bot.filed() == [("ana", turn.id)] * 2
+
+
+def test_calls_before_the_first_session_wait_for_it(cli, bot, monkeypatch, caplog):
+    monkeypatch.setattr(waiting, "MOST_CALLS", 2)
+    for _ in range(3):
+        bot.ask(f"{ANA} password=hunter2")
+    assert (list(bot.root.iterdir()), caplog.text.count("kept in memory"), caplog.text.count("are lost")) == ([], 1, 1)
+    opened = records(bot.open("ana"))[0]["ts"]
+    assert bot.filed() == [UNPLACED] * 2
+    [kept] = bot.root.glob("unplaced_*")
+    assert all(request["redacted"] == ["password"] for request in bot.requests())
+    assert [(each["status"], each["ts"] < opened) for each in records(kept, "model.response")] == [("ok", True)] * 2
+    assert [note.get("lost") for note in records(kept, "note")] == [None, 1]
+
+
+def test_a_program_that_never_opens_a_session_is_told_and_gets_no_files(tmp_path, home):
+    program = (
+        "import httpx2, hansard_tui\n"
+        "http = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(200, json={})))\n"
+        "hansard_tui.capture(http).post('http://127.0.0.1/v1/messages', json={'messages': []})"
+    )
+    environment = os.environ | {"PYTHONPATH": str(Path(hansard.__file__).parents[1])}
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.count("1 model call(s) were not recorded")) == (0, 1)
+    assert [*tmp_path.iterdir(), *home.iterdir()] == []
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -197,8 +337,10 @@ def test_the_scope_stands_unless_the_content_contradicts_it(bot, own, other, req
         ("hi", "ok\n", '<message from="bao">ok</message>'),
         ("请退款", "请把这个包裹寄到桦树巷二号的前台", "顾客说请把这个包裹寄到桦树巷二号的前台请回复"),
         (ANA, "word" * 900, "word" * 900),
+        ("hi", "👍", "bao: 👍"),
+        ("hi", "Отправьте посылку на Берёзовую", "Клиент: «Отправьте посылку на Берёзовую»"),
     ],
-    ids=["longer", "named", "tagged", "no spaces", "very long"],
+    ids=["longer", "named", "tagged", "no spaces", "very long", "no words", "cyrillic"],
 )
 def test_a_message_is_recognised_as_harnesses_send_it(bot, own, other, sent):
     session = bot.open("ana")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ from hansard_tui.record.derived.sent import Sent
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.exchange import Outcome, never_raising
 from hansard_tui.record.recorder import LateRecorder
+from hansard_tui.record.stamps import Clock
 from hansard_tui.record.turn import Turn, as_args, store_large_output
 from hansard_tui.secrets.redaction import Redactor
 
@@ -38,19 +39,6 @@ class OpenCall(Struct):
     unnamed: str | None  # the message that it brought, if its author is unknown
 
 
-class _Clock:
-    """An event has the time at which it was seen, which is a little before it is written, or long before."""
-
-    def __init__(self) -> None:
-        self.at: datetime | None = None
-
-    def wall(self) -> datetime:
-        return self.at or datetime.now(UTC)
-
-    def mono(self) -> float:
-        return self.wall().timestamp() - time.time() + time.monotonic()
-
-
 class DerivedSession:
     def __init__(
         self, root: Path, sid: str, agent: str, redactor: Redactor | None, bodies: BodyScrubber, at: datetime
@@ -59,8 +47,7 @@ class DerivedSession:
         self.used = time.monotonic()
         self.latest: int | None = None  # the finder's number for the last call that the story holds
         self._story = None if (root / sid).exists() else Story(sid)
-        self._clock = clock = _Clock()
-        clock.at = at - 2 * TICK
+        self._clock = clock = Clock(at - 2 * TICK)
         self.recorder = LateRecorder(
             path=root, session_id=sid, agent=agent, redact=redactor, clock=clock.mono, wall_clock=clock.wall
         )

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from contextlib import closing
+from contextvars import copy_context
 from types import SimpleNamespace
 
 import anthropic
@@ -107,3 +109,15 @@ else:
     assert (done.returncode, done.stderr) == (0, "")
     [logged] = sessions(tmp_path)
     assert [len(logged.of(kind)) for kind in ("message", "action_result", "output", "writer.end")] == [1, 1, 1, 2]
+
+
+def test_a_worker_derives_nothing_in_the_session_that_it_inherited_beside_another(client, tmp_path):
+    with hansard.session(path=tmp_path, agent="bot", session_id="ana"):
+        worker = copy_context()
+        with closing(hansard.session(path=tmp_path, agent="bot", session_id="bao")):
+            worker.run(work, client)
+    assert {logged.folder.name[:2]: len(logged.of("model.request")) for logged in sessions(tmp_path)} == {
+        "an": 0,
+        "ba": 0,
+        "s_": 2,
+    }
