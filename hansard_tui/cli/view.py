@@ -1,6 +1,7 @@
 """`hansard-tui [PATH]`: the app."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -69,8 +70,12 @@ def open_app(
     rules: "Sequence[Rule]" = (),
 ) -> int:
     require_terminal()
+    gc.disable()  # what is loaded here lives for ever
     from hansard_tui.tui.app import Investigator  # loads Textual, which --help does not need
 
+    gc.freeze()
+    gc.set_threshold(10_000, 5, 10)  # every frame leaves cycles, and more of them at once would make a pause felt
+    gc.enable()
     remove_on_signals()  # sessions are unpacked on other threads, which cannot ask for it
     app = Investigator(opened, at, greeting, stand_in, rules)
     finished = threading.Event()

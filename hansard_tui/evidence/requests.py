@@ -128,7 +128,7 @@ class Sent:
 
 
 class _SentRequests(Cache[Sent]):
-    size = 8
+    size = 48  # a step of the cut looks again at all the calls among its last hundred events
 
     def forget_bodies(self) -> None:
         self.values.clear()

@@ -210,8 +210,10 @@ class View:
     def participants(self) -> list[str]:
         index = self.index
         people = {user_id for user_id in index.speakers if self.first(index.speakers, user_id)}
-        reworded = [message for target in index.corrections for message in index.messages.get(target, ())]
-        for event in filter(self.known, (*index.of_type(JOIN), *reworded)):
+        fixes = cast(list[Correction], index.of_type(CORRECTION))
+        to_newcomers = {fix.target or "" for fix in fixes if fix.field == "user_id" and str(fix.value) not in people}
+        reassigned = [message for target in to_newcomers for message in index.messages.get(target, ())]
+        for event in filter(self.known, (*index.of_type(JOIN), *reassigned)):
             people.add(self.corrected(event).user_id or "")
         return sorted(people)
 

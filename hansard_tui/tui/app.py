@@ -1,7 +1,7 @@
 """The app: it opens what a path names, and holds what outlives one screen."""
 
 import asyncio
-import time
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -59,6 +59,7 @@ class Investigator(App[None]):
         PALETTE.use(remembered)
 
     def on_mount(self) -> None:
+        self._state.pacer.hurry()
         self.theme_changed_signal.subscribe(self, self._use_theme)
         self.push_screen(self._screen_for(self._opened, self._at))
         if self._rules:
@@ -67,11 +68,12 @@ class Investigator(App[None]):
                 self._look_out_over(self._opened.log.path)
 
     def on_unmount(self) -> None:
+        gc.enable()  # the pacer may have been holding it back
         self._alarm.mark_title(0)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):
-            self._state.pacer.last_input = time.monotonic()
+            self._state.pacer.note_input()
         await super().on_event(event)
 
     def on_open_path(self, message: OpenPath) -> None:

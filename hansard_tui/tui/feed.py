@@ -25,6 +25,7 @@ from hansard_tui.sessions.view import Update
 
 SLICE_S = 0.006
 _AFTER_INPUT_S = 0.03
+_FRAME_WITHIN_S = 0.06
 _TORN_AFTER_S = 3.0
 _FREEZE_EVERY_EVENTS = 20_000
 
@@ -34,6 +35,16 @@ class Pacer:
 
     def __init__(self) -> None:
         self.last_input = 0.0
+
+    def note_input(self) -> None:
+        self.last_input = time.monotonic()
+        self.hurry()
+
+    def hurry(self) -> None:
+        """Someone is waiting for the next frame, so collecting garbage can wait until it has been drawn."""
+        if gc.isenabled():
+            gc.disable()
+            asyncio.get_running_loop().call_later(_FRAME_WITHIN_S, gc.enable)
 
     async def yield_to_keys(self) -> None:
         await asyncio.sleep(0.0005)
@@ -116,6 +127,7 @@ class Feed:
                 await self._pacer.yield_to_keys()
             else:
                 await changed.wait()
+                self._pacer.hurry()
             reading = changed.is_set() or self.session.log.progress < 1
             changed.clear()
             async with self.lock:

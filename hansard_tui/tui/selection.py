@@ -18,7 +18,7 @@ from hansard_tui.tui.feed import Feed
 from hansard_tui.tui.rows import Rows
 
 _FOLLOW_LOOKBACK = 4
-_COUNTED_AT_ONCE_S = 0.015
+_COUNTED_AT_ONCE_S = 0.025
 
 
 class Selection:

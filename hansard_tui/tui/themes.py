@@ -9,7 +9,6 @@ from platformdirs import user_state_path
 from rich.segment import Segment
 from rich.style import Style
 from textual.color import Color
-from textual.strip import Strip
 from textual.theme import Theme
 
 from hansard_tui.present.lines import People, Span, plain
@@ -119,9 +118,10 @@ class Palette:
             self._combined[role, base] = base + own
         return self._combined[role, base]
 
-    def strip(self, row: Iterable[Span], base: Style, width: int) -> Strip:
+    def segments(self, row: Iterable[Span], base: Style, width: int) -> list[Segment]:
         """`row` must already be safe: `present.layout` makes it so."""
-        return Strip([Segment(text, self.style(role, base)) for text, role in row]).adjust_cell_length(width, base)
+        styled = [Segment(text, self.style(role, base)) for text, role in row]
+        return Segment.adjust_line_length(styled, width, base)
 
 
 def highlighted(row: list[Span], pattern: re.Pattern[str] | None) -> list[Span]:

@@ -25,7 +25,8 @@ class Bar(Widget):
         raise NotImplementedError
 
     def render_line(self, y: int) -> Strip:
-        return PALETTE.strip([(safe_line(text), role) for text, role in self.spans()], self.rich_style, self.size.width)
+        row = [(safe_line(text), role) for text, role in self.spans()]
+        return Strip(PALETTE.segments(row, self.rich_style, self.size.width))
 
 
 class StatusBar(Bar):

@@ -83,7 +83,7 @@ class Pane(Widget, can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         position, share = self.scrolled()
-        height = self.size.height
+        self._drawn_width, height = self.size
         length = max(1, round(share * height))
         top = min(height - length, round(position * height))
         self._thumb = range(top, top + length) if share < 1 else range(0)
@@ -92,15 +92,12 @@ class Pane(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         (mark, role), row, selected = self.row_at(y)
-        base = (
-            PALETTE.style("selected" if self.has_focus else "selected-elsewhere", self._base)
-            if selected
-            else self._base
-        )
-        text = PALETTE.strip(
-            [(mark.ljust(self.GUTTER), role), *highlighted(row, self.pattern)], base, self.size.width - 1
-        )
-        return Strip.join([text, PALETTE.strip([("┃" if y in self._thumb else " ", "faint")], self._base, 1)])
+        base, width = self._base, self._drawn_width
+        if selected:
+            base = PALETTE.style("selected" if self.has_focus else "selected-elsewhere", base)
+        text = PALETTE.segments([(mark.ljust(self.GUTTER), role), *highlighted(row, self.pattern)], base, width - 1)
+        scroll_bar = PALETTE.segments([("┃" if y in self._thumb else " ", "faint")], self._base, 1)
+        return Strip(text + scroll_bar, width)
 
     def on_focus(self) -> None:
         self.refresh()

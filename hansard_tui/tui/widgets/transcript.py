@@ -16,6 +16,7 @@ from hansard_tui.tui.rows import Rows
 from hansard_tui.tui.widgets.pane import Pane
 
 _MOST_ROWS_PER_EVENT = 40
+_MOST_LAID_OUT = 1000  # events
 _MARGIN = 2
 
 
@@ -57,6 +58,7 @@ class TranscriptPane(Pane):
 
     def page_from_cursor(self, share: float) -> Event | None:
         """The event that lies a share of a screen away, scrolling as far."""
+        self._visible()
         step, left, event = 1 if share > 0 else -1, abs(share) * self.size.height, self.cursor
         for event in self._rows.beyond(self.cursor, step):
             left -= len(self._rows_of(event))
@@ -116,8 +118,6 @@ class TranscriptPane(Pane):
         self.refresh()
 
     def _rows_of(self, event: Event) -> list[list[Span]]:
-        if self._width != self.text_width or len(self._laid_out) > 1000:
-            self._width, self._laid_out = self.text_width, {}
         if event not in self._laid_out:
             lines = self._lines_of(event)
             self._laid_out[event] = [
@@ -127,6 +127,8 @@ class TranscriptPane(Pane):
 
     def _visible(self) -> list[tuple[Event | None, list[Span]]]:
         if self._screen is None:
+            if self._width != self.text_width or len(self._laid_out) > _MOST_LAID_OUT:
+                self._width, self._laid_out = self.text_width, {}
             self._screen = self._fill_screen()
             if self._reveal and self.cursor and not self._at_end and self.size.height:
                 self._anchor = self.cursor, self._row_for_cursor(self.cursor)

@@ -77,6 +77,7 @@ class SessionScreen(Screen[None]):
         self.footprint = SessionFootprint(self)
         self.export = ReportExport(self)
         self._drawn_for: object = None
+        self._strip_is_stale = True  # it is of the whole session, so only the feed changes it
         self._subjects: dict[str, object] = {}  # what each document was last about
         self._held_at: Event | None = None  # where following paused, for a look at another pane
         self._last_run: dict[Callable[[], None], float] = {}
@@ -152,6 +153,7 @@ class SessionScreen(Screen[None]):
 
     def _take_update(self, update: Update) -> None:
         self.selection.note(update)
+        self._strip_is_stale = True
         if update.restarted:
             self.draw()
         elif not self.selection.pending:
@@ -162,7 +164,9 @@ class SessionScreen(Screen[None]):
 
     def _show_progress(self) -> None:
         self.selection.note_progress()
-        self._at_most_every(_OVERVIEW_INTERVAL_S, self.draw_overview)
+        self._strip_is_stale = True
+        is_stepping = self.feed.unsettled.ready  # what is left to count is then only the latest step's
+        self._at_most_every(_ROWS_INTERVAL_S if is_stepping else _OVERVIEW_INTERVAL_S, self.draw_overview)
 
     def _tell_of_changed_answers(self) -> None:
         self.feed.changes.take()  # a verdict that changes is only counted
@@ -305,7 +309,8 @@ class SessionScreen(Screen[None]):
         selection = self.selection
         tagged = selection.tagged()
         self.header.show(header_wordings(selection, tagged), header_right(selection))
-        if not selection.pending:
+        if self._strip_is_stale and not selection.pending:
+            self._strip_is_stale = False
             self.strip.show(self.feed.session.events, self.feed.trouble())
         if tagged is not None:
             self._fit_panes(tagged)
