@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from hansard_tui.errors import WriterError
+from hansard_tui.record import bedrock
 from hansard_tui.record.calls import ModelCall
 from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.record.syncing import logger
@@ -37,7 +38,10 @@ class Outcome(Struct):
     def record(self, call: ModelCall) -> None:
         interrupted = not isinstance(self.error, Exception | str | None)  # as by a cancellation
         status = "incomplete" if interrupted else self.status
-        call.response(self.body, status=status, http_status=self.http_status, error=self.error, headers=self.headers)
+        body = self.body
+        if body and self.headers.get("content-type") == bedrock.EVENT_STREAM:
+            body = list(bedrock.events_in(body))
+        call.response(body, status=status, http_status=self.http_status, error=self.error, headers=self.headers)
 
 
 class Exchange:

@@ -1,5 +1,6 @@
 """Reads the body of a request."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
@@ -34,6 +35,10 @@ _NOT_SETTINGS = frozenset(
 )
 # Any other name that ends in `_id` is taken for the id of a call, a session or a person.
 _IDS_THAT_ARE_SETTINGS = ("token_id", "model_id", "adapter_id", "lora_id", "prompt_id", "agent_id", "deployment_id")
+_CLAUDE_IN_A_CLOUD = (
+    r"/model/(?:(?:[\w-]++\.)?anthropic\.|arn).{0,2048}/invoke(?:-with-response-stream)?\Z"  # Bedrock
+    r"|/publishers/anthropic/models/(?!count-tokens)[^/]+:(?:r|streamR)awPredict\Z"  # Vertex AI
+)
 _ROLES = {"developer": "system", "function": "tool", "model": "assistant", "human": "user"}
 _HELD_ITEMS = ("item_reference", "compaction")
 _DIRECTIVE_ITEMS = ("additional_tools", "configuration_update", "compaction_trigger")
@@ -52,6 +57,8 @@ def api_for_path(url_path: str) -> str | None:
     path = url_path.partition("?")[0].rstrip("/")
     if "/threads/" in path:  # the Assistants API has a /messages too
         return None
+    if re.search(_CLAUDE_IN_A_CLOUD, path):
+        return MESSAGES
     return next((api for api, ending in PATHS.items() if path.endswith(ending)), None)
 
 

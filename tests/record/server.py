@@ -40,7 +40,7 @@ def _responses(pieces):
     ]
 
 
-def _messages(pieces):
+def messages_reply(pieces):
     usage = {"input_tokens": 7, "output_tokens": 2}
     start = {"id": "msg_1", "type": "message", "role": "assistant", "model": "small-0601", "usage": usage}
     delta = {"type": "content_block_delta", "index": 0}
@@ -66,7 +66,7 @@ class ModelServer(Loopback):
         if answer.hang_up_at == -1:
             handler.close_connection = True
             return
-        replies = {"responses": _responses, "messages": _messages}.get(handler.path.rpartition("/")[2], _chat)
+        replies = {"responses": _responses, "messages": messages_reply}.get(handler.path.rpartition("/")[2], _chat)
         whole, events = replies(answer.pieces)
         streamed = b'"stream":true' in request and answer.status == 200
         body = answer.body or (sse(events[: answer.events]) if streamed else json.dumps(whole, indent=1).encode())

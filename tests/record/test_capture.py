@@ -7,6 +7,9 @@ import json
 import os
 import shutil
 import ssl
+import struct
+import zlib
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
@@ -18,7 +21,7 @@ import hansard_tui as hansard
 from hansard_tui.log.revision import load_revision
 from hansard_tui.wire import parse_reply
 from tests.loopback import sse
-from tests.record.server import Answer
+from tests.record.server import Answer, messages_reply
 from tests.record.support import chat_reply, everything_on_disk, hansard_verify, only, records, stored
 
 httpx = import_module("httpx" if int(openai.__version__.partition(".")[0]) < 3 else "httpx2")  # the SDKs' own
@@ -379,3 +382,41 @@ def test_capture_beside_hansards_own_recorder(tmp_path, server):
     assert kinds[2:-2] == ["TurnStart", "UnknownEvent", "UnknownEvent", "AgentOutput", "TurnEnd"]
     assert json.loads(captures.path.read_text().splitlines()[1])["turn_id"] == turn.id
     assert hansard_verify(session.dir) == 0
+
+
+def bedrock_frame(event):
+    headers = b"".join(
+        bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value
+        for name, value in ((b":event-type", b"chunk"), (b":message-type", b"event"))
+    )
+    payload = json.dumps({"bytes": b64encode(json.dumps(event).encode()).decode()}).encode()
+    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_claude_on_vertex_is_recorded(session, server, stream):
+    whole, events = messages_reply(["Hel", "lo."])
+    server.script = [Answer(body=sse(events) if stream else json.dumps(whole).encode())]
+    http = httpx.Client(verify=NO_CERTIFICATES)
+    client = anthropic.AnthropicVertex(
+        region="r", project_id="p", access_token=KEY, base_url=server.url, http_client=http
+    )
+    with session.turn():
+        list(ask(hansard.capture(client), "anthropic.messages", stream=stream))
+    assert stored(session, only(session, "model.request")["body"]) == server.received[0]
+    assert (only(session, "model.response")["status"], only(session, "model.response")["model"]) == ("ok", "small-0601")
+
+
+@pytest.mark.parametrize(("cut", "status"), [(None, "ok"), (-9, "incomplete")])
+def test_a_bedrock_stream_is_unpacked_and_scrubbed(session, cut, status):
+    frames = b"".join(map(bedrock_frame, messages_reply(["Use password=hun", "ter2 now"])[1]))[:cut]
+    answer = httpx.Response(200, content=iter([frames]), headers={"content-type": "application/vnd.amazon.eventstream"})
+    http = hansard.capture(httpx.Client(transport=httpx.MockTransport(lambda _: answer)))
+    with session.turn():
+        url = "http://127.0.0.1/model/eu.anthropic.claude-x-v1:0/invoke-with-response-stream"
+        assert http.post(url, json={"messages": []}).content == frames
+    response = only(session, "model.response")
+    text = parse_reply(stored(session, response["body"])).text
+    assert (response["status"], text) == (status, "Use password=[REDACTED:password] now")

@@ -83,6 +83,9 @@ def test_only_model_calls_have_an_api():
     assert {api: api_for_path(f"/v1{path}?beta=true") for api, path in PATHS.items()} == {api: api for api in PATHS}
     for path in ("/v1/embeddings", "/v1/messages/count_tokens", "/v1/responses/r_1", "/v1/threads/t/messages"):
         assert api_for_path(path) is None
+    vertex = "/v1/projects/p/locations/r/publishers/anthropic/models"
+    assert api_for_path(f"{vertex}/claude-x@1:rawPredict") == api_for_path("/model/arn:aws:x/y/invoke") == MESSAGES
+    assert api_for_path(f"{vertex}/count-tokens:rawPredict") is api_for_path("/model/amazon.titan/invoke") is None
 
 
 def user(text):
