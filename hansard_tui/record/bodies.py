@@ -2,20 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.record.draft import Draft
-from hansard_tui.secrets.redaction import Redactor, mark
+from hansard_tui.secrets.redaction import Redactor, mark, with_repeated_keys
+from hansard_tui.wire.content import objects
 
 _REPEATED = ("messages", "input", "system", "instructions", "tools")
 _REMEMBERED_PARTS = 100_000
 _HOLDS_LOGPROBS = ("choices", "output", "content", "response", "item", "part")
 # Any other string in a delta is a piece of a longer text. The keys in `_PLACE_KEYS` tell one such text from another.
 _NOT_TEXT = frozenset({"data", "id", "name", "role", "signature", "type"})
+_TEXT_KEYS = ("text", "content", "response")  # of those in other APIs' events, which have no type and no delta
 _PLACE_KEYS = ("index", "item_id", "output_index", "content_index", "summary_index")
-_DATA_LINE = r"(?:^|(?<=\r))(data: ?)([^\r\n]*)"
+_DATA_LINE = r"(?:^|(?<=\r))(data: ?|(?=\{))([^\r\n]*)"
 
 _TextId = tuple[str, ...]
 
@@ -49,10 +51,10 @@ class BodyScrubber:
         kinds = [] if data == original else ["api_key"]
         value = _json_in(data)
         if self._redactor and value is not None:
-            value, found = self._redact(self._redactor, value)
+            scrubbed, found = self._redact(self._redactor, with_repeated_keys(value, data))
             kinds += found
             if kinds:
-                data = dumps(_without_logprobs(value))
+                value, data = scrubbed, dumps(_without_logprobs(scrubbed))
         elif self._redactor:
             text, found = _scrub_stream(data.decode(errors="surrogateescape"), self._redactor)
             kinds += found
@@ -64,7 +66,9 @@ class BodyScrubber:
 
     def _redact(self, redactor: Redactor, body: Any) -> tuple[Any, list[str]]:
         if not isinstance(body, dict):
-            return redactor.redact_value(body)
+            kinds = _scrub_pieces(objects(body), redactor)
+            body, found = redactor.redact_value(body)
+            return body, kinds + found
         if len(self._clean) > _REMEMBERED_PARTS:
             self._clean = set()
         repeated = {key: body[key] for key in _REPEATED if key in body}
@@ -96,15 +100,30 @@ def _json_in(data: bytes) -> Any:
 
 
 def _scrub_stream(text: str, redactor: Redactor) -> tuple[str, list[str]]:
-    """For server-sent events, or any other text."""
+    """For server-sent events, lines of JSON, or any other text."""
     parts = re.split(_DATA_LINE, text, flags=re.MULTILINE)  # other text, "data: ", payload, other text, ...
-    events = {
-        place: event
-        for place in range(2, len(parts), 3)
-        if isinstance(event := _json_in(parts[place].encode(errors="surrogateescape")), dict)
-    }
+    events = {}
+    for place in range(2, len(parts), 3):
+        payload = parts[place].encode(errors="surrogateescape")
+        if isinstance(event := _json_in(payload), dict):
+            events[place] = with_repeated_keys(event, payload)
+    kinds = _scrub_pieces(events.values(), redactor)
+    parts, found = redactor.redact_value([events.get(place, part) for place, part in enumerate(parts)])
+    kinds += found
+    if not kinds:
+        return text, kinds
+    for place in events:
+        parts[place] = dumps(_without_logprobs(parts[place])).decode()
+    # A line that the stream's end cut short may hold the last piece of a secret.
+    if events and not parts[-1] and len(parts) - 2 not in events and parts[-2].startswith("{"):
+        parts[-2] = "{"
+    return "".join(parts), kinds
+
+
+def _scrub_pieces(events: Iterable[dict[str, Any]], redactor: Redactor) -> list[str]:
+    """A text that holds a secret is moved into its first piece, without it."""
     texts: defaultdict[_TextId, list[tuple[dict[str, Any], str]]] = defaultdict(list)
-    for event in events.values():
+    for event in events:
         for text_id, holder, key in _pieces(event):
             texts[text_id].append((holder, key))
     kinds: list[str] = []
@@ -114,16 +133,7 @@ def _scrub_stream(text: str, redactor: Redactor) -> tuple[str, list[str]]:
             kinds += found
             for holder, key in pieces:
                 holder[key], joined = joined, ""
-    parts, found = redactor.redact_value([events.get(place, part) for place, part in enumerate(parts)])
-    kinds += found
-    if not kinds:
-        return text, kinds
-    for place in events:
-        parts[place] = dumps(_without_logprobs(parts[place])).decode()
-    # A line that the stream's end cut short may hold the last piece of a secret.
-    if len(parts) > 1 and not parts[-1] and len(parts) - 2 not in events and parts[-2].startswith("{"):
-        parts[-2] = "{"
-    return "".join(parts), kinds
+    return kinds
 
 
 def _pieces(event: dict[str, Any]) -> Iterator[tuple[_TextId, dict[str, Any], str]]:
@@ -138,8 +148,10 @@ def _pieces(event: dict[str, Any]) -> Iterator[tuple[_TextId, dict[str, Any], st
             for key, item in node.items():
                 if isinstance(item, dict | list):
                     pending.append(((*text_id, key), item))
-                elif item and isinstance(item, str) and key not in _NOT_TEXT and "delta" in (*text_id, key):
-                    yield (*text_id, key), node, key
+                elif item and isinstance(item, str) and key not in _NOT_TEXT:
+                    is_untyped_text = key in _TEXT_KEYS and "type" not in event
+                    if is_untyped_text or "delta" in (*text_id, key):
+                        yield (*text_id, key), node, key
 
 
 def _without_logprobs(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Replaces secrets with `[REDACTED:kind]`, in text and in JSON values."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -25,6 +26,17 @@ def mark(kind: str) -> str:
     return f"[REDACTED:{kind}]"
 
 
+def with_repeated_keys(value: Any, data: bytes) -> Any:
+    """What `data` was decoded to, with each entry that a later one of the same key had hidden put back as `key#N`."""
+    quotes = data.count(b'"') + data.count(rb"\u0022")
+    return value if quotes <= dumps(value).count(b'"') else json.loads(data, object_pairs_hook=_every_entry)
+
+
+def _every_entry(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    last_places = {key: place for place, (key, _) in enumerate(pairs)}
+    return {key if place == last_places[key] else f"{key}#{place}": item for place, (key, item) in enumerate(pairs)}
+
+
 class Redactor:
     """`optional` adds any of "email", "url" and "ip_address". Subclass `redact_text` for shapes of your own."""
 
@@ -39,7 +51,8 @@ class Redactor:
             return text, []
         if text[0] in "{[" and text.rstrip()[-1] in "}]":
             try:
-                value, kinds = self.redact_value(loads(text.encode(errors="backslashreplace")))
+                data = text.encode(errors="backslashreplace")
+                value, kinds = self.redact_value(with_repeated_keys(loads(data), data))
                 return dumps(value).decode() if kinds else text, kinds
             except (ValueError, RecursionError):
                 pass

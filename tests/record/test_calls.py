@@ -119,6 +119,32 @@ def test_any_streamed_text_is_joined_before_it_is_searched(session, delta, as_li
     assert only(session, "model.response").items() >= {"status": "ok", "fidelity": "scrubbed"}.items()
 
 
+@pytest.mark.parametrize("pack", [list, sse, lambda events: "\n".join(map(json.dumps, events))])
+@pytest.mark.parametrize(
+    "event",
+    [
+        lambda text: {"choices": [{"index": 0, "text": text}]},
+        lambda text: {"candidates": [{"content": {"parts": [{"text": text}]}}]},
+        lambda text: {"message": {"role": "assistant", "content": text}, "done": False},
+    ],
+)
+def test_so_is_the_text_of_other_apis_streams(session, event, pack):
+    events = [event(text) for text in ("DB_PASS", "WORD=swo", "rdfish psql")]
+    session.turn().model_call(request=b"{}", api="other").response(pack(events))
+    assert b"DB_PASSWORD=[REDACTED:password] psql" in everything_on_disk(session)
+    assert b"rdfish" not in everything_on_disk(session)
+
+
+@pytest.mark.parametrize("pack", [str, "data: {}\n\n".format, lambda text: json.dumps({"content": text})])
+def test_a_secret_cannot_hide_behind_a_later_entry_of_the_same_key(session, pack):
+    turn = session.turn()
+    turn.model_call(request=pack('{"db": {"password": "hunter2", "host": "h1"}, "db": "\\u0022\\u0022\\u0022"}'))
+    harmless = pack('{"db": 1, "db": 2}').encode()
+    turn.model_call(request=harmless)
+    scrubbed, kept = (stored(session, request["body"]) for request in records(session, "model.request"))
+    assert (b"hunter2" in scrubbed, b"h1" in scrubbed, kept) == (False, True, harmless)
+
+
 def test_a_tools_exception_is_recorded_as_text(session):
     session.turn().action(kind="tool", name="refund").result(status="error", error=ValueError("no such order"))
     result = only(session, "agent.action_result")
