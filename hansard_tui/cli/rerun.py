@@ -161,7 +161,8 @@ def _report(rerun: Rerun, stored: Path, lines: list[Line] | None, args: argparse
         lines.append(words.Verbatim([(f"Results are in {stored}", "")]))
         for kind, group in groupby(lines, type):
             print_lines(group, args, Painter(ascii_only=args.ascii) if kind is words.Verbatim else None)
-    return int(summary.outcomes[SAME] < summary.outcomes.total())
+    all_agree = summary.outcomes[SAME] == summary.outcomes.total()
+    return 0 if all_agree and not rerun.plan.damaged_sessions else 1
 
 
 def _print_results(rerun: Rerun, stored: Path, summary: Summary) -> None:

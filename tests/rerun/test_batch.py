@@ -36,6 +36,14 @@ def test_a_root_that_agrees_exits_0(rerun, root):
     assert files_in(root) == before
 
 
+def test_a_gate_does_not_pass_when_damage_hides_a_call(rerun, root):
+    hidden, *others = record_many(root, 3)
+    [segment] = root.glob("s_*/*.jsonl")
+    segment.write_text(segment.read_text().replace(f'"id":"{hidden}"', "damage"))
+    status, out, _ = rerun("--yes")
+    assert (status, ids(out), out["outcomes"]["same"]) == (1, others, 2)
+
+
 def test_divergences_are_grouped_and_linked(cli, server, root):
     calls = record_many(root, 5)
     server.script = [
