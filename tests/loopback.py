@@ -17,7 +17,9 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        self.server.respond(self, self.rfile.read(int(self.headers["content-length"])))
+        self.server.respond(self, self.rfile.read(int(self.headers.get("content-length", 0))))
+
+    do_GET = do_POST
 
     def send(self, status, headers, body, length):
         """Announces `length` bytes, which may be more than it sends."""

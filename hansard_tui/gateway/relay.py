@@ -17,12 +17,14 @@ from hansard_tui.gateway.admission import MAX_HEADER_BYTES, Refusal, Share, invi
 from hansard_tui.gateway.encodings import Decoder, decode_whole, readable_encodings
 from hansard_tui.gateway.routes import Upstream
 from hansard_tui.gateway.scribe import Scribe
+from hansard_tui.record.background import id_fetched_by
 from hansard_tui.record.calls import provider_at
 from hansard_tui.record.derived.sent import Sent
 from hansard_tui.record.derived.switchboard import Line, Switchboard
 from hansard_tui.record.exchange import Outcome
 from hansard_tui.record.syncing import logger
 from hansard_tui.wire import api_for_path
+from hansard_tui.wire.model import RESPONSES
 
 # These describe one connection, and not the message.
 _OF_ONE_HOP = frozenset(
@@ -67,14 +69,15 @@ class Relay:
         if "Upgrade" in request.headers and "websocket" in request.headers["Upgrade"].lower():
             raise Refusal(426, "WebSockets are not passed on; use HTTP")
         api = api_for_path(path) if request.method == "POST" else None
-        if api is None:
+        fetched_id = id_fetched_by(request.method, path)
+        if api is None and fetched_id is None:
             invite_body(request)
             return await self.forward(request, upstream, path, request.content if request.body_exists else None)
         body = await share.read(request)
-        sent = Sent.over_http(body, api, request.headers, {"provider": provider_at(upstream.host)})
-        call = _RecordedCall(self._switchboard, self._scribe, sent, share)
+        sent = Sent.over_http(body, api or RESPONSES, request.headers, {"provider": provider_at(upstream.host)})
+        call = _RecordedCall(self._switchboard, self._scribe, sent, share, fetched_id)
         try:
-            return await self.forward(request, upstream, path, body, call)
+            return await self.forward(request, upstream, path, body or None, call)
         finally:
             call.end(_Cancelled("the caller hung up, or the gateway was stopped"))
 
@@ -128,7 +131,11 @@ def _cause(error: Exception) -> str:
 class _RecordedCall:
     """The caller has the end of an answer only once the call is in the log."""
 
-    def __init__(self, switchboard: Switchboard, scribe: Scribe, sent: Sent, share: Share) -> None:
+    def __init__(
+        self, switchboard: Switchboard, scribe: Scribe, sent: Sent, share: Share, fetched_id: str | None
+    ) -> None:
+        """With `fetched_id`, it is no call of its own, and may bring the reply to one in the background."""
+        self._fetched_id = fetched_id
         self._switchboard = switchboard
         self._scribe = scribe
         self._sent = sent
@@ -211,7 +218,8 @@ class _RecordedCall:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-            self._scribe.write(self._write_request, None if self._encoding else len(self._body))
+            if not self._fetched_id:
+                self._scribe.write(self._write_request, None if self._encoding else len(self._body))
 
     def _write_request(self) -> None:
         try:
@@ -224,3 +232,5 @@ class _RecordedCall:
     def _write_response(self, outcome: Outcome, at: datetime) -> None:
         if self._line:
             self._switchboard.end(self._line, outcome, at)
+        elif self._fetched_id:
+            self._switchboard.fetched(self._fetched_id, self._sent.headers, outcome, at)

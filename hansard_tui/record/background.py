@@ -2,8 +2,8 @@
 
 import re
 from collections import OrderedDict
-from contextlib import suppress
-from functools import partial
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -11,10 +11,10 @@ from msgspec import Struct
 from hansard_tui.log.events import RESPONSE, Record
 from hansard_tui.record.calls import ModelCall
 from hansard_tui.record.earlier import records_with
-from hansard_tui.record.exchange import Exchange, Outcome, never_raising
+from hansard_tui.record.exchange import Outcome, never_raising
 from hansard_tui.record.files import after_fork
 from hansard_tui.record.recorder import SessionRecorder
-from hansard_tui.record.scope import current_scope
+from hansard_tui.record.scope import Scope
 from hansard_tui.record.turn import Turn
 from hansard_tui.wire.content import string
 from hansard_tui.wire.model import RESPONSES
@@ -45,10 +45,18 @@ def is_background(request: bytes) -> bool:
     return b'"background"' in request and re.search(rb'"background"\s*:\s*true', request) is not None
 
 
-def record_or_await(session: SessionRecorder, call: ModelCall, outcome: Outcome) -> None:
+def id_if_under_way(outcome: Outcome) -> str | None:
     response = response_in(outcome)
-    response_id = string(response.get("id"))
-    if not response_id or response.get("status") not in _UNDER_WAY:
+    return string(response.get("id")) if response.get("status") in _UNDER_WAY else None
+
+
+def has_ended(outcome: Outcome) -> bool:
+    return response_in(outcome).get("status") in _ENDED
+
+
+def record_or_await(session: SessionRecorder, call: ModelCall, outcome: Outcome) -> None:
+    response_id = id_if_under_way(outcome)
+    if not response_id:
         outcome.record(call)
         return
     call.awaiting = response_id
@@ -58,19 +66,19 @@ def record_or_await(session: SessionRecorder, call: ModelCall, outcome: Outcome)
         _awaited.popitem(last=False)[1].stop_waiting()
 
 
-def begin_fetch(method: str, path: str, headers: Any) -> Exchange | None:
-    """For a request that polls, resumes or cancels a response."""
+def id_fetched_by(method: str, path: str) -> str | None:
+    """Of the response that a request polls, resumes or cancels."""
     named = re.search(r"/responses/([\w-]+)(/cancel)?/?$", path)
-    if not named or method != ("POST" if named[2] else "GET"):
-        return None
-    asker = _awaited.get(named[1]) or current_scope()
-    if asker is None:
-        return None
-    return Exchange(asker.session, partial(_fetched, asker.session, named[1], headers))
+    return named[1] if named and method == ("POST" if named[2] else "GET") else None
 
 
-def _fetched(session: SessionRecorder, response_id: str, headers: Any, outcome: Outcome) -> None:
-    if response_in(outcome).get("status") not in _ENDED:
+def session_awaiting(response_id: str, scope: Scope | None) -> SessionRecorder | None:
+    asker = _awaited.get(response_id) or scope
+    return asker.session if asker else None
+
+
+def record_fetched(session: SessionRecorder, response_id: str, headers: Any, outcome: Outcome) -> None:
+    if not has_ended(outcome):
         return
     if awaited := _awaited.pop(response_id, None):
         session.unfinished.discard(awaited.stop_waiting)
@@ -79,24 +87,24 @@ def _fetched(session: SessionRecorder, response_id: str, headers: Any, outcome: 
             call.awaiting = None
             outcome.record(call)
             return
-    if first := _unanswered(session, response_id):
-        late = session.reopened()
-        try:
-            turn = Turn(late, first["turn_id"]) if first.get("turn_id") else None
-            call = ModelCall(late, turn, RESPONSES, headers)
-            call.id = first["call_id"]
-            outcome.record(call)
-        finally:
-            late.close()
+    if first := unanswered(session.folder, response_id):
+        with closing(session.reopened()) as late:
+            outcome.record(resumed_call(late, first, headers))
 
 
-def _unanswered(session: SessionRecorder, response_id: str) -> Record | None:
-    """The response that a writer left when it closed before the reply came, unless another has followed it."""
-    for first in records_with(session.folder, response_id):
+def resumed_call(session: SessionRecorder, first: Record, headers: Any) -> ModelCall:
+    """`first` is the call's response so far."""
+    turn = Turn(session, first["turn_id"]) if first.get("turn_id") else None
+    call = ModelCall(session, turn, RESPONSES, headers)
+    call.id = first["call_id"]
+    return call
+
+
+def unanswered(folder: Path, response_id: str) -> Record | None:
+    """The response that was written before the reply came, unless another has followed it."""
+    for first in records_with(folder, response_id):
         if first["type"] == RESPONSE and first.get("awaiting") == response_id:
-            responses = (
-                record for record in records_with(session.folder, first["call_id"]) if record["type"] == RESPONSE
-            )
+            responses = (record for record in records_with(folder, first["call_id"]) if record["type"] == RESPONSE)
             return first if all("awaiting" in response for response in responses) else None
     return None
 

@@ -6,13 +6,20 @@ sees each retry, the bytes after the user's own hooks, and failed connections, a
 
 import os
 import sys
+from datetime import UTC, datetime
 from functools import cache, partial
 from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 from hansard_tui.record import filing, waiting
-from hansard_tui.record.background import begin_fetch, is_background, record_or_await
+from hansard_tui.record.background import (
+    id_fetched_by,
+    is_background,
+    record_fetched,
+    record_or_await,
+    session_awaiting,
+)
 from hansard_tui.record.calls import ModelCall, provider_at
 from hansard_tui.record.exchange import Exchange, Outcome, never_raising
 from hansard_tui.record.recorder import SessionRecorder
@@ -125,7 +132,8 @@ class _Sender:
         with never_raising(scope.session if scope else None):
             api = api_for_path(request.url.path) if request.method == "POST" else None
             if api is None:
-                return begin_fetch(request.method, request.url.path, request.headers)
+                response_id = id_fetched_by(request.method, request.url.path)
+                return self._begin_fetch(scope, response_id, request.headers) if response_id else None
             # A redirected request has yet to be read. A generator must not be: it could no longer be sent.
             in_memory = isinstance(request.stream, sys.modules[self._library].ByteStream)
             return self._begin_call(scope, request, request.read() if in_memory else request.content, api)
@@ -149,6 +157,20 @@ class _Sender:
             _record, turn=None, body=body, api=api, headers=request.headers, details=details, then_close=True
         )
         return begin(own_handle) if own_handle else waiting.hold(begin, len(body))
+
+    def _begin_fetch(self, scope: Scope | None, response_id: str, headers: Any) -> Exchange:
+        session = session_awaiting(response_id, scope)
+
+        def on_end(outcome: Outcome) -> None:
+            if self.root:
+                from hansard_tui.record.derived.inprocess import switchboard_for
+
+                if switchboard_for(self.root, session).fetched(response_id, headers, outcome, datetime.now(UTC)):
+                    return
+            if session:
+                record_fetched(session, response_id, headers, outcome)
+
+        return Exchange(session, on_end)
 
     def _watch(self, exchange: Exchange, response: Any, tap: type) -> None:
         with never_raising(exchange.session):

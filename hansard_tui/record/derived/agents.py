@@ -56,7 +56,7 @@ class Step(Struct):
     agent: CallingAgent
     call: ModelCall
     asking: Asking
-    trail: Trail | None
+    heard: Heard
 
 
 class _Running(Struct):
@@ -97,7 +97,7 @@ class Agents:
         for said in content.outline.history or ():
             if said.text_hash in self._long_replies and said.role == "user":
                 agent.seen.replies.add((call.trace, said.text_hash))
-        return Step(agent, call, agent.take_request(call), heard.trail)
+        return Step(agent, call, agent.take_request(call), heard)
 
     def answer(self, step: Step, reply: Reply | None, at: datetime, *, failed: bool) -> None:
         call, asked = step.call, step.call.content
@@ -110,7 +110,7 @@ class Agents:
             self._long_replies.add(hash(reply.text))
         actions = [event for event in self._conversation.events if event.type == ACTION]
         for action, tool_call in zip(actions, reply.tool_calls if reply else (), strict=True):
-            prompts = step.trail.delegated_by(tool_call) if step.trail else []
+            prompts = step.heard.trail.delegated_by(tool_call) if step.heard.trail else []
             self._running[action.id] = _Running(step.asking.turn.context, prompts)
             self.tools.add(tool_call.name)
             if tool_call.id:

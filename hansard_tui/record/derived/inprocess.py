@@ -17,6 +17,15 @@ from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, Redactor
 _switchboards: dict[tuple[Path, Redactor | None], Switchboard] = {}
 
 
+def switchboard_for(root: Path, within: SessionRecorder | None) -> Switchboard:
+    key = (within.folder.parent, within.redactor) if within else (root, DEFAULT_REDACTOR)
+    if switchboard := _switchboards.get(key):
+        return switchboard
+    root, redactor = key
+    agent = Path(sys.argv[0]).name if sys.argv else ""
+    return _switchboards.setdefault(key, Switchboard(root, agent or "python", redactor))
+
+
 def derive(
     root: Path, within: SessionRecorder | None, body: bytes, api: str, headers: Any, details: Details
 ) -> Exchange:
@@ -24,13 +33,9 @@ def derive(
     sent = Sent.over_http(body, api, headers, details)
     for name in (SESSION_HEADER, USER_HEADER):
         headers.pop(name, None)
-    redactor: Redactor | None = DEFAULT_REDACTOR
     if within:
-        root, redactor, sent.sid = within.folder.parent, within.redactor, within.sid
-    switchboard = _switchboards.get((root, redactor))
-    if switchboard is None:
-        agent = Path(sys.argv[0]).name if sys.argv else ""
-        switchboard = _switchboards.setdefault((root, redactor), Switchboard(root, agent or "python", redactor))
+        sent.sid = within.sid
+    switchboard = switchboard_for(root, within)
     line = switchboard.begin(sent)
 
     def on_end(outcome: Outcome) -> None:

@@ -25,6 +25,7 @@ class Story:
         self.agents = Agents(sid)
         self.logged_as: dict[str, str] = {}  # by the builder's id
         self.results: dict[str, tuple[str, str]] = {}  # the id and status of each action's, by its id in the log
+        self.unanswered: dict[str, Step] = {}  # by the id of the request, for a reply that may yet be fetched
         self.calls = 0
 
 
@@ -41,7 +42,6 @@ class _Recall:
         self._messages: dict[tuple[str | None, str | None], str] = {}  # the latest with each author and text
         self._contexts: dict[str, list[str] | None] = {}
         self._actions: defaultdict[str | None, list[str]] = defaultdict(list)  # by model call
-        self._steps: dict[str, Step] = {}
 
     def run(self) -> Story:
         requests = [record["id"] for record in self._records if record["type"] == REQUEST and record.get("turn_id")]
@@ -58,7 +58,7 @@ class _Recall:
                 self._contexts[record["id"]] = record.get("context_message_ids")
             elif kind == REQUEST and record["id"] in replayed:
                 self._ask(record)
-            elif kind == RESPONSE and record.get("call_id") in self._steps:
+            elif kind == RESPONSE and record.get("call_id") in self._story.unanswered and "awaiting" not in record:
                 self._answer(record)
             elif kind == RESULT and self._story.calls:
                 self._story.results[record["action_id"]] = record["id"], record["status"]
@@ -70,7 +70,7 @@ class _Recall:
             body = loads(self._body(record))
         heard = Heard(*read_request(body, record.get("api", "")), datetime.now(UTC), record.get("user_id"))
         heard.trace, heard.subagent = record.get("trace_id"), record.get("subagent")
-        step = self._steps[record["id"]] = story.agents.ask(heard)
+        step = story.unanswered[record["id"]] = story.agents.ask(heard)
         story.calls += 1
         story.logged_as[step.asking.request.id] = record["id"]
         for event in story.agents.drain():
@@ -94,7 +94,8 @@ class _Recall:
     def _answer(self, record: Record) -> None:
         failed = record.get("status") != "ok"
         reply = None if failed or "body" not in record else parse_reply(self._body(record))
-        self._story.agents.answer(self._steps.pop(record["call_id"]), reply, datetime.now(UTC), failed=failed)
+        step = self._story.unanswered.pop(record["call_id"])
+        self._story.agents.answer(step, reply, datetime.now(UTC), failed=failed)
         actions = [event.id for event in self._story.agents.drain() if event.type == ACTION]
         self._story.logged_as |= zip(actions, self._actions[record["call_id"]], strict=False)
 

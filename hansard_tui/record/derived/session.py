@@ -1,7 +1,7 @@
 """Writes one session: its calls, and the people, turns and actions that the builder finds in them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -11,7 +11,8 @@ from msgspec import Struct
 from hansard_tui.conversation.agent import RETURNED, TICK
 from hansard_tui.conversation.values import present
 from hansard_tui.log import events as types
-from hansard_tui.log.events import UNNAMED, Event
+from hansard_tui.log.events import UNNAMED, Event, Record
+from hansard_tui.record.background import resumed_call
 from hansard_tui.record.bodies import Body, BodyScrubber
 from hansard_tui.record.calls import ModelCall
 from hansard_tui.record.derived.agents import Heard, Ran, Step
@@ -78,12 +79,24 @@ class DerivedSession:
         self.open_calls += 1
         return OpenCall(call, story, step, unnamed)
 
+    def resume(self, first: Record, headers: Mapping[str, str]) -> OpenCall:
+        """Opens a background call again for its reply. `first` is its response so far."""
+        story, step = Story(self.recorder.sid), None
+        with self._deriving():
+            story = self._recalled()
+            step = story.unanswered.pop(first["call_id"], None)
+        self.open_calls += 1
+        return OpenCall(resumed_call(self.recorder, first, headers), story, step, None)
+
     def end(self, opened: OpenCall, outcome: Outcome, at: datetime) -> None:
         self.open_calls -= 1
         self._clock.at = at
         call, story = opened.call, opened.story
         outcome.record(call)
         if opened.step is None:
+            return
+        if call.awaiting:
+            story.unanswered[call.id] = opened.step
             return
         with self._deriving():
             failed = call.status != "ok"

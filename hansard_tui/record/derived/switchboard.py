@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -13,7 +13,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from hansard_tui.log.revision import canonical
-from hansard_tui.record.background import response_in
+from hansard_tui.record.background import has_ended, id_if_under_way, response_in, unanswered
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.calls import credentials_in
 from hansard_tui.record.derived.agents import Heard, Ran, read_request
@@ -42,6 +42,7 @@ class Line(Struct):
     session: DerivedSession
     opened: OpenCall
     heard: Heard
+    in_background: bool = False
     marks: list[int] = []  # to be left besides the call's own
 
 
@@ -72,21 +73,41 @@ class Switchboard:
             heard = Heard(request, trail, sent.at, user, sent.trace, sent.subagent, sent.task)
             session = self._session(sent.sid or session_named_in(fields) or self._find(heard), sent.at)
             self.calls += 1
-            return Line(session, session.begin(sent, heard, body, draft), heard)
+            return Line(session, session.begin(sent, heard, body, draft), heard, fields.get("background") is True)
 
     def end(self, line: Line, outcome: Outcome, at: datetime) -> None:
         with self._lock:
             session, heard, call = line.session, line.heard, line.opened.call
+            call.awaiting = id_if_under_way(outcome) if line.in_background else None
             session.end(line.opened, outcome, at)
             session.used = time.monotonic()
             reply = call.reply if call.status == "ok" else None
             marks = list(line.marks)
-            if heard.trail:
+            if call.awaiting:
+                marks.append(mark("id", call.awaiting))
+            elif heard.trail:
                 marks += heard.trail.marks(reply, [] if call.api == CHAT else _reply_ids(outcome))
             past = _past_call(session.recorder.sid, heard, at, reply, failed=call.status != "ok")
             past.unnamed = line.opened.unnamed
             with self._finding():
                 session.latest = self._finder.remember(past, marks)
+
+    def fetched(self, response_id: str, headers: Mapping[str, str], outcome: Outcome, at: datetime) -> bool:
+        """Ends the background call that this reply is for. False if none is waiting for it."""
+        if not has_ended(outcome):
+            return False
+        with self._lock:
+            sid = None
+            with self._finding():
+                sid = self._finder.session_with(mark("id", response_id))
+            first = unanswered(self.root / sid, response_id) if sid else None
+            if sid is None or first is None:
+                return False
+            session = self._session(sid, at)
+            opened = session.resume(first, headers)
+            heard = opened.step.heard if opened.step else Heard(None, None, at, None)
+            self.end(Line(session, opened, heard), outcome, at)
+            return True
 
     def session_with(self, left: int) -> str | None:
         """Of the call that left a mark."""
