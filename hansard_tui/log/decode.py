@@ -1,6 +1,8 @@
 """JSON in and out, for text that we did not write."""
 
+import gc
 import re
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import accumulate
@@ -10,7 +12,9 @@ import msgspec
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 MAX_NESTING = 500
+TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 
+_SAFE_RECURSION = 2000
 _LONG = 16 * 1024
 _decode = msgspec.json.Decoder().decode
 _decode_shallow = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -34,21 +38,46 @@ def too_deep(data: bytes) -> bool:
     return any(map(MAX_NESTING.__lt__, accumulate(map(_DEPTH_STEP.__getitem__, brackets))))
 
 
+def is_safe_to_decode(data: bytes) -> bool:
+    """A decoder gives up on deep nesting, unless the program has let it recurse until the stack runs out."""
+    return sys.getrecursionlimit() <= _SAFE_RECURSION or not too_deep(data)
+
+
 def loads(data: bytes) -> Any:
     """Decode JSON, lone surrogates and NaN included. Raises ValueError with a reason fit to show."""
-    if len(data) > 2 * MAX_NESTING and too_deep(data):
-        raise ValueError(f"nested more than {MAX_NESTING} levels deep")
+    may_be_deep = len(data) > 2 * MAX_NESTING
+    if may_be_deep and not is_safe_to_decode(data):
+        raise ValueError(TOO_DEEP)
     try:
-        return _decode(data)
+        value = _decode(data)
     except (ValueError, RecursionError):
-        import json
+        return _loads_leniently(data)
+    if may_be_deep and _nests_too_deep(value):
+        raise ValueError(TOO_DEEP)
+    return value
 
-        try:
-            return json.loads(data.decode("utf-8-sig"))
-        except UnicodeDecodeError:
-            raise ValueError("not UTF-8 text") from None
-        except (ValueError, RecursionError):
-            raise ValueError("not valid JSON") from None
+
+def _nests_too_deep(value: Any) -> bool:
+    """Several times as quick as `too_deep`: no text is looked at."""
+    level = [value]
+    for _ in range(MAX_NESTING):
+        level = gc.get_referents(*level)  # all that its lists and dicts hold
+        if not level:
+            return False
+    return any(isinstance(item, list | dict) for item in level)
+
+
+def _loads_leniently(data: bytes) -> Any:
+    import json
+
+    if len(data) > 2 * MAX_NESTING and too_deep(data):
+        raise ValueError(TOO_DEEP)
+    try:
+        return json.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ValueError("not UTF-8 text") from None
+    except (ValueError, RecursionError):
+        raise ValueError("not valid JSON") from None
 
 
 def dumps(value: Any) -> bytes:

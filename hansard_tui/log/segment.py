@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hansard_tui.log.base import Problem
 from hansard_tui.log.damage import Damage
-from hansard_tui.log.decode import MAX_LINE_BYTES, MAX_NESTING, format_time, loads, too_deep
+from hansard_tui.log.decode import MAX_LINE_BYTES, MAX_NESTING, TOO_DEEP, format_time, loads, too_deep
 from hansard_tui.log.events import DAWN, Event, Record
 from hansard_tui.log.schema import Row, decode_row, mend, row_of
 from hansard_tui.log.tail import OVERSIZED, LineTail
@@ -102,6 +102,8 @@ class Segment:
                 raise ValueError(f"longer than the limit of {MAX_LINE_BYTES >> 20} MB")
             if b"\0" in line:
                 raise ValueError("holds NUL bytes, as a crash or a file saved as UTF-16 leaves them")
+            if too_deep(line):  # also in a value that a repeated key hides from `loads`
+                raise ValueError(TOO_DEEP)
             record = loads(line)
             complaints = mend(record)
         except ValueError as reason:

@@ -2,11 +2,12 @@
 
 import json
 import shutil
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hansard_tui.log.decode import MAX_LINE_BYTES, MAX_NESTING
+from hansard_tui.log.decode import MAX_LINE_BYTES, MAX_NESTING, loads
 from hansard_tui.storage.catalog import IsRoot, open_session
 from tests.logs import Story, encode, refund_story, verdicts
 
@@ -360,3 +361,20 @@ def test_a_report_on_a_result_is_about_its_own_action_when_ids_repeat(tmp_path, 
     story.result(story.action("a_1", "delete"), "error", "r_2")
     cli("report", story.write(tmp_path), "r_2", "-o", tmp_path / "report.md")
     assert "delete" in (tmp_path / "report.md").read_text().splitlines()[0]
+
+
+@pytest.mark.parametrize("recursion_limit", [1000, 10**6])
+@pytest.mark.parametrize("innermost", [b"[]", b'{"a":1}', b'["\\ud800"]'])
+def test_the_limit_on_nesting_holds_for_any_json(innermost, recursion_limit):
+    def nested(depth):
+        return b"[" * (depth - 1) + innermost + b"]" * (depth - 1) + b" " * 100
+
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(recursion_limit)
+    try:
+        assert loads(nested(MAX_NESTING))
+        for depth in (MAX_NESTING + 1, 900_000):
+            with pytest.raises(ValueError, match="nested more than 500 levels deep"):
+                loads(nested(depth))
+    finally:
+        sys.setrecursionlimit(usual)
