@@ -1,7 +1,7 @@
 """What a model call carried, and whether a given message was part of it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby, takewhile
 from typing import Any
@@ -14,9 +14,10 @@ from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import leaves
 from hansard_tui.text.matching import Phrase, Text, find_phrase, text_of
 from hansard_tui.text.terms import terms_in
-from hansard_tui.wire import parse_reply, parse_request
+from hansard_tui.wire import parse_reply
 from hansard_tui.wire.content import as_text, string
 from hansard_tui.wire.model import Reply, Request
+from hansard_tui.wire.repeated import Entries, parse_after
 
 REBUILT = "the request was rebuilt from another tool's log"
 SCRUBBED = "secrets were scrubbed from the stored request"
@@ -49,7 +50,7 @@ def fidelity_note(view: View, event: Event) -> str | None:
 class Sent:
     """A call's request, as far as the log can give it."""
 
-    def __init__(self, view: View, call: Event) -> None:
+    def __init__(self, view: View, call: Event, recent: Iterable[Entries] = ()) -> None:
         record = call.record()
         self.fidelity = string(record.get("fidelity"))
         self.rebuilt = is_rebuilt(view, call)
@@ -57,13 +58,14 @@ class Sent:
         self._texts: dict[str, Text] = {}
         self.body: bytes | None = None
         self.request: Request | None = None
+        self.entries = Entries()
         self.problem: str | None = None  # why there is no `request`
         try:
             self.body = view.log.body(call)
             if self.body is None:
                 self.problem = "the request's body was not recorded"
             else:
-                self.request = parse_request(self.body, string(record.get("api")))
+                self.request, self.entries = parse_after(self.body, string(record.get("api")), recent)
         except ObjectError as error:
             self.problem = str(error)
         except ValueError as error:
@@ -136,7 +138,11 @@ class _SentRequests(Cache[Sent]):
 
 def sent(view: View, call: Event) -> Sent:
     cache = _SentRequests.of(view.session)
-    found, kept = cache.get(call, lambda: Sent(view, call)), cache.values
+    kept = cache.values
+    if call in kept:
+        kept.move_to_end(call)
+        return kept[call]
+    found = cache.get(call, lambda: Sent(view, call, (each.entries for each in reversed(kept.values()))))
     if found.body is None:  # a missing object may yet arrive, as when a folder is being copied
         del kept[call]
     while len(kept) > 2 and sum([len(each.body or b"") for each in kept.values()]) > _BYTES_KEPT:
@@ -206,9 +212,16 @@ def _on_wire(view: View, seen: Sent, message: Event) -> bool | None:
     return None if in_doubt else False
 
 
+class _LoggedTexts(Cache[object]):
+    """A message is looked for in many requests."""
+
+    size = 512
+
+
 def _wordings(view: View, message: Event) -> list[str]:
     """A message's text as logged and as corrected: either may be what was sent."""
-    texts = [message.record().get("text"), *(fix.value for fix in view.corrections(message) if fix.field == "text")]
+    logged = _LoggedTexts.of(view.session).get(message, lambda: message.record().get("text"))
+    texts = [logged, *(fix.value for fix in view.corrections(message) if fix.field == "text")]
     return [text for text in texts if isinstance(text, str) and text.strip()]
 
 

@@ -10,9 +10,10 @@ import re
 import stat
 import struct
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from hashlib import sha256
+from io import FileIO
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
@@ -29,6 +30,8 @@ MAX_CHAIN_FILES = 256
 MAX_CHAIN_BYTES = 2 * MAX_OBJECT_BYTES
 
 _ALGORITHM = "sha256:"
+_REF = re.compile("sha256:[0-9a-f]{64}")
+_OBJECT, _SPARE = ".zst", ".spare"
 _DELTA_MARK = struct.pack("<II", 0x184D2A50, 32)
 _DELTA_HEADER_BYTES = len(_DELTA_MARK) + 32
 _MAX_FILE_BYTES = MAX_OBJECT_BYTES + MAX_OBJECT_BYTES // 128  # zstd grows what it cannot compress
@@ -46,18 +49,22 @@ def ref_of(data: bytes) -> str:
 
 
 def is_ref(value: object) -> TypeGuard[str]:
-    return isinstance(value, str) and re.fullmatch("sha256:[0-9a-f]{64}", value) is not None
+    return isinstance(value, str) and _REF.fullmatch(value) is not None
+
+
+def _file_name(ref: str, suffix: str) -> str:
+    """Nothing else turns a reference into a part of a path."""
+    if not is_ref(ref):
+        raise ObjectError(f"not an object reference: {str(ref)[:80]!r}")
+    return ref.removeprefix(_ALGORITHM) + suffix
 
 
 def object_path(store: Path, ref: str) -> Path:
-    """The file that holds `ref`. Nothing else turns a reference into a path."""
-    if not is_ref(ref):
-        raise ObjectError(f"not an object reference: {str(ref)[:80]!r}")
-    return store / f"{ref.removeprefix(_ALGORITHM)}.zst"
+    return store / _file_name(ref, _OBJECT)
 
 
 def spare_path(store: Path, ref: str) -> Path:
-    return object_path(store, ref).with_suffix(".spare")
+    return store / _file_name(ref, _SPARE)
 
 
 def object_refs(record: Mapping[str, Any]) -> Iterator[str]:
@@ -202,8 +209,10 @@ class ObjectReader:
         altered: list[str] = []  # bases that are taken from their spare copies
         while True:
             chain, start = self._chain(ref, altered)
+            # A request is often compared with the one before it, which is unpacked from its own base.
+            kept = {ref, *(stored.ref for stored in chain[-3:-2])}
             for each in _unpack(chain, start):
-                worth_keeping = each.ref == ref or each.chain_files % _KEEP_EVERY == 0
+                worth_keeping = each.ref in kept or each.chain_files % _KEEP_EVERY == 0
                 if worth_keeping and ref_of(each.data) == each.ref:
                     self._recent.add(self.store, each)
                     if each.ref == ref:
@@ -234,17 +243,20 @@ class ObjectReader:
             return _parse(wanted, ref, self._read(wanted, ref))
         except ObjectError:
             with suppress(ObjectError):
-                return _parse(wanted, ref, spare or self._read(wanted, ref, spare_path))
+                return _parse(wanted, ref, spare or self._read(wanted, ref, _SPARE))
             raise
 
-    def _read(self, wanted: str, ref: str, locate: Callable[[Path, str], Path] = object_path) -> bytes:
+    def _read(self, wanted: str, ref: str, suffix: str = _OBJECT) -> bytes:
+        """Without `Path`, which would take longer than the reading."""
+        name = _file_name(ref, suffix)
         for store in self._stores:
-            path = locate(store, ref)
+            path = f"{store}{os.sep}{name}"
             try:
                 status = os.lstat(path)
                 if store.is_symlink() or not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE_BYTES:
                     raise _fault(wanted, ref, "was altered: it is a link, a special file or too large")
-                return path.read_bytes()
+                with FileIO(path) as file:
+                    return file.readall()
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError as error:

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import chain, repeat, takewhile
+from operator import contains
 from typing import Any
+
+from msgspec.structs import replace
 
 from hansard_tui.log.decode import loads
 from hansard_tui.wire.content import (
@@ -62,8 +65,11 @@ def api_for_path(url_path: str) -> str | None:
     return next((api for api, ending in PATHS.items() if path.endswith(ending)), None)
 
 
-def parse_request(body: bytes | Json, api: str | None = None) -> Request:
-    """Raises ValueError if the body is no request. Without a known `api`, the body's shape decides."""
+def parse_request(body: bytes | Json, api: str | None = None, items: list[list[Item]] | None = None) -> Request:
+    """Raises ValueError if the body is no request. Without a known `api`, the body's shape decides.
+
+    `items` is `items_of` each entry of its history, if the caller has that already.
+    """
     fields = loads(body) if isinstance(body, bytes) else body
     if not isinstance(fields, dict):
         raise ValueError("not a JSON object")
@@ -73,10 +79,10 @@ def parse_request(body: bytes | Json, api: str | None = None) -> Request:
     if has_messages:
         if api not in (CHAT, MESSAGES):
             api = _messages_api(fields)
-        prompt_key, history = "system", _read_messages(fields["messages"])
+        prompt_key, history = "system", _read_messages(fields["messages"], items)
     else:
         api = RESPONSES
-        prompt_key, history = "instructions", _read_input(fields)
+        prompt_key, history = "instructions", _read_input(fields, items)
     _name_results(history)
 
     opening = list(takewhile(lambda item: item.role == "system", history))
@@ -161,15 +167,19 @@ def _messages_api(fields: Json) -> str:
     return MESSAGES if anthropic else CHAT
 
 
-def _read_messages(messages: list[Any]) -> list[Item]:
-    by_users = (index for index in reversed(range(len(messages))) if mapping(messages[index]).get("role") == "user")
-    last_by_user = next(by_users, 0)
-    history: list[Item] = []
-    for index, message in enumerate(messages):
-        cleared = index < last_by_user and mapping(message).get("clear_at") == "next_user_message"
-        if not cleared:
-            history += _read_message(message, ("messages", index))
-    return history
+def items_of(entry: Any, key: str, place: int) -> list[Item]:
+    """For one entry of a request's `messages` or `input`."""
+    return _read_message(entry, (key, place)) if key == "messages" else _read_entry(entry, (key, place))
+
+
+def _read_messages(messages: list[Any], items: list[list[Item]] | None) -> list[Item]:
+    items = items or [_read_message(message, ("messages", index)) for index, message in enumerate(messages)]
+    if any(map(contains, objects(messages), repeat("clear_at"))):
+        by_users = (index for index in reversed(range(len(messages))) if mapping(messages[index]).get("role") == "user")
+        answered = messages[: next(by_users, 0)]
+        cleared = {n for n, message in enumerate(answered) if mapping(message).get("clear_at") == "next_user_message"}
+        items = [own for index, own in enumerate(items) if index not in cleared]
+    return list(chain.from_iterable(items))
 
 
 def _read_message(message: Any, path: JsonPath) -> list[Item]:
@@ -219,10 +229,11 @@ def _result(content: object, path: JsonPath, call_id: object) -> Item:
     return Item("tool", text, path, tool_call_id=string(call_id), attachments=attachments)
 
 
-def _read_input(fields: Json) -> list[Item]:
+def _read_input(fields: Json, items: list[list[Item]] | None) -> list[Item]:
     given = fields.get("input")
     if isinstance(given, list):
-        return [item for index, entry in enumerate(given) for item in _read_entry(entry, ("input", index))]
+        items = items or [_read_entry(entry, ("input", index)) for index, entry in enumerate(given)]
+        return list(chain.from_iterable(items))
     if given is not None:
         return [Item("user", as_text(given), ("input",))]
     if isinstance(fields.get("prompt"), str):
@@ -250,8 +261,8 @@ def _read_entry(entry: Any, path: JsonPath) -> list[Item]:
 
 def _name_results(history: list[Item]) -> None:
     names: dict[str | None, str] = {}
-    for item in history:
+    for place, item in enumerate(history):
         for call in item.tool_calls:
             names[call.id] = call.name
         if item.role == "tool" and item.name is None:
-            item.name = names.get(item.tool_call_id)
+            history[place] = replace(item, name=names.get(item.tool_call_id))

@@ -25,7 +25,10 @@ def offered_tools(fields: Json) -> list[Any]:
 def _entries(fields: Json) -> Iterator[Json]:
     yield from objects(fields.get("input"))
     for message in objects(fields.get("messages")):
-        for block in objects(message.get("content")):
+        content = message.get("content")
+        if isinstance(content, str):  # as in most
+            continue
+        for block in objects(content):
             yield block
             if "tool_changes" in block:  # a compaction repeats the changes that it hides
                 yield from objects(block["tool_changes"])
