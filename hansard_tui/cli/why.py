@@ -1,6 +1,7 @@
 """`why`: the cause chain of one event."""
 
 import argparse
+from contextlib import suppress
 from typing import Any
 
 from hansard_tui.attribution.answers import answer_of
@@ -8,11 +9,14 @@ from hansard_tui.attribution.chain import asked_by, effects, failed_attempts
 from hansard_tui.attribution.influences import all_influences_on
 from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
+from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.requests import reasoning_of
 from hansard_tui.evidence.values import value_sources
 from hansard_tui.integrity.checks import Integrity
 from hansard_tui.log.base import Problem, how_many
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, RESULT, Event
+from hansard_tui.log.objects import object_refs
+from hansard_tui.log.revision import revision_refs
 from hansard_tui.present.answers import answer_json, headline, influence_json
 from hansard_tui.present.chain import chain_lines
 from hansard_tui.present.doubts import broken_chain_json, broken_chain_lines, doubt_notice
@@ -21,6 +25,7 @@ from hansard_tui.present.format import count
 from hansard_tui.present.lines import Line, line, plain
 from hansard_tui.present.words import attribution_json, naming_of
 from hansard_tui.rerun.bisect.findings import findings_on
+from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import View
 
 
@@ -34,17 +39,43 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     session = load(args.session)
     view, event = session.view(raw=args.raw), session.find(args.id)
-    problems = Integrity(session).finish().all_problems(settled=not session.log.live)
-    if args.json:
-        print_json(_answer(view, event, problems) | broken_chain_json(problems))
-        if problems:
-            warn(doubt_notice(problems))
+    explain = _answer if args.json else _lines
+    _read_own_objects(view, event)
+    problems = _problems(session, with_objects=False)
+    explanation = explain(view, event, problems)
+    if session.log.object_faults:  # it rests on one that is damaged; only then are they all worth checking
+        problems = _problems(session, with_objects=True)
+        explanation = explain(view, event, problems)
+    if isinstance(explanation, list):
+        print_lines(explanation, args)
         return 0
+    print_json(explanation | broken_chain_json(problems))
+    if problems:
+        warn(doubt_notice(problems))
+    return 0
+
+
+def _problems(session: Session, *, with_objects: bool) -> list[Problem]:
+    return Integrity(session, with_objects=with_objects).finish().all_problems(settled=not session.log.live)
+
+
+def _read_own_objects(view: View, event: Event) -> None:
+    """Those of its model call and its results, whether or not the explanation quotes them."""
+    action = (view.action_of(event) if event.type == RESULT else None) or event
+    call = view.call_of(action)
+    for part in filter(None, [event, call, call and view.response(call), *view.results(action)]):
+        record = part.record()
+        for ref in object_refs(record):
+            with suppress(ObjectError):
+                for each in revision_refs(ref, view.log.object) if ref == record.get("rev") else [ref]:
+                    view.log.object(each)
+
+
+def _lines(view: View, event: Event, problems: list[Problem]) -> list[Line]:
     lines = [*broken_chain_lines(problems), *_with_the_rules(chain_lines(view, event, problems, in_full=True))]
     if problems:
         lines += [line(), line(f"This log has {count(how_many(problems), 'problem')}, which `verify` lists.", "error")]
-    print_lines(lines, args)
-    return 0
+    return lines
 
 
 def _with_the_rules(lines: list[Line]) -> list[Line]:

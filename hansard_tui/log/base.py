@@ -100,6 +100,7 @@ class Log(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.skipped: Counter[str] = Counter()  # another tool's record types that mean nothing to us
+        self.object_faults = 0  # how often an object could not be given
         # Goes up when what was already handed out no longer stands. `read` then starts from the top.
         self.generation = 0
 

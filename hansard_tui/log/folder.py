@@ -7,6 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hansard_tui.errors import ObjectError
 from hansard_tui.log.base import OBJECTS, REVISIONS, Abilities, Log, Problem
 from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key, placed_at
 from hansard_tui.log.memory import MemoryOrigin, latest_credible_time
@@ -109,7 +110,11 @@ class FolderLog(Log):
         return self._writers[w].clock_steps() if w in self._writers else []
 
     def object(self, ref: str) -> bytes:
-        return self._objects.get(ref)
+        try:
+            return self._objects.get(ref)
+        except ObjectError:
+            self.object_faults += 1
+            raise
 
     def forget_bodies(self) -> None:
         vars(self).pop("_objects", None)

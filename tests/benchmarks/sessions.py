@@ -1,7 +1,11 @@
 """Sessions of awkward shapes, each made once for a run."""
 
 import json
+import random
+import string
 from functools import cache
+
+import msgspec
 
 import hansard_tui
 from tests.benchmarks.harness import made_session
@@ -45,4 +49,47 @@ def captured(scratch):
             with session.turn(context=[session.message(user_id="amara", text=text)]) as turn:
                 turn.model_call(request=json.dumps(body).encode(), api="openai.chat").response({"choices": []})
                 turn.action(kind="tool", name="refund", args={"order_id": number}).result()
+    return session.dir
+
+
+@cache
+def long_requests(scratch, calls=20_000):
+    """An agent's requests, of 200 KB on average: each adds to the last, until half of the history is dropped."""
+    words = random.Random(7)
+    vocabulary = ["".join(words.choices(string.ascii_lowercase, k=words.randint(2, 9))) for _ in range(3000)]
+
+    def prose(count):
+        return " ".join(words.choices(vocabulary, k=count))
+
+    def turn_of(number):
+        """What somebody asked, the tool call, its result, and the reply."""
+        function = {"name": "lookup_order", "arguments": json.dumps({"order_id": 10_000 + number})}
+        return [
+            {"role": "user", "content": f"Please look at order {10_000 + number}: {prose(20)}"},
+            {"role": "assistant", "tool_calls": [{"id": f"call_{number}", "type": "function", "function": function}]},
+            {"role": "tool", "tool_call_id": f"call_{number}", "content": prose(200)},
+            {"role": "assistant", "content": prose(30)},
+        ]
+
+    def ask(turn, answer):
+        request = msgspec.json.encode({"model": "m", "messages": [prompt, *history]})
+        call = turn.model_call(request=request, api="openai.chat")
+        call.response({"choices": [{"message": answer}]})
+        return call
+
+    prompt = {"role": "system", "content": prose(600)}
+    history = [message for number in range(-65, 0) for message in turn_of(number)]
+    options = {"agent": "bench", "session_id": "s_long", "redact": None}
+    with hansard_tui.session(path=scratch / f"long-requests-{calls}", **options) as session:
+        for number in range(calls // 2):
+            asked, calling, returned, reply = turn_of(number)
+            history = [*history[-4 * 65 if len(history) > 4 * 130 else 0 :], asked]
+            message = session.message(user_id=("amara", "bao", "chidi")[number % 3], text=asked["content"])
+            with session.turn(context=[message]) as turn:
+                call = ask(turn, calling)
+                action = turn.action(kind="tool", name="lookup_order", args={"order_id": 10_000 + number}, call=call)
+                action.result(status="ok", output=returned["content"])
+                history += [calling, returned]
+                turn.output(text=reply["content"], call=ask(turn, reply))
+                history.append(reply)
     return session.dir

@@ -13,11 +13,14 @@ import pytest
 import hansard_tui
 from hansard_tui.integrity.checks import LiveIntegrity
 from hansard_tui.log import edits
+from hansard_tui.log.objects import object_path, pack
+from hansard_tui.log.revision import revision_refs
 from hansard_tui.sessions.follower import Follower
 from hansard_tui.storage.catalog import open_session
 from tests.evidence.incident import copy_incident, rewrite, segment
 from tests.log.test_folder import long_story
 from tests.logs import refund_story
+from tests.storage.roots import recording, refund
 
 COMMANDS = [
     ["replay"],
@@ -194,3 +197,35 @@ def test_objects_that_go_change_and_come_back_are_noticed(incident):
     revision.write_bytes(bytes(revision.stat().st_size))
     watched.until(lambda: watched.integrity.state == "broken")
     assert "was altered" in watched.problems[0]
+
+
+@pytest.mark.parametrize("lost", ["request", "response", "prompt", "unrelated"])
+def test_why_reports_a_damaged_object_that_its_answer_rests_on(tmp_path, cli, lost):
+    with recording(tmp_path, "s_a") as session:
+        actions = [refund(session, customer, prompt=f"Rules {customer}") for customer in range(20)]
+    view = open_session(tmp_path / "s_a").read_all().view()
+    first, *_, call = view.calls()
+    for each in view.calls():  # so that no request is lost with its base
+        path = object_path(tmp_path / "s_a/objects", each.record()["body"])
+        path.write_bytes(pack(view.log.body(each)))
+    ref = {
+        "request": call.record()["body"],
+        "response": view.response(call).record()["body"],
+        "prompt": revision_refs(call.rev, view.log.object)[1],
+        "unrelated": first.record()["body"],
+    }[lost]
+    next(tmp_path.rglob(f"{ref.removeprefix('sha256:')}.zst")).unlink()
+
+    assert ("This log has 1 problem" in cli("why", tmp_path / "s_a", actions[-1])[1]) == (lost != "unrelated")
+    assert json.loads(cli("why", tmp_path / "s_a", actions[-1], "--json")[1])["log_problems"] == (lost != "unrelated")
+
+
+def test_no_lost_object_changes_what_why_says_unremarked(incident, cli):
+    sound, remarked = cli("why", incident, "a_06")[1], []
+    for path in sorted(incident.parent.rglob("*.zst")):
+        aside = path.rename(path.with_suffix(".aside"))
+        out = cli("why", incident, "a_06")[1]
+        aside.rename(path)
+        remarked.append("which `verify` lists" in out)
+        assert out == sound or remarked[-1]
+    assert any(remarked) and not all(remarked)
