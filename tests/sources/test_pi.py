@@ -239,3 +239,14 @@ def test_openclaws_database_is_listed_followed_and_left_alone(tmp_path):
     before = path.read_bytes()
     assert [Opened(listing.path).log.sid for listing in list_sources(tmp_path)] == ["../other", "p1"]
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+
+
+@pytest.mark.parametrize("text", [b"transcript_events (", b"p1"])
+def test_a_database_with_bytes_that_are_no_text_does_not_stop_a_listing(tmp_path, text):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at)")
+        store(database, "p1", busy_pi())
+        data = database.serialize()
+    (tmp_path / "damaged.sqlite").write_bytes(data.replace(text, text[:-1] + b"\xe2"))
+    (tmp_path / "sound.sqlite").write_bytes(data)
+    assert tmp_path / "sound.sqlite/p1" in [listing.path for listing in list_sources(tmp_path)]

@@ -217,7 +217,7 @@ def _past_call(sid: str, heard: Heard, ended: datetime, reply: Reply | None, *, 
         asked = sorted(canonical([call.name, call.arguments]).decode() for call in reply.tool_calls)
         said = mark(*asked or ["".join(reply.text.split())[:100]])
     if reply and reply.usage.get("output_tokens"):
-        tokens = reply.usage["output_tokens"]
+        tokens = reply.usage["output_tokens"] % 2**63  # the most that SQLite holds
     times = heard.at.timestamp(), ended.timestamp()
     return PastCall(sid, _caller(heard), _prompt(heard), *times, failed, said, tokens, None, heard.trace is not None)
 

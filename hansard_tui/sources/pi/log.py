@@ -74,7 +74,7 @@ class OpenClawLog(TranscriptLog):
         found = []
         with suppress(OSError):
             for sid, count, last, created, size in _query(path, sql):
-                updated, name = None, quote(str(sid), safe="@:+=").replace("..", "%2E%2E")
+                updated, name = None, quote(str(sid), safe="@:+=", errors="replace").replace("..", "%2E%2E")
                 with suppress(TypeError, ValueError, OverflowError, OSError):
                     updated = datetime.fromtimestamp(created / 1000, UTC)
                 found.append(
@@ -150,5 +150,5 @@ def _query(database: Path, sql: str, *values: object) -> Iterator[sqlite3.Row]:
             connection.row_factory = sqlite3.Row
             connection.text_factory = lambda data: data.decode(errors="surrogateescape")
             yield from connection.execute(sql, values)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # the second, if the error quotes a damaged schema
         raise OSError(0, str(error)) from None

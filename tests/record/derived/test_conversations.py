@@ -335,6 +335,13 @@ def test_interleaved_conversations_through_retries_trimming_and_restarts(wire, m
     assert all(len(seen) == 1 for each in logged for seen in each.could_see())
 
 
+def test_a_conversation_is_followed_whatever_count_of_tokens_the_server_gives(wire):
+    answer = json.loads(reply(CHAT, SUMMARY)) | {"usage": {"completion_tokens": 10**30}}
+    wire.board.end(wire.begin([user("Sum up")]), Outcome(json.dumps(answer).encode(), 200, {}, None), datetime.now(UTC))
+    wire.call([user("Sum up"), assistant(SUMMARY), user("Thanks")])
+    assert wire.texts() == [["Sum up", "Thanks"]]
+
+
 def test_prompts_that_differ_in_a_date_or_a_customer_are_one_revision_and_each_is_kept(wire):
     prompts = [
         "Today is 2031-03-04. You are helping Bao Li. Refund up to $100.",
