@@ -1,11 +1,13 @@
 """Seeded damage to each format: whatever opens must give every record, body and verdict."""
 
+import gzip
 import json
-import os
 import random
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
+import zstandard
 
 from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.errors import HansardError
@@ -13,31 +15,12 @@ from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ATTRIBUTED, order_key
 from hansard_tui.sessions.session import Session
 from hansard_tui.sources import list_sources, open_source
+from tests.conftest import ROUNDS
+from tests.fuzzing import capped, change_values, with_noise
 from tests.sources.logs import BUSY, append, as_lines
+from tests.sources.test_pi import store
 
-ROUNDS = 150 * int(os.environ.get("HANSARD_FUZZ", "1"))
-ODD = [None, True, 0, -1, 10**30, float("nan"), 1e308, "", "\ud800", "../..", "\0", [], {}, [[]], [None], {"type": []}]
-ODD += ["0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59.999999Z", "2026-03-02 09:00:00", "[" * 600, "9" * 5000]
-NOISE = [b"\n", b"\0", b"\xff", b'"', b"{", b"}", b"[\n", b"\\", b"[" * 700 + b"]" * 700, b"[" * 5000]
-
-
-def slots(value):
-    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from slots(value[key])
-
-
-def change_values(value, chance):
-    """Swap in an odd value or one from elsewhere in the log, also inside JSON that a string holds."""
-    places = list(slots(value))
-    for holder, key in chance.sample(places, min(len(places), chance.randint(1, 8))):
-        other, other_key = chance.choice(places)
-        if isinstance(holder[key], str) and holder[key].startswith('[{"'):
-            holder[key] = json.dumps(change_values(json.loads(holder[key]), chance))
-        else:
-            alike = [one[name] for one, name in places if name == key]
-            holder[key] = json.loads(json.dumps(chance.choice(chance.choice([ODD, ODD, alike, [other[other_key]]]))))
-    return value
+SEEDS = 150 * ROUNDS
 
 
 def mutated(records, chance):
@@ -45,11 +28,7 @@ def mutated(records, chance):
     for _ in range(chance.randint(0, 2)):
         records.insert(chance.randrange(len(records)), chance.choice(records))
         records.pop(chance.randrange(len(records)))
-    data = bytearray(json.dumps(records, indent=1).encode() if chance.random() < 0.1 else as_lines(records))
-    for _ in range(chance.choice([0, 0, 1, 5])):
-        at = chance.randrange(len(data))
-        data[at : at + chance.randint(0, 3)] = chance.choice(NOISE)
-    return bytes(data)
+    return with_noise(json.dumps(records, indent=1).encode() if chance.random() < 0.1 else as_lines(records), chance)
 
 
 def use_everything(session):
@@ -67,9 +46,10 @@ def use_everything(session):
 
 
 @pytest.mark.parametrize("source", BUSY)
+@capped()
 def test_no_damage_gives_a_traceback(tmp_path, source):
     records, path, events = BUSY[source](), tmp_path / "log.jsonl", 0
-    for seed in range(ROUNDS):
+    for seed in range(SEEDS):
         chance = random.Random(seed)
         data = mutated(records, chance)
         cut = chance.randrange(len(data) // 2, len(data))
@@ -80,4 +60,45 @@ def test_no_damage_gives_a_traceback(tmp_path, source):
             events += use_everything(session.read_all()) if session else 0
         for listing in list_sources(tmp_path):
             use_everything(Session(open_source(listing.path)).read_all())
-    assert events > 5 * ROUNDS
+    assert events > 5 * SEEDS
+
+
+def use_all_in(folder):
+    events = 0
+    for listing in list_sources(folder):
+        with suppress(HansardError):
+            if log := open_source(listing.path):
+                events += use_everything(Session(log).read_all())
+    return events
+
+
+@pytest.mark.parametrize(("suffix", "pack"), [("gz", gzip.compress), ("zst", zstandard.compress)])
+@capped()
+def test_nor_does_damage_to_a_compressed_file(tmp_path, suffix, pack):
+    events = 0
+    for seed in range(SEEDS // 2):
+        chance = random.Random(seed)
+        packed = with_noise(pack(as_lines(chance.choice(list(BUSY.values()))())), chance)
+        (tmp_path / f"log.jsonl.{suffix}").write_bytes(packed[: chance.choice([None, chance.randrange(len(packed))])])
+        events += use_all_in(tmp_path)
+    assert events > SEEDS
+
+
+@capped()
+def test_nor_does_damage_to_a_database(tmp_path):
+    events = 0
+    for seed in range(SEEDS // 2):
+        chance = random.Random(seed)
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute("CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at)")
+            store(database, "p1", change_values(BUSY["pi"](), chance))
+            column = chance.choice(["session_id", "seq", "event_json", "event_zstd", "created_at"])
+            odd = chance.choice([None, -1, 1e308, "", "x", b"\xff", 2**62])
+            database.execute(f"UPDATE transcript_events SET {column} = ? WHERE seq = ?", (odd, chance.randrange(9)))
+            database.commit()
+            data = bytearray(database.serialize())
+        for _ in range(chance.choice([0, 0, 30])):
+            data[chance.randrange(16, len(data))] = chance.randrange(256)
+        (tmp_path / "openclaw-agent.sqlite").write_bytes(data)
+        events += use_all_in(tmp_path)
+    assert events > SEEDS
