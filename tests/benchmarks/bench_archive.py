@@ -1,5 +1,6 @@
 """`find` and `tier` on 2,000 sessions with a million events."""
 
+import os
 import runpy
 import shutil
 import sys
@@ -55,6 +56,7 @@ def size_of(paths):
 
 
 def packing(root):
+    os.sync()  # old sessions are on the disk, where they take longer to delete than in its cache
     hot, start = size_of(files_under(root).values()), time.perf_counter()
     run_process(OURS, "tier", root, "--warm-after", "0s", "--yes", repeat=1)
     return hot / size_of(root.glob(f"*{WARM_SUFFIX}")), time.perf_counter() - start
@@ -86,7 +88,7 @@ def run(scratch):
     yield Result("First `find`, 2,000 sessions, a million events", measured, "at most 3×", first <= 3 * inspect)
 
     again = run_process(*find, repeat=7).seconds
-    yield Result("`find` once they are indexed, whole process", f"{again:.2f} s", "0.3 s", again <= 0.3)
+    yield Result("`find` for a customer once they are indexed, with answers", f"{again:.2f} s", "0.25 s", again <= 0.25)
     scan = run_process(sys.executable, "-c", SCAN, root, CUSTOMER, repeat=1).seconds
     yield Result("The same, against a scan", f"{scan / again:.0f}× ({scan:.1f} s)", "20×", scan >= 20 * again)
     broad = run_process(OURS, "find", root, "tool=refund", "user=amara", "rollback", "--limit", "100").seconds

@@ -2,11 +2,29 @@
 
 import sys
 
+from hansard_tui.log.events import ACTION
+from hansard_tui.storage.catalog import open_session
 from tests.benchmarks.harness import OURS, PEER, Result, made_session, run_process
-from tests.benchmarks.sessions import captured, large_payloads, long_turns, many_writers
+from tests.benchmarks.sessions import captured, large_payloads, long_requests, long_turns, many_writers
 from tests.conftest import INCIDENT
 
 _LIBRARY = "import sys, {0}; {0}.attribute(list({0}.read_session(sys.argv[1])))"
+# The least that checks every body of one conversation, where each request is whole or a delta on the one before.
+_UNPACK_AND_HASH = """
+import hashlib, pathlib, re, sys, zstandard
+folder, last_request = pathlib.Path(sys.argv[1]), b""
+[segment] = folder.glob("*.jsonl")
+for kind, digest in re.findall(r'"type":"model.(\\w+)".*"body":"sha256:(\\w+)"', segment.read_text()):
+    file, base = (folder / "objects" / f"{digest}.zst").read_bytes(), None
+    if not file.startswith(zstandard.FRAME_HEADER):
+        base = zstandard.ZstdCompressionDict(last_request, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+    while not file.startswith(zstandard.FRAME_HEADER):  # the skippable frames of a delta
+        file = file[8 + int.from_bytes(file[4:8], "little") :]
+    body = zstandard.ZstdDecompressor(base).decompress(file)
+    assert hashlib.sha256(body).hexdigest() == digest
+    if kind == "request":
+        last_request = body
+"""
 
 
 def _beside(work, ours, theirs, times, repeat=2):
@@ -46,8 +64,29 @@ def run(scratch):
     )
     yield _command("`replay` of those, reading each request too", ["replay", captured(scratch)], None)
     programs = ([sys.executable, "-c", _LIBRARY.format(name), hinted] for name in ("hansard_tui", "hansard"))
-    yield _beside("`read_session` and `attribute`, 100,000", *programs, None)
-    tenth, million = (run_process(OURS, "inspect", made_session(scratch, n, "all")) for n in (100_000, 1_000_000))
+    yield _beside("`read_session` and `attribute`, 100,000", *programs, 5)
+    yield _a_million(scratch, "all", "hinted events")
+    yield _a_million(scratch, "mixed", "events with mixed hints")
+    yield from _long_requests(scratch)
+
+
+def _a_million(scratch, hints, what):
+    tenth, million = (run_process(OURS, "inspect", made_session(scratch, n, hints)) for n in (100_000, 1_000_000))
     growth = million.seconds / tenth.seconds
     measured = f"{million.seconds:.2f} s, {growth:.1f}× the time of 100,000; {million.megabytes:.0f} MB"
-    yield Result("`inspect`, a million events", measured, "12×, 400 MB", growth <= 12 and million.megabytes <= 400)
+    return Result(f"`inspect`, a million {what}", measured, "11×, 350 MB", growth <= 11 and million.megabytes <= 350)
+
+
+def _within(work, seconds, times, other, of_other):
+    measured = f"{seconds:.2f} s, {seconds / of_other:.1f}× {other} ({of_other:.2f} s)"
+    return Result(work, measured, f"within {times}×", seconds <= times * of_other)
+
+
+def _long_requests(scratch):
+    folder = long_requests(scratch)
+    least = "only unpacking and hashing", run_process(sys.executable, "-c", _UNPACK_AND_HASH, folder).seconds
+    yield _within("`verify`, 20,000 captured calls of 200 KB", run_process(OURS, "verify", folder).seconds, 1.3, *least)
+    yield _within("`replay` of those", run_process(OURS, "replay", folder, repeat=2).seconds, 2, *least)
+    actions = open_session(folder).read_all().view().of_type(ACTION)
+    why = run_process(OURS, "why", folder, actions[len(actions) // 2].id).seconds
+    yield _within("`why` on one of those calls", why, 2, "`inspect`", run_process(OURS, "inspect", folder).seconds)
