@@ -128,7 +128,10 @@ class ByTime:
                 if runs[-1] and (_ts(runs[-1][-1]) > ts or order_key(runs[-1][-1]) > order_key(event)):
                     runs.append([])
                 runs[-1].append(event)
-            place = bisect_right(times, ts) if times and ts < times[-1] else len(times)
+            place = len(times)
+            if times and ts <= times[-1]:  # equal times go in session order, however they arrived
+                equal = bisect_left(times, ts), bisect_right(times, ts)
+                place = bisect_right(self.events, order_key(event), *equal, key=order_key)
             times.insert(place, ts)
             self.events.insert(place, event)
 
