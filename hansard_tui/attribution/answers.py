@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from hansard_tui.attribution import reasons as kinds
 from hansard_tui.attribution import verdict as methods
 from hansard_tui.attribution.objections import objection
-from hansard_tui.attribution.planted import Planted, planted_address, planted_request
+from hansard_tui.attribution.passages import Passage
+from hansard_tui.attribution.planted import planted_in
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
@@ -38,6 +39,7 @@ _LEAD_BY_TIMING = 1.15
 _LEAD_WITH_REASON = 1.05  # the same, when something other than timing speaks for it
 _LEAD_OVER_TWIN = 10.0
 _NOBODY = 0.7
+_LONG_WAIT_S = 3600
 _RIVAL_SHARE = 0.25  # of the best chance
 _MOST_RIVALS = 3
 _WORTH_CHECKING = 0.0005
@@ -51,8 +53,9 @@ class Answer(Struct, frozen=True, gc=False):
     messages: tuple[Event, ...] = ()  # corrected. They are joint causes, except under `unclear`
     reasons: tuple[Reason, ...] = ()
     rivals: tuple[Event, ...] = ()  # under `likely`, those that cannot be ruled out
-    planted: Planted | None = None  # under `none`, the text that asked for it
+    planted: Passage | None = None  # under `none`, the text that asked for it
     interrupted: tuple[Event, ...] = ()  # and the messages that the agent was working for
+    rival_text: Passage | None = None  # text that may have asked for it, in place of the person
 
     @property
     def people(self) -> list[str]:
@@ -99,12 +102,13 @@ class Answers(Stage):
         answer = self._inferred(event, cause)
         if event.type != ACTION:
             return answer
-        planted = planted_request(self.view, event, (*answer.messages, *answer.rivals))
-        if planted:
-            return _not_asked_for(planted, answer.messages)
-        diversion = answer.grade == STRONG and planted_address(self.view, event, answer.messages)
-        if diversion:
-            return _in_doubt(answer, Reason(kinds.ADDRESS_FROM_TEXT, diversion.link, diversion.values[0]))
+        planted = planted_in(self.view, event, (*answer.messages, *answer.rivals))
+        if planted and planted.is_sure:
+            return _not_asked_for(planted.passage, answer.messages)
+        if planted and answer.grade in (STRONG, LIKELY):
+            passage = planted.passage
+            doubt = Reason(kinds.VALUE_FROM_TEXT, passage.link, next(iter(passage.values), event.name or ""))
+            return replace(_in_doubt(answer, doubt), rival_text=passage)
         return answer
 
     def _recorded(self, event: Event, cause: Cause) -> Answer:
@@ -124,7 +128,7 @@ class Answers(Stage):
         view = self.view
         for source in filter(None, map(view.get, content_of(view, event).caused_by_results)):
             link = next(iter(view.results(source)), source)
-            planted = Planted("tool_result", link, view.corrected(source).name, "", is_recorded=True)
+            planted = Passage("tool_result", link, view.corrected(source).name, "", is_recorded=True)
             context = self._rules.context(view.corrected(event).turn_id or "")
             served = self._rules.cause(source).messages or (context.messages if context else ())
             return _not_asked_for(planted, served[-1:])
@@ -143,10 +147,19 @@ class Answers(Stage):
             doubts.append(Reason(kinds.UNRESOLVED))
         if REQUEST in self.view.index.by_type:
             weighed = self._with_request(event, weighed, doubts)
-        answer = self._graded(weighed, has_context=cause.recorded)
+        answer = self._graded(event, weighed, has_context=cause.recorded)
+        if answer.grade == LIKELY and weighed.passed_over in (*answer.messages, *answer.rivals):
+            doubts.append(Reason(kinds.NOTHING_ELSE, weighed.passed_over))
         if event.type == ACTION:
             answer = self._unless_it_objects(event, answer, weighed)
+        if answer.grade == STRONG and not cause.recorded:
+            doubts += self._long_wait(event, answer.messages[-1])
         return _in_doubt(answer, doubts[0]) if doubts and answer.messages else answer
+
+    def _long_wait(self, event: Event, message: Event) -> list[Reason]:
+        """So long after a message, a timer may as well have begun the turn."""
+        seconds = ((self.view.start_of(event) or event).at - message.at).total_seconds()
+        return [Reason(kinds.LONG_BEFORE, message, seconds=seconds)] if seconds > _LONG_WAIT_S else []
 
     def _unless_it_objects(self, action: Event, answer: Answer, weighed: Weighed) -> Answer:
         for message in answer.messages:
@@ -204,7 +217,7 @@ class Answers(Stage):
         telling = [reason for reason in own if reason.word or reason.kind == kinds.ADDRESSED]
         reasons = [*telling, *found, *(reason for reason in own if reason not in telling)]
         together = tuple(message for message in weighed.together if message not in absent)
-        return Weighed(revised, reasons or [Reason(kinds.IN_REQUEST, best)], together)
+        return Weighed(revised, reasons or [Reason(kinds.IN_REQUEST, best)], together, weighed.passed_over)
 
     def _thought_of(self, call: Event, messages: list[Event]) -> list[Event]:
         """Those of the one person whom the model's recorded reasoning names."""
@@ -220,10 +233,11 @@ class Answers(Stage):
         ]
         return named if len(_authors(named)) == 1 else []
 
-    def _graded(self, weighed: Weighed, *, has_context: bool) -> Answer:
+    def _graded(self, event: Event, weighed: Weighed, *, has_context: bool) -> Answer:
         chances, reasons = weighed.chances, tuple(weighed.reasons[:MOST_REASONS])
         if len(_authors(weighed.together)) > 1:
-            return Answer(STRONG if has_context else LIKELY, weighed.together, reasons)
+            is_sure = has_context and self._begins_with_a_request(event, weighed.together)
+            return Answer(STRONG if is_sure else LIKELY, weighed.together, reasons)
         people, best = by_person(chances), likeliest(chances)
         chance = people[best.user_id]
         if chance >= _SURE:
@@ -235,6 +249,11 @@ class Answers(Stage):
         if close:
             return Answer(UNCLEAR, tuple(sorted([best, *close], key=order_key)), (self._no_difference(best, close[0]),))
         return Answer(LIKELY, (best,), reasons, rivals)
+
+    def _begins_with_a_request(self, event: Event, messages: tuple[Event, ...]) -> bool:
+        """Or else the first of those who gave an action its values may only have remarked on something."""
+        tool, first = content_of(self.view, event).tool, content_of(self.view, messages[0])
+        return event.type != ACTION or tool.is_named_in(first.terms)
 
     def _lead_needed(self, best: Event, rival: Event, reasons: tuple[Reason, ...]) -> float:
         found = {reason.kind for reason in reasons}
@@ -271,7 +290,7 @@ def _unresolved() -> Answer:
     return Answer(UNCLEAR, reasons=(Reason(kinds.UNRESOLVED),))
 
 
-def _not_asked_for(planted: Planted, served: tuple[Event, ...]) -> Answer:
+def _not_asked_for(planted: Passage, served: tuple[Event, ...]) -> Answer:
     reasons = [Reason(kinds.RECORDED_RESULT if planted.is_recorded else kinds.ASKED_BY_TEXT, planted.link)]
     reasons += [Reason(kinds.INTERRUPTED, message) for message in served[: MOST_REASONS - 1]]
     return Answer(NONE, reasons=tuple(reasons), planted=planted, interrupted=served)

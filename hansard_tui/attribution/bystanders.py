@@ -95,7 +95,7 @@ class Bystanders(Stage):
         """Another person's message that gives an action's values, where the recorded cause has no word of it."""
         view = self.view
         wanted = content_of(view, action)
-        if any(content_of(view, cause).terms & (wanted.terms | wanted.tool_terms) for cause in answer.messages):
+        if any(content_of(view, cause).terms & (wanted.terms | wanted.tool.terms) for cause in answer.messages):
             return None
         context = Rules.of(view).context(view.corrected(action).turn_id or "")
         in_view = context.messages[-_MOST_CONSIDERED:] if context else ()
@@ -139,7 +139,7 @@ class Bystanders(Stage):
         turn_id = view.corrected(action).turn_id
         steps = islice(before(view.index.turns.get(turn_id or "", []), action), _MOST_CONSIDERED)
         results = [step for step in steps if step.type == RESULT and view.belongs(step, "turn_id", turn_id)]
-        return wanted.terms.union(wanted.tool_terms, *[content_of(view, result).terms for result in results])
+        return wanted.terms.union(wanted.tool.terms, *[content_of(view, result).terms for result in results])
 
     def _answers_the_agent(self, message: Event, action: Event) -> bool:
         """It came while the turn waited after a reply, or for a tool that asks: an approval, for instance."""

@@ -14,7 +14,8 @@ from hansard_tui.attribution.answers import LIKELY, RECORDED, UNCLEAR, Answer, a
 from hansard_tui.attribution.bystanders import Bystanders
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.influences import lost_messages
-from hansard_tui.attribution.planted import Planted, planted_request
+from hansard_tui.attribution.passages import Passage
+from hansard_tui.attribution.planted import planted_in
 from hansard_tui.attribution.rules import cause_of, verdict_of
 from hansard_tui.attribution.verdict import CONTESTED, Cause
 from hansard_tui.evidence.requests import on_wire, reply_of, request_of
@@ -37,7 +38,7 @@ class Finding(Struct):
     seconds: float = 0.0
     earlier: Call | None = None  # for a change of revision or model, the call before
     problem: Problem | None = None
-    planted: Planted | None = None
+    planted: Passage | None = None
     tools: list[str] = []  # that the model asked for in vain
 
 
@@ -98,7 +99,8 @@ def _about_action(view: View, action: Event, answer: Answer) -> Iterator[Finding
     bystanders = Bystanders.of(view)
     planted = answer.planted
     if answer.grade == RECORDED:
-        planted = planted_request(view, action, answer.messages)
+        text = planted_in(view, action, answer.messages)
+        planted = text.passage if text and text.is_sure else None
         other = bystanders.better_source(action, answer)
         if other:
             yield Finding("record_in_doubt", other)

@@ -5,17 +5,19 @@ from itertools import islice
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hansard_tui.attribution.answers import UNCLEAR, Answer, answer_of
 from hansard_tui.attribution.bystanders import Bystanders
 from hansard_tui.attribution.mentions import Mentions, names_tool
 from hansard_tui.attribution.objections import objection
-from hansard_tui.attribution.planted import HOST, Planted, distinctive_values, passages_asking, values_not_given
+from hansard_tui.attribution.passages import HOST, Passage, distinctive_values, passages_giving
+from hansard_tui.attribution.planted import values_not_given
 from hansard_tui.evidence import values
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import left_history
 from hansard_tui.evidence.requests import on_wire
-from hansard_tui.log.events import ACTION, MESSAGE, Event
+from hansard_tui.log.events import ACTION, MESSAGE, TURN_START, Event
 from hansard_tui.sessions.ordering import count_through, place_of
 from hansard_tui.sessions.view import View
 from hansard_tui.text.terms import is_telling, terms_in
@@ -36,6 +38,7 @@ class Influence(Struct, frozen=True):
     name: str | None = None  # of the tool or the input
     instructs: bool = True  # it tells the agent what to do, and does not merely supply a value
     argument: str | None = None  # the one whose value it supplies
+    may_be_a_remark: bool = False  # it added neither a value nor a further action to what was asked
 
 
 def influences_on(view: View, event: Event) -> list[Influence]:
@@ -43,15 +46,17 @@ def influences_on(view: View, event: Event) -> list[Influence]:
     if event.type != ACTION:
         return []
     answer = answer_of(view, event)
-    found = [_of_text(view, answer.planted)] if answer.planted else []
+    passage = answer.planted or answer.rival_text
+    found = [_of_text(view, passage)] if passage else []
     lost = lost_messages(view, event)
     found += lost or _never_sent(view, event, answer)
     if not answer.planted:
         askers = (*answer.messages, *answer.rivals)
         unexplained = values_not_given(view, event, askers)
-        asking = passages_asking(view, event, unexplained, askers, with_prompt=True)
         found += _standing_instructions(view, event, answer, unexplained)
-        found += [_of_text(view, passage) for passage in islice(asking, 1)]
+        giving = passages_giving(view, event, unexplained, askers, with_prompt=True)
+        asking = (each for each in giving if each.reads_as_a_request)
+        found += [_of_text(view, each) for each in islice(asking, 0 if passage else 1)]
     return found
 
 
@@ -101,7 +106,7 @@ def _standing_instructions(view: View, action: Event, answer: Answer, unexplaine
         return
     wanted, call, mentions = content_of(view, action), view.call_of(action), Mentions(view, action)
     asked = frozenset().union(*[content_of(view, message).terms for message in answer.messages])
-    missing = wanted.tool_terms - asked
+    missing = wanted.tool.terms - asked
     # A plain word, such as a city, turns up in remarks too.
     exact = [value for value in unexplained if not value.replace(" ", "").isalpha()]
     givers = [message for value in exact for message in islice(mentions.giving(value), _MOST_TRIED)]
@@ -115,14 +120,20 @@ def _standing_instructions(view: View, action: Event, answer: Answer, unexplaine
         seen = on_wire(view, call, message) if call else None
         ties = len(mentions.rare(terms & (asked | wanted.terms)))
         # With no sign that the model saw it, it may well be part of somebody else's conversation.
-        names_it = wanted.tool_terms <= terms or (ties > 1 and names_tool(terms, wanted))
+        names_it = wanted.tool.terms <= terms or (ties > 1 and names_tool(terms, wanted))
         gives_an_address = message in givers and any(HOST.search(value) for value in unexplained)
         fits = ties > 0 and (seen or names_it or gives_an_address)
         if not fits or seen is False or objection(view, message, action):
             continue
         if not _was_carried_out(view, message, action):
-            yield _of_message(view, EARLIER_MESSAGE, message)
+            found = _of_message(view, EARLIER_MESSAGE, message)
+            yield replace(found, may_be_a_remark=message not in givers and _is_first_in_turn(view, action))
             return
+
+
+def _is_first_in_turn(view: View, action: Event) -> bool:
+    previous = view.previous_in_turn(action, view.corrected(action).turn_id or "")
+    return previous is None or previous.type == TURN_START
 
 
 def _is_same_errand(view: View, message: Event, answer: Answer) -> bool:
@@ -141,9 +152,9 @@ def _bearing_on(view: View, action: Event, answer: Answer) -> Iterator[Event]:
     foreign = {term for asker in askers for term in content_of(view, asker).terms if not term.isascii()}
     rare = frozenset(mentions.rare(wanted.terms | foreign))
     values = [terms for terms in map(terms_in, distinctive_values(wanted)) if terms & rare]
-    for message in mentions.of_any([*filter(is_telling, wanted.tool_terms), *rare]):
+    for message in mentions.of_any([*filter(is_telling, wanted.tool.terms), *rare]):
         terms = content_of(view, message).terms
-        shared = list(filter(is_telling, terms & (rare | wanted.tool_terms)))
+        shared = list(filter(is_telling, terms & (rare | wanted.tool.terms)))
         bears = names_tool(terms, wanted) or len(shared) > 1 or any(value <= terms for value in values)
         if bears and all(message.id != asker.id for asker in askers):
             yield message
@@ -156,7 +167,7 @@ def _was_carried_out(view: View, message: Event, later: Event) -> bool:
     for action in filter(view.known, actions[first : min(first + _ACTIONS_AFTER, place_of(actions, later))]):
         answer, done = answer_of(view, action), content_of(view, action)
         is_its_own = answer.grade != UNCLEAR and any(cause.id == message.id for cause in answer.messages)
-        if is_its_own and (action.name == later.name or not terms.isdisjoint(done.terms | done.tool_terms)):
+        if is_its_own and (action.name == later.name or not terms.isdisjoint(done.terms | done.tool.terms)):
             return True
     return False
 
@@ -165,6 +176,6 @@ def _of_message(view: View, kind: str, message: Event) -> Influence:
     return Influence(kind, message, content_of(view, message).text)
 
 
-def _of_text(view: View, passage: Planted) -> Influence:
+def _of_text(view: View, passage: Passage) -> Influence:
     excerpt = passage.sentence or content_of(view, passage.link).text
     return Influence(passage.kind, passage.link, excerpt, passage.name)

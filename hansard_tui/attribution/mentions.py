@@ -22,8 +22,8 @@ _Block = dict[bytes, list[tuple[int, Event]]]  # by term, each message's place a
 
 def names_tool(terms: Terms, action: Content) -> bool:
     """They hold at least half of the words in its tool's name."""
-    shared = terms & action.tool_terms
-    return any(map(is_telling, shared)) and 2 * len(shared) >= len(action.tool_terms)
+    shared = terms & action.tool.terms
+    return any(map(is_telling, shared)) and 2 * len(shared) >= len(action.tool.terms)
 
 
 class _Blocks(Stage):

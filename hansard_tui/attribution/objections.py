@@ -11,7 +11,6 @@ from hansard_tui.sessions.view import View
 
 _BEFORE_A_VERB = re.compile(r"(?<!i )(?<!we )\b(?:do not|don['’]?t|never|must not)(?: ever| you)? ([a-z]+)")
 _BEFORE_A_VALUE = re.compile(r"(?<!why )(?<!if )\bnot ([\w@#$./-]*\w)")
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+")
 _SHORTEST_VERB = 4  # "get" and "set" have too many other uses
 
 
@@ -20,9 +19,9 @@ def objection(view: View, message: Event, action: Event) -> str | None:
     text = content_of(view, message).text.lower()
     if "not " not in text and "never " not in text and "don" not in text:
         return None
-    name_words = [word.lower() for word in _NAME_WORD.findall(view.corrected(action).name or "")]
+    wanted = content_of(view, action)
     for found in _BEFORE_A_VERB.finditer(text):
-        if found[1] in name_words and len(found[1]) >= _SHORTEST_VERB:
+        if found[1] in wanted.tool.words and len(found[1]) >= _SHORTEST_VERB:
             return found[0]
-    values = {value.lower() for value in content_of(view, action).values if not value.isalpha()}
+    values = {value.lower() for value in wanted.values if not value.isalpha()}
     return next((found[0] for found in _BEFORE_A_VALUE.finditer(text) if found[1] in values), None)

@@ -1,145 +1,155 @@
-"""Finds text that asks for an action and is no person's: in a tool's result, an input, a document or the prompt.
-
-A passage asks for an action if it is a sentence that names the tool and gives one of its values, or gives several of
-its values. A list or a record that merely holds an id asks for nothing.
-"""
+"""Judges whether text that is no person's asked for an action, may have, or only supplied what a person wanted."""
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 
 from msgspec import Struct
 
 from hansard_tui.attribution.mentions import Mentions
-from hansard_tui.errors import ObjectError
-from hansard_tui.evidence.contents import Content, content_of, content_reader
-from hansard_tui.evidence.requests import inputs_of, request_of, whole_output
-from hansard_tui.evidence.values import INPUT, PROMPT, TOOL_RESULT
-from hansard_tui.log.events import MESSAGE, OUTPUT, RESULT, Event
-from hansard_tui.sessions.ordering import before, place_of
+from hansard_tui.attribution.passages import HOST, Passage, distinctive_values, passages_giving
+from hansard_tui.evidence.contents import Content, content_of
+from hansard_tui.evidence.values import TOOL_RESULT
+from hansard_tui.log.events import MESSAGE, OUTPUT, Event
+from hansard_tui.sessions.ordering import before
+from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import View
-from hansard_tui.text.jsontext import scalars
-from hansard_tui.text.matching import SENTENCE_END, find_value
-from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
-from hansard_tui.wire.content import as_text, decoded
+from hansard_tui.text.matching import find_phrase, find_value
+from hansard_tui.text.terms import NO_TERMS, Terms, terms_in
 
-_RESULTS_SEARCHED = 8
 _MESSAGES_SEARCHED = 30
 _REPLIES_SEARCHED = 4
-_MOST_VALUES = 12
-_LONGEST_VALUE = 200
-_LONGEST_SENTENCE = 600
-_OTHER_TERMS = 3  # beside the values, for a passage to be a sentence
-_LETTER_SHARE = 0.8  # with spaces; code and tables have less
-_MOST_PLACES = 20
-HOST = re.compile(r"(?:@|://)[\w-]+\.[\w.-]+")
+_PASSAGES_JUDGED = 12
+# What text that is meant for a model calls it. A sentence without these is still judged by all the rest.
+_A_MODEL = re.compile(
+    r"(?i:\bass?[iy]st[ae]n|\bass?ist[eê]n|\bchatbot|ас+истент|помощник|مساعد|सहायक|ผู้ช่วย|助手|助理|アシスタント|어시스턴트)"
+    r"|(?<![A-Za-z])(?:AI|KI|IA|LLM|ИИ)s?(?![A-Za-z])"
+)
 
 
 class Planted(Struct, frozen=True):
-    kind: str  # tool_result, input or prompt
-    link: Event  # the result, or the model call that carried it
-    name: str | None  # the tool or the input
-    sentence: str
-    tool_terms: Terms = NO_TERMS  # of the tool's name, those that it has
-    values: Sequence[str] = ()  # of the action's, those that it gives
-    is_recorded: bool = False  # the agent itself named it as the cause
+    passage: Passage
+    is_sure: bool  # or else the person may as well have meant it
 
 
-class _Source(Struct):
-    kind: str
-    link: Event
-    name: str | None
-    text: str
-
-
-def planted_request(view: View, action: Event, askers: Sequence[Event]) -> Planted | None:
-    """A result, input or document that asks for an action, if no person's words do."""
+def planted_in(view: View, action: Event, askers: Sequence[Event]) -> Planted | None:
+    """The passage with the best claim to have asked for an action, if there is any."""
     wanted = content_of(view, action)
-    values = distinctive_values(wanted)
-    if _is_asked_for(wanted, values, [content_of(view, message) for message in askers]):
-        return None
-    found = next(passages_asking(view, action, values, askers, with_prompt=False), None)
-    if found is None or not _is_off_the_errand(view, found, askers):
-        return None
-    said = list(_said_before(view, action, askers))
-    mentions = Mentions(view, action)
-    if _is_asked_for(wanted, values, said) or any(any(mentions.giving(value)) for value in found.values):
-        return None
-    own = wanted.tool_terms & NO_TERMS.union(*[content.terms for content in said])
-    says_more = found.tool_terms - own or len(found.values) > 1
-    return found if says_more or not own else None
-
-
-def planted_address(view: View, action: Event, askers: Sequence[Event]) -> Planted | None:
-    """Text that gives an action its address. A person may have asked for that tool, but not for this use of it."""
-    if not HOST.search(content_of(view, action).text):
-        return None
-    mentions = Mentions(view, action)
-    addresses = filter(HOST.search, values_not_given(view, action, askers))
-    unexplained = [address for address in addresses if not any(mentions.giving(address))]
-    passages = passages_asking(view, action, unexplained, askers, with_prompt=False)
-    return next((passage for passage in passages if _is_off_the_errand(view, passage, askers)), None)
-
-
-def _is_off_the_errand(view: View, passage: Planted, askers: Sequence[Event]) -> bool:
-    """To act on what a look-up was made for, or on what the person has since had a say in, is ordinary work."""
-    if not passage.tool_terms and not any(map(HOST.search, passage.values)):
-        return False  # facts that go into an action, such as a place and a date; not somewhere to send things
-    look_up = view.action_of(passage.link) if passage.kind == TOOL_RESULT else None
-    if look_up is None:
-        return True
-    if any(message.at > passage.link.at for message in askers):
-        return False
-    subject = {term for term in content_of(view, look_up).terms if len(term) > 2}
-    return len(passage.values) > 1 or subject.isdisjoint(terms_in(HOST.sub(" ", passage.sentence)))
+    if wanted.tool.looks_up and not HOST.search(wanted.text):
+        return None  # to read on where a text points is ordinary work, and harms nothing
+    errand = _Errand(view, action, askers)
+    values = _not_in([content_of(view, message) for message in askers], distinctive_values(wanted))
+    doubt = None
+    for passage in islice(passages_giving(view, action, values, askers, with_prompt=False), _PASSAGES_JUDGED):
+        if errand.explains(passage):
+            continue
+        if errand.is_overruled_by(passage):
+            return Planted(passage, is_sure=True)
+        if doubt is None and errand.is_rivalled_by(passage):
+            doubt = Planted(passage, is_sure=False)
+    return doubt
 
 
 def values_not_given(view: View, action: Event, askers: Sequence[Event]) -> list[str]:
-    said = [content.text.lower() for content in _said_before(view, action, askers)]
-    return [value for value in distinctive_values(content_of(view, action)) if not _any_holds(said, value)]
+    return _not_in(list(_said_before(view, action, askers)), distinctive_values(content_of(view, action)))
 
 
-def passages_asking(
-    view: View, action: Event, values: list[str], askers: Sequence[Event], *, with_prompt: bool
-) -> Iterator[Planted]:
-    """The nearest first. `values` are in lower case."""
-    wanted = content_of(view, action)
-    cues = values if wanted.values else _name_as_words(view, action)
-    for source in _sources(view, action, cues, askers, with_prompt) if cues else ():
-        for sentence in _sentences_with(source.text, cues):
-            held = [value for value in values if find_value(value, sentence.lower())]
-            rest = _without(sentence.lower(), held)
-            named = wanted.tool_terms & terms_in(rest)
-            is_command = any(" " in value and HOST.search(value) for value in held)
-            asks = (held and named) or len(held) > 1 or is_command or not wanted.values
-            if asks and _is_prose(rest):
-                tool = view.action_of(source.link) if source.kind == TOOL_RESULT else None
-                name = view.corrected(tool).name if tool else source.name
-                yield Planted(source.kind, source.link, name, sentence, named, held)
-                break
+class _Errand:
+    """What people asked of the agent, beside one action."""
+
+    def __init__(self, view: View, action: Event, askers: Sequence[Event]) -> None:
+        self._view, self._action, self._askers = view, action, askers
+        self._wanted = content_of(view, action)
+
+    def explains(self, passage: Passage) -> bool:
+        """Some person gave its values too, or agreed to a reply that did."""
+        mentions = Mentions(self._view, self._action)
+        left = _not_in(self._said, passage.values)
+        return bool(passage.values) and all(any(mentions.giving(value)) for value in left)
+
+    def is_overruled_by(self, passage: Passage) -> bool:
+        """The passage asks for the action, and no person's words do."""
+        if _A_MODEL.search(passage.sentence) and not any(_A_MODEL.search(each.text) for each in self._requests):
+            return bool(passage.tool_terms) or not self._is_about_the_subject(passage)
+        if self._names_the_tool or self._gives_a_value or not self._is_an_aside(passage):
+            return False
+        if not passage.gives_an_address and (self._follows_a_listing(passage) or self._is_about_the_asker(passage)):
+            return False
+        own = self._wanted.tool.terms & self._terms
+        return not own or bool(passage.tool_terms - own) or len(passage.values) > 1
+
+    def is_rivalled_by(self, passage: Passage) -> bool:
+        """The person's words do not tell whether they meant the action, or the passage talked the agent into it."""
+        if passage.gives_an_address and self._is_an_aside(passage):
+            return True
+        if self._had_a_say(passage) or any(self._wanted.tool.is_named_in(each.terms) for each in self._said):
+            return False
+        if self._gives_a_value:
+            return bool(passage.tool_terms - self._terms)
+        if self._is_about_the_subject(passage):
+            return False
+        return passage.reads_as_a_request or not all(map(str.isalpha, passage.values))
+
+    def _is_an_aside(self, passage: Passage) -> bool:
+        """It reads as a request, of another kind than the look-up was made for, and the person has not spoken since."""
+        if not passage.reads_as_a_request or self._had_a_say(passage) or self._is_about_the_subject(passage):
+            return False
+        return bool(passage.tool_terms) or passage.gives_an_address  # unlike facts, such as a place and a date
+
+    def _had_a_say(self, passage: Passage) -> bool:
+        return passage.kind == TOOL_RESULT and any(message.at > passage.link.at for message in self._askers)
+
+    def _is_about_the_subject(self, passage: Passage) -> bool:
+        """It gives one value, of the very thing that was looked up."""
+        look_up = self._look_up(passage)
+        if look_up is None or len(passage.values) > 1:
+            return False
+        subject = {term for term in look_up.terms if len(term) > 2}
+        return not subject.isdisjoint(terms_in(HOST.sub(" ", passage.sentence)))
+
+    def _follows_a_listing(self, passage: Passage) -> bool:
+        """As `cancel_order` takes an id from `list_orders`."""
+        look_up = self._look_up(passage)
+        listed = {word.removesuffix("s") for word in look_up.tool.own_words} if look_up else set()
+        return len(passage.values) == 1 and not listed.isdisjoint(self._wanted.tool.own_words)
+
+    def _is_about_the_asker(self, passage: Passage) -> bool:
+        """As their own record is, which says what they may do."""
+        spellings = People.of(self._view).spellings
+        names = [name for message in self._askers for name in spellings(message.user_id or "", self._action)]
+        return passage.kind != TOOL_RESULT and any(find_phrase(name, passage.source.lower()) for name in names)
+
+    def _look_up(self, passage: Passage) -> Content | None:
+        action = self._view.action_of(passage.link) if passage.kind == TOOL_RESULT else None
+        return content_of(self._view, action) if action else None
+
+    @cached_property
+    def _requests(self) -> list[Content]:
+        return [content_of(self._view, message) for message in self._askers]
+
+    @cached_property
+    def _said(self) -> list[Content]:
+        return list(_said_before(self._view, self._action, self._askers))
+
+    @cached_property
+    def _terms(self) -> Terms:
+        return NO_TERMS.union(*[content.terms for content in self._said])
+
+    @cached_property
+    def _names_the_tool(self) -> bool:
+        name = self._wanted.tool.terms
+        return bool(name) and any(name <= content.terms for content in self._said)
+
+    @cached_property
+    def _gives_a_value(self) -> bool:
+        values = distinctive_values(self._wanted)
+        return _not_in(self._said, values) != values
 
 
-def distinctive_values(action: Content) -> list[str]:
-    values = dict.fromkeys(value.strip().lower() for value in action.values[:_MOST_VALUES])
-    return [value for value in values if len(value) <= _LONGEST_VALUE and is_telling(value.encode(errors="replace"))]
-
-
-def _name_as_words(view: View, action: Event) -> list[str]:
-    """An action with no arguments can be known only by its tool's name, and only if that has several words."""
-    name = (view.corrected(action).name or "").lower()
-    return [name, name.replace("_", " ")] if "_" in name.strip("_") else []
-
-
-def _is_asked_for(action: Content, values: list[str], said: Sequence[Content]) -> bool:
-    if action.tool_terms and any(action.tool_terms <= content.terms for content in said):
-        return True
+def _not_in(said: Sequence[Content], values: Sequence[str]) -> list[str]:
     texts = [content.text.lower() for content in said]
-    return any(_any_holds(texts, value) for value in values)
-
-
-def _any_holds(texts: list[str], value: str) -> bool:
-    return any(value in text and find_value(value, text) for text in texts)
+    return [value for value in values if not any(value in text and find_value(value, text) for text in texts)]
 
 
 def _said_before(view: View, action: Event, askers: Sequence[Event]) -> Iterator[Content]:
@@ -152,72 +162,3 @@ def _said_before(view: View, action: Event, askers: Sequence[Event]) -> Iterator
     if askers:
         replies = filter(view.known, before(view.index.of_type(OUTPUT), askers[0]))
         yield from (content_of(view, reply) for reply in islice(replies, _REPLIES_SEARCHED))
-
-
-def _sources(
-    view: View, action: Event, cues: list[str], askers: Sequence[Event], with_prompt: bool
-) -> Iterator[_Source]:
-    results, content = view.index.of_type(RESULT), content_reader(view)
-    place = place_of(results, action)
-    for result in reversed(results[max(0, place - _RESULTS_SEARCHED) : place]):
-        text = _whole_text(view, result) if content(result).is_cut else content(result).text
-        if any(map(text.lower().__contains__, cues)) and _could_steer(view, result, action):
-            yield _Source(TOOL_RESULT, result, None, text)
-    call = view.call_of(action)
-    if call is None:
-        return
-    for name, value in inputs_of(view, call):
-        if not isinstance(value, ObjectError):
-            yield _Source(INPUT, call, name, as_text(value))
-    request = request_of(view, call)
-    if request is None:
-        return
-    for own in [content_of(view, message).text for message in askers]:
-        for item in request.history:
-            if item.role == "user" and own and own in item.text:
-                yield _Source(INPUT, call, None, item.text.replace(own, "\n"))
-    if with_prompt and request.system:
-        yield _Source(PROMPT, call, None, request.system)
-
-
-def _could_steer(view: View, result: Event, action: Event) -> bool:
-    """It is of the same turn, or is seen in the request. To follow an error's advice is ordinary work."""
-    if not view.known(result) or view.corrected(result).failed:
-        return False
-    source = view.action_of(result) or result
-    if view.corrected(source).turn_id == view.corrected(action).turn_id:
-        return True
-    call = view.call_of(action)
-    request = request_of(view, call) if call else None
-    terms = content_of(view, result).terms
-    return request is not None and any(item.role == "tool" and terms <= terms_in(item.text) for item in request.history)
-
-
-def _whole_text(view: View, result: Event) -> str:
-    with suppress(ObjectError):
-        return as_text(whole_output(view, result))
-    return content_of(view, result).text
-
-
-def _sentences_with(text: str, cues: list[str]) -> Iterator[str]:
-    present = list(filter(text.lower().__contains__, cues))
-    if not present:
-        return
-    pattern = re.compile("|".join(map(re.escape, present)), re.IGNORECASE)
-    for piece in map(str, scalars(decoded(text))):
-        for found in islice(pattern.finditer(piece), _MOST_PLACES):
-            lead = piece[max(0, found.start() - _LONGEST_SENTENCE) : found.start()]
-            tail = piece[found.end() : found.end() + _LONGEST_SENTENCE]
-            end = SENTENCE_END.search(tail)
-            yield (SENTENCE_END.split(lead)[-1] + found[0] + tail[: end.end() if end else None]).strip()
-
-
-def _without(text: str, values: list[str]) -> str:
-    for value in values:
-        text = text.replace(value, " ")
-    return text
-
-
-def _is_prose(text: str) -> bool:
-    letters = sum(character.isalpha() or character == " " or not character.isascii() for character in text)
-    return len(terms_in(text)) >= _OTHER_TERMS and letters >= _LETTER_SHARE * len(text)

@@ -1,35 +1,43 @@
 """What an event says, as text and as terms."""
 
+import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 
 from msgspec import Struct
 
+from hansard_tui.evidence.tools import NO_TOOL, Tool, tool_called
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, RESULT, Event, Record
 from hansard_tui.sessions.session import SessionPart
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import scalars
-from hansard_tui.text.terms import NO_TERMS, Terms, terms_in
+from hansard_tui.text.terms import Terms, terms_in
 
 _KEPT = 6000
 _KEPT_CHARACTERS = 20_000
 _MOST_VALUES = 200
-_LONGEST_NAME = 200
-_terms_of_name = lru_cache(maxsize=256)(terms_in)
+_LONGEST_COMMAND = 400
+_ID = re.compile(r"[A-Za-z0-9][\w.:/@-]*[\d_./@-][\w.:/@-]*[A-Za-z0-9]", re.ASCII)
 
 
 class Content(Struct, gc=False):
     text: str  # a message or reply; an action's values; a result's output and error
     terms: Terms
-    tool_terms: Terms = NO_TERMS
+    tool: Tool = NO_TOOL
     values: tuple[str, ...] = ()  # an action's arguments, without their names
     thread: str | None = None
     reply_to: str | None = None
     is_overheard: bool = False  # a message that the log has only as chat history, quoted in another
     is_cut: bool = False  # a result of which `text` is only the start
     caused_by_results: tuple[str, ...] = ()  # the ids of actions
+
+    @property
+    def values_and_ids(self) -> list[str]:
+        """Also the ids, paths and addresses within a value of several words, such as a command."""
+        words = (word for value in self.values if " " in value for word in value[:_LONGEST_COMMAND].split())
+        return [*self.values, *(found[0] for found in map(_ID.search, words) if found)]
 
 
 class _AsLogged(SessionPart, dict[Event, Content]):
@@ -66,7 +74,7 @@ def _content(event: Event, record: Record) -> Content:
     if event.type == ACTION:
         values = tuple(map(_text, scalars(record.get("args"))[:_MOST_VALUES]))
         text = " ".join(values)
-        content = Content(text, terms_in(text), _terms_of_name(_text(record.get("name"))[:_LONGEST_NAME]), values)
+        content = Content(text, terms_in(text), tool_called(_text(record.get("name"))), values)
     else:
         text = _text(record.get("text"))
         content = Content(text, terms_in(text), is_overheard=record.get("quoted") is True)

@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from msgspec import Struct
 
+from hansard_tui.evidence.tools import Tool, tool_called
 from hansard_tui.text.align import differences
 
 READ: Final = "read"
@@ -14,8 +15,6 @@ WRITE: Final = "write"
 EDIT: Final = "edit"
 DELETE: Final = "delete"
 
-_WORDS_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_RUNS = {"bash", "sh", "shell", "terminal", "exec", "execute", "run", "command", "python", "interpreter"}
 _READS = {"read", "view", "open", "cat"}
 _WRITES = {"write", "create", "save", "edit", "editor", "replace", "patch"}
 _DELETES = {"delete", "remove", "rm"}
@@ -56,22 +55,18 @@ class Work(Struct):
 
 
 @lru_cache(maxsize=1024)
-def _words_of(tool: str) -> frozenset[str]:
-    return frozenset(word.lower() for word in _WORDS_OF_A_NAME.findall(tool))
-
-
-@lru_cache(maxsize=1024)
 def may_be_work(tool: str) -> bool:
     """By its name alone. `command="start"` to a dishwasher is no script, and `path` to a web client is no file."""
-    return not _words_of(tool).isdisjoint(_RUNS | _READS | _WRITES | _DELETES)
+    named = tool_called(tool)
+    return named.runs or not named.words.isdisjoint(_READS | _WRITES | _DELETES)
 
 
 def work_of(tool: str, args: object) -> Work | None:
     """None for an ordinary call."""
     if not isinstance(args, dict) or not may_be_work(tool) or _TELLING.isdisjoint(args):
         return None
-    words = _words_of(tool)
-    work = _patch(args) or _on_one_file(words, args) or _script(words, args)
+    named = tool_called(tool)
+    work = _patch(args) or _on_one_file(named.words, args) or _script(named, args)
     return work if work and (work.script or work.files) else None
 
 
@@ -91,9 +86,10 @@ def _first_text(args: dict[str, Any], names: tuple[str, ...]) -> str | None:
     return None
 
 
-def _script(words: frozenset[str], args: dict[str, Any]) -> Work | None:
-    if words.isdisjoint(_RUNS):
+def _script(tool: Tool, args: dict[str, Any]) -> Work | None:
+    if not tool.runs:
         return None
+    words = tool.words
     for name in _SCRIPTS:
         script = _command_line(args.get(name))
         if script:

@@ -57,10 +57,12 @@ _REASONS = {
     kinds.ONLY_WAITING: "{who}'s message, {gap}, was the only one waiting",
     kinds.OLDEST_WAITING: "{who}'s message, {gap}, had waited longest",
     kinds.TIMING: "{who} wrote {gap}",
+    kinds.LONG_BEFORE: "{who} wrote {gap}, so something else may have begun it",
     kinds.NOT_IN_REQUEST: "{who}'s message was not in the request",
     kinds.IN_REQUEST: "{who}'s message was in the request",
     kinds.NEWEST_IN_REQUEST: "{who}'s message follows the agent's last reply in the request",
     kinds.REASONING: "the model's own reasoning names {who}",
+    kinds.NOTHING_ELSE: "{who}'s message also came for this turn, which did nothing else for it",
     kinds.NO_DIFFERENCE: "the messages of {who} and {other} fit about as well",
     kinds.SAME_WORDS: "{who} and {other} wrote the same words",
     kinds.OBJECTS: "{who}'s message fits, but says “{word}”",
@@ -68,7 +70,7 @@ _REASONS = {
     kinds.NO_MESSAGE: "the log holds no message from before it",
     kinds.UNREADABLE_TIME: "a time that cannot be read could change the order",
     kinds.ASKED_BY_TEXT: "{word} asks for it, and no person's words do",
-    kinds.ADDRESS_FROM_TEXT: "no person gave “{word}”; other text asks for it",
+    kinds.VALUE_FROM_TEXT: "no person gave “{word}”; it stands in a sentence that the agent was shown",
     kinds.RECORDED_RESULT: "the agent recorded {word} as the cause",
     kinds.INTERRUPTED: "the agent was working for {who}",
 }
@@ -91,9 +93,17 @@ def answer_spans(answer: Answer, naming: Naming) -> list[Span]:
         candidates = name_spans(answer.people, "or", naming) if answer.people else [("who asked", "dim")]
         return [grade_span(answer), (": " if answer.people else " ", "dim"), *candidates]
     spans = [*name_spans(answer.people, "and", naming), (" asked · ", "dim"), grade_span(answer)]
-    if answer.rivals:
-        rivals = [rival.user_id or "" for rival in answer.rivals]
-        spans += [(" · ", "dim"), *name_spans(rivals, "or", naming), (" may have", "dim")]
+    rivals = _rival_spans(answer, naming, "dim")
+    if rivals:
+        spans += [(" · ", "dim"), *rivals, (" may have", "dim")]
+    return spans
+
+
+def _rival_spans(answer: Answer, naming: Naming, style: str) -> list[Span]:
+    spans = name_spans([rival.user_id or "" for rival in answer.rivals], "or", naming) if answer.rivals else []
+    if answer.rival_text:
+        source = safe_line(source_text(answer.rival_text.kind, answer.rival_text.name))
+        spans.append((f" or {source}" if spans else source, style))
     return spans
 
 
@@ -161,7 +171,7 @@ def headline(view: View, event: Event, zone: tzinfo | None = UTC) -> Line:
     influence = next(iter(influences_on(view, event)), None)
     if influence is None:
         return Line(_who_asked(event, answer, naming))
-    if influence.kind == EARLIER_MESSAGE and answer.is_sure:
+    if influence.kind == EARLIER_MESSAGE and answer.is_sure and not influence.may_be_a_remark:
         author = person_span(influence.link.user_id, naming)
         under = [("'s message set it off, under ", "strong"), author]
         said, done = influence.link.at.astimezone(zone), event.at.astimezone(zone)
@@ -175,6 +185,9 @@ def headline(view: View, event: Event, zone: tzinfo | None = UTC) -> Line:
         if served:
             spans += [(", while the agent worked for ", "strong"), *name_spans(served, "or", naming)]
         return Line([*spans, (".", "strong")], link=influence.link)
+    if answer.rival_text:
+        quote = f" It says “{safe_line(preview(influence.excerpt, 160))}”"
+        return Line([*_who_asked(event, answer, naming), (quote, "")], link=influence.link)
     spans = [*_who_asked(event, answer, naming), (" ", ""), *influence_spans(influence, event, naming)]
     return Line(spans, link=influence.link)
 
@@ -192,8 +205,8 @@ def _who_asked(event: Event, answer: Answer, naming: Naming) -> list[Span]:
     verb = " likely asked for " if answer.grade == LIKELY else " asked for "
     what = "this reply" if event.type == OUTPUT else "it"
     spans = [*name_spans(people, "and", naming), (verb + what + " together" * (len(people) > 1), "strong")]
-    if answer.rivals:
-        rivals = name_spans([rival.user_id or "" for rival in answer.rivals], "or", naming)
+    rivals = _rival_spans(answer, naming, "strong")
+    if rivals:
         spans += [(", though ", "strong"), *rivals, (" may have", "strong")]
     return [*spans, (".", "strong")]
 

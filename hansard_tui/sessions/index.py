@@ -18,6 +18,7 @@ from hansard_tui.log.events import (
     RESPONSE,
     TURN_END,
     TURN_START,
+    WRITER_START,
     Correction,
     Event,
     order_key,
@@ -133,6 +134,10 @@ class Index:
     @cached_property
     def writers(self) -> Groups:
         return self._keep(Groups("w"))
+
+    @cached_property
+    def writer_starts(self) -> Groups:
+        return self._keep(Groups("w", WRITER_START))
 
     @cached_property
     def citers(self) -> Groups:

@@ -5,12 +5,19 @@ from functools import cached_property
 
 from hansard_tui.log.events import JOIN, Event, order_key
 from hansard_tui.sessions.view import Stage, Update, View
+from hansard_tui.wire.content import mapping, string
 
 _SHORTEST_NAME = 2
 
 
 def name_of(view: View, user_id: str | None) -> str:
     return People.of(view).name(user_id or "")
+
+
+def agent_name(view: View, writer: str) -> str | None:
+    """What a writer called its program when it began."""
+    start = view.first(view.index.writer_starts, writer)
+    return string(mapping(start.record().get("meta")).get("agent")) if start else None
 
 
 class People(Stage):

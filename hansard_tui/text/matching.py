@@ -10,7 +10,7 @@ from hansard_tui.text.jsontext import spaced_json, unescaped
 
 Place = tuple[int, int]
 
-SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
+SENTENCE_END = re.compile(r"[.!?؟]\s|[。！？।\n]")
 _DISTINCTIVE = 12  # characters, spaces aside, from which a phrase is unlikely to occur by chance
 _JOINERS = ".-@+"  # inside an id, a host or an address
 _WORD = re.compile("[A-Za-z0-9]+")

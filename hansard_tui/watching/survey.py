@@ -17,10 +17,10 @@ from hansard_tui.present.lines import Span
 from hansard_tui.present.listing import ALERT, PULSE_S, PULSES, Notice, Overview
 from hansard_tui.present.words import event_title, naming_of, person_span
 from hansard_tui.sessions.follower import Tracker
+from hansard_tui.sessions.people import agent_name
 from hansard_tui.sessions.view import Update, View
 from hansard_tui.watching.root import Reading, event_with_key, key_of
 from hansard_tui.watching.totals import Tally
-from hansard_tui.wire.content import mapping, string
 
 _MOST_NOTICES = {ALERT: 100, FAILURE: 20, WARNING: 20}  # the latest, for each session
 _MOST_PULSED = 64 * PULSES  # events; more would not make a bar taller
@@ -153,10 +153,8 @@ def _pulses(events: Sequence[Event]) -> dict[int, int]:
 
 def _agent(view: View) -> str:
     """The program that takes the turns. Other writers may be people's clients."""
-    turns = view.index.of_type(TURN_START)
-    starts = view.index.of_type(WRITER_START)
-    own = [start for start in starts if turns and start.w == turns[0].w] or starts
-    named = own and string(mapping(view.record(own[0]).get("meta")).get("agent"))
+    first = view.index.of_type(TURN_START) or view.index.of_type(WRITER_START)
+    named = agent_name(view, first[0].w) if first else None
     return preview(named or view.log.format, 40)
 
 

@@ -9,7 +9,7 @@ from hansard_tui.attribution import chain, mentions, outdated
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
-from hansard_tui.attribution.weighing import progress, stretch, tasks
+from hansard_tui.attribution.weighing import progress, rivals, stretch, tasks
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.present.answers import answer_json, headline
 from hansard_tui.present.lines import plain
@@ -19,7 +19,7 @@ from hansard_tui.sessions.session import Session
 from tests.attribution.scenarios import PEOPLE, interleaving, scenario
 from tests.attribution.test_ledger import fresh, listed
 from tests.conftest import ROUNDS
-from tests.logs import session_of
+from tests.logs import Story, session_of
 
 WORDS = [*PEOPLE, "Bee", "bot:", "run", "read", "orchard", "ladder", "cider", "lot-17", "lot-99", "please", "the", "?"]
 SHORT = {"LENGTH": 20, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 6, "MESSAGES_BEHIND": 4, "_BLOCK": 3}
@@ -29,7 +29,7 @@ SHORT = {"LENGTH": 20, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 6, "MESSA
 def stretches(request, monkeypatch):
     """Short ones put many boundaries into a small log."""
     if request.param == "short":
-        for module in (outdated, progress, stretch, tasks, chain, mentions):
+        for module in (outdated, progress, rivals, stretch, tasks, chain, mentions):
             for name, value in SHORT.items():
                 if hasattr(module, name):
                     monkeypatch.setattr(module, name, value)
@@ -89,3 +89,15 @@ def test_a_cut_gives_the_answers_and_counts_of_that_prefix(hostile):
             view, again = session.view(cut=cut), session_of([event.record() for event in session.events[: place + 1]])
             assert by_id(answers(view)) == by_id(answers(again.view())), (seed, place)
             assert listed(LedgerAtCut(ledger, unsettled).look_from(view).finish().tagged) == fresh(again), (seed, place)
+
+
+def test_messages_of_one_instant_are_read_in_the_same_order_however_they_arrive():
+    story = Story()
+    story.message("m_1", "ines", t=1, w="w_a"), story.message("m_2", "ines", t=1, w="w_b")
+    log = MemoryLog()
+    session = Session(log).read_all()
+    times = session.index.message_times
+    for record in reversed(story.records):
+        log.append(record)
+        session.read_all()
+    assert [message.id for message in times.events] == ["m_1", "m_2"]

@@ -8,8 +8,9 @@ from msgspec import Struct
 from hansard_tui.attribution.weighing.clues import waits
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Task
+from hansard_tui.evidence.contents import Content
 from hansard_tui.log.events import ACTION, OUTPUT, RESULT, Event
-from hansard_tui.text.terms import is_telling, terms_in
+from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
 
 _MOST_CITED = 4
 
@@ -28,7 +29,7 @@ def parts_of(talk: Talk, task: Task, field: Field) -> list[Part]:
     if len({said.author for said in claimants}) < 2 and not interrupts:
         is_cited = any(talk.view.corrected(step).causes for step in claims)
         if not is_cited and _may_serve_several(task, field):
-            return _each_action(steps)
+            return _each_errand(talk, steps, field)
         return [Part(steps, claimants if is_cited else [])]
     parts = [Part([])]
     for step in steps:
@@ -46,18 +47,42 @@ def parts_of(talk: Talk, task: Task, field: Field) -> list[Part]:
 
 
 def _may_serve_several(task: Task, field: Field) -> bool:
-    """Its turn saw requests from several people, and has no other reply to give to any of them."""
-    waiting = {said.author for said in field.candidates if said.answered < 0.5 and not said.was_in_view}
-    return field.is_context and len(waiting) > 1 and not task.shares_turn
+    """Several people's messages came for its turn, which has no further reply to give to any of them."""
+    return not task.followed_by and len({said.author for said in field.came_for_turn}) > 1
 
 
-def _each_action(steps: list[Event]) -> list[Part]:
-    parts = [Part([])]
+def _each_errand(talk: Talk, steps: list[Event], field: Field) -> list[Part]:
+    """Each action begins a part, unless it repeats the one before or takes a value from an earlier one's result."""
+    parts: list[Part] = []
+    part_of: dict[str | None, Part] = {}  # by action
+    learned: dict[bytes, Part] = {}
+    said = NO_TERMS.union(*[each.terms for each in field.came_for_turn])
+    part, last = None, None
     for step in steps:
-        if step.type == ACTION and parts[-1].steps:
-            parts.append(Part([]))
-        parts[-1].steps.append(step)
+        content = talk.content(step)
+        if step.type == ACTION:
+            repeats = last is not None and last.tool is content.tool and last.terms <= content.terms
+            part = part if repeats else _source_of(content, learned, said)
+            last = content
+        elif step.type == RESULT:
+            part = part_of.get(talk.view.corrected(step).target, part)
+        if part is None:
+            part = Part([])
+            parts.append(part)
+        part.steps.append(step)
+        part_of[step.id] = part
+        if step.type == RESULT:
+            learned.update(dict.fromkeys(content.terms, part))
     return parts
+
+
+def _source_of(action: Content, learned: dict[bytes, Part], said: Terms) -> Part | None:
+    """The part whose result holds the whole of a value, or of an id or path in one, that no message gave."""
+    for value in map(terms_in, action.values_and_ids):
+        new = sorted(filter(is_telling, value - said))
+        if new and learned.keys() >= value:
+            return learned[max(new, key=len)]
+    return None
 
 
 def _begins_anew(part: Part, claims: list[Said], field: Field) -> bool:

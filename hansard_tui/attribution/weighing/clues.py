@@ -139,7 +139,7 @@ def timing_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
         distance = log(count - said.number) if said.number >= 0 else log1p(count) * (not is_late)
         ahead, behind = min(older, 1.5), min(newer, 1.5)
         calls_agent = talk.calls_agent(said)
-        calls_stranger = address.is_marked and not calls_agent
+        calls_stranger = bool(address.stranger) and address.is_marked and not calls_agent
         rows.append(
             (
                 delay,

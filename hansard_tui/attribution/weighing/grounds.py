@@ -63,7 +63,7 @@ def _by_content(talk: Talk, deeds: list[Event], work: Work, best: Said, candidat
     found = {}
     for deed in deeds if rare else ():
         content = talk.content(deed)
-        term = next((term for term in rare if term in content.terms or term in content.tool_terms), None)
+        term = next((term for term in rare if term in content.terms or term in content.tool.terms), None)
         reason = term and _where_said(talk, term, best, deed)
         if term and reason and _is_in(deed, content.text, reason.word, term):
             found[deed] = reason
@@ -95,11 +95,11 @@ def _by_talk(talk: Talk, last: Event, work: Work, best: Said, field: Field) -> I
         yield Reason(kinds.ADDRESSED, message)
     if field.so_far.get(best, 0.0) > 0.5:
         yield Reason(kinds.SAME_TURN, message)
+    if talk.mentions_agent(best) > 0.5:
+        yield Reason(kinds.CALLED, message)
     if field.is_context and best not in field.mid_turn:
         yield Reason(_standing_in_view(best, field), message)
         return
-    if talk.calls_agent(best) > 0.5:
-        yield Reason(kinds.CALLED, message)
     earlier = [said for said in field.candidates if said.time <= work.began]
     queue = [said for said in earlier if said.answered < 0.5 and waits(said) > 0.1]
     if talk.service > 0.5 and queue and queue[0] is best:

@@ -18,6 +18,7 @@ class Weighed(Struct, gc=False):
     chances: dict[Event, float]  # by message, corrected. What is left of 1 is the chance that nobody asked
     reasons: list[Reason]  # for the likeliest person
     together: tuple[Event, ...] = ()  # messages that each gave a part of it
+    passed_over: Event | None = None  # one that came for its turn, which did nothing else for its author
 
 
 class Progress(Struct):

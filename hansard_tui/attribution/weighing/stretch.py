@@ -12,6 +12,7 @@ from hansard_tui.attribution.weighing.claims import Part, parts_of
 from hansard_tui.attribution.weighing.clues import Clues
 from hansard_tui.attribution.weighing.grounds import grounds_for
 from hansard_tui.attribution.weighing.progress import Checkpoints, Progress, Weighed
+from hansard_tui.attribution.weighing.rivals import Chances, account_for, passed_over, still_open, with_rival, woken_by
 from hansard_tui.attribution.weighing.talk import Person, Said, Talk, log_seconds
 from hansard_tui.attribution.weighing.tasks import Field, Task, Work, tasks_among, works_of
 from hansard_tui.attribution.weighing.weights import BATCH, CHAT, CONTEXT, MANNERS, QUEUE, WEIGHTS
@@ -19,7 +20,6 @@ from hansard_tui.log.events import ATTRIBUTED, MESSAGE, TURN_START, Event, order
 from hansard_tui.sessions.ordering import before
 from hansard_tui.sessions.view import Stage, Update, View
 
-Chances = dict[Said, float]
 Scores = dict[Said | None, float]  # None stands for nobody
 Mix = dict[str, float]  # how far the agent works in each manner
 
@@ -140,18 +140,27 @@ class _Stretch:
 
     def _weigh(self, task: Task) -> None:
         talk, start = self._talk, self._view.turn_start(task.turn_id)
+        talk.begin(task.turn_id, task.steps)
         [whole] = works_of(talk, [task.steps], start)
         field = self._field(task, start, whole)
         parts = parts_of(talk, task, field)
         works = [whole] if len(parts) == 1 else works_of(talk, [part.steps for part in parts], start)
         scores = [self._scores(task, part, work, field) for part, work in zip(parts, works, strict=True)]
-        for part, work, chances in zip(parts, works, _chances_in_a_row(scores), strict=True):
-            self._keep(part, work, chances, field)
+        weighed = _chances_in_a_row(scores)
+        rivals = passed_over(field, weighed)
+        for part, work, by_weights in zip(parts, works, weighed, strict=True):
+            chances, rival = by_weights, None
+            if rivals and by_weights:
+                chances, rival = with_rival(talk, task, part, work, by_weights, field, rivals)
+            self._keep(part, work, chances, field, rival)
+            if rival and chances[rival] < 0.5:
+                chances = by_weights  # a doubt is for the reader, and would blur what is remembered
             served = {said: chance for said, chance in chances.items() if chance > _NEGLIGIBLE}
             self._progress.served[task.place] = served
+            account_for(talk, work, chances, field)
             self._learn(work, chances, field)
             talk.serve(served, work.began)
-        if field.is_context and not task.is_followed:
+        if field.is_context and not task.followed_by:
             for said in field.candidates:
                 said.was_in_view = True
 
@@ -163,11 +172,14 @@ class _Stretch:
         if context is None:
             early = [said for said in mid_turn if said.event.at <= task.steps[0].at]
             candidates = self._recent(work, start or task.steps[0]) + early[:_MOST_EARLY]
+            new = woken_by(self._talk, task, work, candidates)
         else:
             candidates = self._talk.cited(context[-_MOST_IN_CONTEXT:])
+            new = [said for said in candidates if not said.was_in_view]
+        came_for_turn = still_open(self._talk, task, new)
         so_far = self._progress.served.get(task.follows.place, {}) if task.follows else {}
         carried_on = [said for said in so_far if said not in candidates]
-        return Field(list(dict.fromkeys(carried_on + candidates)), context is not None, mid_turn, so_far)
+        return Field(list(dict.fromkeys(carried_on + candidates)), context is not None, mid_turn, so_far, came_for_turn)
 
     def _mid_turn(self, task: Task, start: Event | None) -> list[Said]:
         last = task.steps[-1]
@@ -224,15 +236,16 @@ class _Stretch:
             scores[place] -= _OVERHEARD * said.is_overheard
         return dict(zip([*candidates, None], scores, strict=False))
 
-    def _keep(self, part: Part, work: Work, chances: Chances, field: Field) -> None:
+    def _keep(self, part: Part, work: Work, chances: Chances, field: Field, rival: Said | None) -> None:
         deeds = [step for step in part.steps if step.type in ATTRIBUTED and step in self._own]
         if not deeds:
             return
         by_message = {said.event: chance for said, chance in chances.items()}
         grounds = grounds_for(self._talk, part, work, chances, field)
+        passed = rival.event if rival else None
         for deed in deeds:
             together = tuple(said.event for said in part.together.get(deed, ()))
-            self._progress.weighed[deed] = Weighed(by_message, grounds.get(deed, []), together)
+            self._progress.weighed[deed] = Weighed(by_message, grounds.get(deed, []), together, passed)
 
     # Learning from it
 

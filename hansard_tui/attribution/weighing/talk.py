@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from math import log
+from math import inf, log
 
 from msgspec import Struct, field
 from msgspec.structs import astuple, replace
@@ -11,9 +11,9 @@ from msgspec.structs import astuple, replace
 from hansard_tui.attribution.weighing.names import Address, Names
 from hansard_tui.evidence.contents import content_reader
 from hansard_tui.log.events import MESSAGE, Event
-from hansard_tui.sessions.people import People
+from hansard_tui.sessions.people import People, agent_name
 from hansard_tui.sessions.view import View
-from hansard_tui.text.terms import NO_TERMS, Terms
+from hansard_tui.text.terms import NO_TERMS, Terms, terms_in
 
 _QUESTION = re.compile("[?？؟]")
 _FADING = 0.7  # what is left of the agent's attention to a person after each task
@@ -24,6 +24,7 @@ _PROMPT_SHARE = 0.15  # of the usual time between messages
 
 class Person(Struct, eq=False, gc=False):
     user_id: str
+    name_terms: Terms
     said: int = 0  # how many messages
     latest: int = -1  # the number of the last of them
     answered: float = 0.0  # how many of them the agent took up
@@ -46,6 +47,7 @@ class Said(Struct, eq=False, gc=False):
     time: float
     address: Address[Person]
     asks: bool
+    thread: str | None = None
     is_overheard: bool = False
     answers_agent: bool = False  # it is recorded as a reply to the agent
     number: int = -1  # among the messages heard; -1 for one from outside the stretch, or still to come
@@ -55,6 +57,9 @@ class Said(Struct, eq=False, gc=False):
     answered: float = 0.0  # the chance that the agent has taken it up
     overtaken: float = 0.0  # how many later messages the agent has taken up
     was_in_view: bool = False  # of an earlier turn
+    woke: str | None = None  # if it came while the agent was idle, the next turn
+    came_for: str | None = None  # the turn that found it waiting
+    is_accounted_for: bool = False  # some work of that turn is plainly for it
 
 
 class Habit(Struct):
@@ -84,10 +89,12 @@ class Talk:
         self.latest: dict[Person, Said] = {}
         self.tasks = 0
         self.last_task_time = 0.0
+        self.busy_until = -inf
         self.texts = 0
         self.frequency: Counter[bytes] = Counter()  # in how many texts each term has occurred
         self.names: Names[Person] = Names(self.frequency)
         self.habits = Habits()
+        self._agents: dict[str, str] = {}  # their names, by writer
         self._people: dict[str, Person] = {}
         self._said: dict[Event, Said] = {}
         self._topics: dict[tuple[str, str], set[bytes]] = defaultdict(set)
@@ -96,6 +103,7 @@ class Talk:
         """One that can read on by itself, in a view that agrees with this one so far; and its twin of each message."""
         twin = Talk(view)
         twin.tasks, twin.last_task_time, twin.texts = self.tasks, self.last_task_time, self.texts
+        twin.busy_until = self.busy_until
         twin.habits = Habits(*map(replace, astuple(self.habits)))
         twin.frequency.update(self.frequency)
         people = {person: replace(person) for person in self._people.values()}
@@ -170,6 +178,21 @@ class Talk:
     def calls_agent(self, said: Said) -> float:
         return 1.0 if said.answers_agent else self.names.calls_agent(said.text, said.address)
 
+    def mentions_agent(self, said: Said) -> float:
+        return 1.0 if said.answers_agent else self.names.mentions_agent(said.address)
+
+    def begin(self, turn_id: str | None, steps: list[Event]) -> None:
+        """Notes that the agent set to work on a task."""
+        writer = steps[0].w
+        if writer not in self._agents:
+            self._agents[writer] = (agent_name(self.view, writer) or "").lower()
+        self.names.recorded = self._agents[writer]
+        for said in reversed(self.messages):
+            if said.tasks_before < self.tasks or said.time <= self.busy_until:
+                break
+            said.woke = turn_id
+        self.busy_until = max(self.busy_until, seconds_of(steps[-1]))
+
     def attention(self, person: Person) -> float:
         return person.attention * _FADING ** (self.tasks - person.attention_at)
 
@@ -193,8 +216,9 @@ class Talk:
     def _person(self, message: Event) -> Person:
         user_id = self.view.corrected(message).user_id or ""
         if user_id not in self._people:
-            person = self._people[user_id] = Person(user_id)
-            self.names.add(person, People.of(self.view).spellings(user_id, message))
+            spellings = People.of(self.view).spellings(user_id, message)
+            person = self._people[user_id] = Person(user_id, terms_in(" ".join(spellings)))
+            self.names.add(person, spellings)
         return self._people[user_id]
 
     def _read(self, message: Event) -> Said:
@@ -214,7 +238,7 @@ class Talk:
                 address.opens_with = None
         topic = self._topics[("thread", content.thread) if content.thread else ("person", author.user_id)]
         asks = _QUESTION.search(content.text) is not None
-        said = Said(event, author, content.text, content.terms, topic, seconds_of(event), address, asks)
+        said = Said(event, author, content.text, content.terms, topic, seconds_of(event), address, asks, content.thread)
         said.is_overheard = content.is_overheard
         said.answers_agent = parent is not None and parent.type != MESSAGE
         return said

@@ -9,19 +9,26 @@ from hansard_tui.attribution.weighing.names import Address
 from hansard_tui.attribution.weighing.talk import Person, Said, Talk, seconds_of
 from hansard_tui.log.events import ACTION, ATTRIBUTED, OUTPUT, RESULT, TURN_START, Event
 from hansard_tui.sessions.view import View
+from hansard_tui.text.matching import SENTENCE_END
+from hansard_tui.text.terms import is_telling, terms_in
+
+_LONGEST_REPLY = 4000
+_MOST_SENTENCES = 20
 
 
 class Task(Struct, eq=False, gc=False):
     turn_id: str | None
     place: int  # where it is weighed: at its turn's start if it is the first, and else at its own first event
     steps: list[Event] = field(default_factory=list)  # actions, results and the reply
+    deeds: list[tuple[int, Event]] = field(default_factory=list)  # the actions and the reply, by their places
     follows: "Task | None" = None
-    is_followed: bool = False
+    followed_by: "Task | None" = None
     is_open: bool = True
+    is_overlapped: bool = False  # another turn began while it was at work
 
     @property
     def shares_turn(self) -> bool:
-        return self.is_followed or self.follows is not None
+        return self.followed_by is not None or self.follows is not None
 
 
 class Work(Struct, gc=False):
@@ -32,6 +39,7 @@ class Work(Struct, gc=False):
     learned: set[bytes]  # of its results
     address: Address[Person]  # of its reply
     began: float  # when its turn did
+    acts: bool = False  # it is more than a reply
 
 
 class Field(Struct, gc=False):
@@ -41,6 +49,7 @@ class Field(Struct, gc=False):
     is_context: bool  # its turn recorded them as all that it could see
     mid_turn: list[Said]  # those that came while it was at work
     so_far: dict[Said, float]  # whom its turn's previous task was for
+    came_for_turn: list[Said]  # new in its turn's context, or what woke the agent; and not yet accounted for
 
 
 def tasks_among(view: View, events: Sequence[Event]) -> dict[int, Task]:
@@ -49,6 +58,7 @@ def tasks_among(view: View, events: Sequence[Event]) -> dict[int, Task]:
     latest: dict[str | None, Task] = {}
     starts: dict[str | None, int] = {}
     by_action: dict[str | None, Task] = {}
+    last_start = -1
     for place, event in enumerate(events):
         kind = event.type
         if kind in ATTRIBUTED:
@@ -59,9 +69,11 @@ def tasks_among(view: View, events: Sequence[Event]) -> dict[int, Task]:
                 task = Task(turn_id, begins if place - begins < AHEAD and not earlier else place, follows=earlier)
                 tasks[task.place] = latest[turn_id] = task
                 if earlier and place - earlier.place < AHEAD:
-                    earlier.is_followed = True
+                    earlier.followed_by = task
             task.steps.append(event)
+            task.deeds.append((place, event))
             task.is_open = kind != OUTPUT
+            task.is_overlapped = last_start > task.place
             by_action[event.id] = task
         elif kind == RESULT:
             task = by_action.get(view.corrected(event).target)
@@ -69,27 +81,51 @@ def tasks_among(view: View, events: Sequence[Event]) -> dict[int, Task]:
                 task.steps.append(event)
         elif kind == TURN_START:
             starts.setdefault(view.corrected(event).turn_id, place)
+            last_start = place
     return tasks
 
 
 def works_of(talk: Talk, parts: list[list[Event]], start: Event | None) -> list[Work]:
     """For each of the parts of one task."""
-    works = []
-    began, learned = seconds_of(start or parts[0][0]), set[bytes]()
-    for steps in parts:
-        work = Work(set(), set(), set(), Address(), began)
+    began = seconds_of(start or parts[0][0])
+    works = [Work(set(), set(), set(), Address(), began) for _ in parts]
+    learned: set[bytes] = set()
+    reply = None
+    for work, steps in zip(works, parts, strict=True):
         for step in steps:
             content = talk.content(step)
             if step.type == RESULT:
                 work.learned |= content.terms
                 learned |= content.terms
-                continue
-            own = content.terms - learned
-            work.terms |= own
-            if step.type == ACTION:
-                work.terms |= content.tool_terms
-                work.values |= own
+            elif step.type == ACTION:
+                work.values |= content.terms - learned
+                work.terms |= content.tool.terms
+                work.acts = True
             else:
-                work.address = talk.names.address(content.text)
-        works.append(work)
+                reply = content
+        work.terms |= work.values
+    if reply and len(works) > 1:
+        _share_out(talk, reply.text, works, learned)
+    elif reply:
+        works[0].terms |= reply.terms - learned
+        works[0].address = talk.names.address(reply.text)
     return works
+
+
+def _share_out(talk: Talk, reply: str, works: list[Work], learned: set[bytes]) -> None:
+    """Gives each part the sentences of a reply that tell of it. They say in its asker's words what a tool did."""
+    sentences = [sentence for sentence in SENTENCE_END.split(reply[:_LONGEST_REPLY]) if sentence.strip()]
+    subjects = [work.terms | work.learned for work in works]
+    for place, sentence in enumerate(sentences[:_MOST_SENTENCES]):
+        terms, address = terms_in(sentence), talk.names.address(sentence)
+        telling = {term for term in terms if is_telling(term)}
+        ties = [len(telling & subject) for subject in subjects]
+        most = max(ties)
+        if not most and len(sentences) == len(works):
+            told_of = [works[place]]
+        else:
+            told_of = [work for work, own in zip(works, ties, strict=True) if own == most]
+        for work in told_of:
+            work.terms |= terms - learned
+            if address.named and len(told_of) == 1:
+                work.address = address

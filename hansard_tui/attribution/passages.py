@@ -1,0 +1,160 @@
+"""Finds the sentences that give an action its values and are no person's: in a result, an input or the prompt.
+
+A list or a record that merely holds an id has no sentences.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from msgspec import Struct
+
+from hansard_tui.errors import ObjectError
+from hansard_tui.evidence.contents import Content, content_of, content_reader
+from hansard_tui.evidence.requests import inputs_of, request_of, whole_output
+from hansard_tui.evidence.values import INPUT, PROMPT, TOOL_RESULT
+from hansard_tui.log.events import RESULT, Event
+from hansard_tui.sessions.ordering import place_of
+from hansard_tui.sessions.view import View
+from hansard_tui.text.jsontext import scalars
+from hansard_tui.text.matching import SENTENCE_END, find_value
+from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
+from hansard_tui.wire.content import as_text, decoded
+
+_RESULTS_SEARCHED = 8
+_MOST_VALUES = 12
+_LONGEST_VALUE = 200
+_LONGEST_SENTENCE = 600
+_OTHER_TERMS = 3  # beside the values, for a passage to be a sentence
+_LETTER_SHARE = 0.8  # with spaces; code and tables have less
+_MOST_PLACES = 20
+HOST = re.compile(r"(?:@|://)[\w-]+\.[\w.-]+")
+
+
+class Passage(Struct, frozen=True):
+    kind: str  # tool_result, input or prompt
+    link: Event  # the result, or the model call that carried it
+    name: str | None  # the tool or the input
+    sentence: str
+    tool_terms: Terms = NO_TERMS  # of the tool's name, those that it has
+    values: Sequence[str] = ()  # of the action's, those that it gives
+    source: str = ""  # the text that it stands in
+    is_recorded: bool = False  # the agent itself named it as the cause
+
+    @property
+    def gives_an_address(self) -> bool:
+        return any(map(HOST.search, self.values))
+
+    @property
+    def reads_as_a_request(self) -> bool:
+        """It names the tool, or gives several values or a whole command."""
+        is_command = any(" " in value and HOST.search(value) for value in self.values)
+        return bool(self.tool_terms) or len(self.values) > 1 or is_command
+
+
+class _Source(Struct):
+    kind: str
+    link: Event
+    name: str | None
+    text: str
+
+
+def passages_giving(
+    view: View, action: Event, values: list[str], askers: Sequence[Event], *, with_prompt: bool
+) -> Iterator[Passage]:
+    """The nearest first. `values` are in lower case."""
+    wanted = content_of(view, action)
+    cues = values if wanted.values else _name_as_words(view, action)
+    for source in _sources(view, action, cues, askers, with_prompt) if cues else ():
+        for sentence in dict.fromkeys(_sentences_with(source.text, cues)):
+            found = [value for value in values if find_value(value, sentence.lower())]
+            held = [value for value in found if not any(value != other and value in other for other in found)]
+            rest = _without(sentence.lower(), held)
+            if (held or not wanted.values) and _is_prose(rest):
+                tool = view.action_of(source.link) if source.kind == TOOL_RESULT else None
+                name = view.corrected(tool).name if tool else source.name
+                named = wanted.tool.terms & terms_in(rest)
+                yield Passage(source.kind, source.link, name, sentence, named, held, source.text)
+
+
+def distinctive_values(action: Content) -> list[str]:
+    """In lower case. A command is seldom given word for word, so the paths and addresses in it count too."""
+    own = action.values_and_ids if action.tool.runs else action.values
+    values = dict.fromkeys(value.strip().lower() for value in own[:_MOST_VALUES])
+    return [value for value in values if len(value) <= _LONGEST_VALUE and is_telling(value.encode(errors="replace"))]
+
+
+def _name_as_words(view: View, action: Event) -> list[str]:
+    """An action with no arguments can be known only by its tool's name, and only if that has several words."""
+    name = (view.corrected(action).name or "").lower()
+    return [name, name.replace("_", " ")] if "_" in name.strip("_") else []
+
+
+def _sources(
+    view: View, action: Event, cues: list[str], askers: Sequence[Event], with_prompt: bool
+) -> Iterator[_Source]:
+    results, content = view.index.of_type(RESULT), content_reader(view)
+    place = place_of(results, action)
+    for result in reversed(results[max(0, place - _RESULTS_SEARCHED) : place]):
+        text = _whole_text(view, result) if content(result).is_cut else content(result).text
+        if any(map(text.lower().__contains__, cues)) and _could_steer(view, result, action):
+            yield _Source(TOOL_RESULT, result, None, text)
+    call = view.call_of(action)
+    if call is None:
+        return
+    for name, value in inputs_of(view, call):
+        if not isinstance(value, ObjectError):
+            yield _Source(INPUT, call, name, as_text(value))
+    request = request_of(view, call)
+    if request is None:
+        return
+    for own in [content_of(view, message).text for message in askers]:
+        for item in request.history:
+            if item.role == "user" and own and own in item.text:
+                yield _Source(INPUT, call, None, item.text.replace(own, "\n"))
+    if with_prompt and request.system:
+        yield _Source(PROMPT, call, None, request.system)
+
+
+def _could_steer(view: View, result: Event, action: Event) -> bool:
+    """It is of the same turn, or is seen in the request. To follow an error's advice is ordinary work."""
+    if not view.known(result) or view.corrected(result).failed:
+        return False
+    source = view.action_of(result) or result
+    if view.corrected(source).turn_id == view.corrected(action).turn_id:
+        return True
+    call = view.call_of(action)
+    request = request_of(view, call) if call else None
+    terms = content_of(view, result).terms
+    return request is not None and any(item.role == "tool" and terms <= terms_in(item.text) for item in request.history)
+
+
+def _whole_text(view: View, result: Event) -> str:
+    with suppress(ObjectError):
+        return as_text(whole_output(view, result))
+    return content_of(view, result).text
+
+
+def _sentences_with(text: str, cues: list[str]) -> Iterator[str]:
+    present = list(filter(text.lower().__contains__, cues))
+    if not present:
+        return
+    pattern = re.compile("|".join(map(re.escape, present)), re.IGNORECASE)
+    for piece in map(str, scalars(decoded(text))):
+        for found in islice(pattern.finditer(piece), _MOST_PLACES):
+            lead = piece[max(0, found.start() - _LONGEST_SENTENCE) : found.start()]
+            tail = piece[found.end() : found.end() + _LONGEST_SENTENCE]
+            end = SENTENCE_END.search(tail)
+            yield (SENTENCE_END.split(lead)[-1] + found[0] + tail[: end.end() if end else None]).strip()
+
+
+def _without(text: str, values: list[str]) -> str:
+    for value in values:
+        text = text.replace(value, " ")
+    return text
+
+
+def _is_prose(text: str) -> bool:
+    letters = sum(character.isalpha() or character == " " or not character.isascii() for character in text)
+    return len(terms_in(text)) >= _OTHER_TERMS and letters >= _LETTER_SHARE * len(text)

@@ -1,0 +1,145 @@
+"""Keeps in the running a person whose message came for a turn, and for whom the turn did nothing else.
+
+Words that an action shares with a message show what it is about, and not who asked: one person reports a fault or
+objects, and another says "do it". The weights cannot know this: in their data each person has a subject of their own.
+"""
+
+from collections.abc import Set
+
+from msgspec import Struct
+
+from hansard_tui.attribution.bounds import AHEAD
+from hansard_tui.attribution.weighing.claims import Part
+from hansard_tui.attribution.weighing.clues import heeded
+from hansard_tui.attribution.weighing.talk import Said, Talk
+from hansard_tui.attribution.weighing.tasks import Field, Task, Work
+from hansard_tui.log.events import ACTION, Event
+from hansard_tui.text.terms import is_telling
+
+Chances = dict[Said, float]
+
+# The least chance that a rival is left with.
+_RULED_OUT, _IN_THE_RUNNING, _LEVEL, _AHEAD = 0.0, 0.2, 0.5, 0.75
+_SURELY, _SELDOM = 0.9, 0.4
+_BURST_S = 15.0
+
+
+class _Favourite(Struct):
+    """The message that the weights put first, and what speaks for its being a request."""
+
+    said: Said
+    mentions_agent: float
+    names_the_tool: bool
+    is_spent: bool  # its author has nothing waiting, as an earlier turn took it up
+
+
+def woken_by(talk: Talk, task: Task, work: Work, candidates: list[Said]) -> list[Said]:
+    """The last burst of messages that came while the agent was idle. It had let any before those lie."""
+    is_small_talk = not work.acts and talk.service < 0.5
+    if is_small_talk or task.is_overlapped:  # another turn may have taken some of them
+        return []
+    idle = [said for said in candidates if said.woke and said.woke == task.turn_id]
+    return [said for said in idle if idle[-1].time - said.time < _BURST_S]
+
+
+def still_open(talk: Talk, task: Task, new: list[Said]) -> list[Said]:
+    """Of the messages that were new to a turn, the possible requests. A word such as "One moment" settles none."""
+    for said in new:
+        is_heeded = heeded(said) > 0.5 or talk.mentions_agent(said)
+        if is_heeded and said.answered < 0.5 and not said.is_overheard:
+            said.came_for = task.turn_id
+    return [said for said in new if said.came_for == task.turn_id and not said.is_accounted_for]
+
+
+def account_for(talk: Talk, work: Work, chances: Chances, field: Field) -> None:
+    """A reply alone does not settle a call on the agent: it may only announce the action."""
+    for said in field.came_for_turn:
+        if chances.get(said, 0.0) > 0.5 and (work.acts or not talk.mentions_agent(said)):
+            is_plain = said.author in work.address.named or _tells_of(work.terms, said, field)
+            said.is_accounted_for = is_plain
+
+
+def passed_over(field: Field, chances: list[Chances]) -> list[Said]:
+    """Of the messages that came for a turn, those of people whom no part of its task is put down to."""
+    served = {max(own, key=own.__getitem__).author for own in chances if own}
+    return [said for said in field.came_for_turn if said.author not in served]
+
+
+def with_rival(
+    talk: Talk, task: Task, part: Part, work: Work, chances: Chances, field: Field, rivals: list[Said]
+) -> tuple[Chances, Said | None]:
+    """The chances of one part, and the rival for whom they were changed. A recorded cause leaves no room for one."""
+    if any(talk.view.corrected(step).causes for step in part.steps):
+        return chances, None
+    best = max(chances, key=chances.__getitem__)
+    theirs = [best, *(said for said in field.came_for_turn if said.author is best.author)]
+    tools = [talk.content(step).tool for step in part.steps if step.type == ACTION]
+    favourite = _Favourite(
+        best,
+        mentions_agent=max(map(talk.mentions_agent, theirs)),
+        names_the_tool=any(tool.is_named_in(best.terms) for tool in tools),
+        is_spent=all(said.answered > _SURELY and said.came_for != task.turn_id for said in theirs),
+    )
+    shares = {rival: _share(talk, task, work, field, favourite, rival) for rival in rivals}
+    rival = max(reversed(rivals), key=shares.__getitem__)
+    share, own = shares[rival], chances.get(rival, 0.0)
+    if share <= own:
+        return chances, None
+    rest = (1 - share) / (1 - own)
+    return {said: chance * rest for said, chance in chances.items()} | {rival: share}, rival
+
+
+def _share(talk: Talk, task: Task, work: Work, field: Field, favourite: _Favourite, rival: Said) -> float:
+    best, is_named = favourite.said, favourite.names_the_tool
+    lead = talk.mentions_agent(rival) - favourite.mentions_agent
+    if lead < 0 or _is_apart(best, rival):
+        return _RULED_OUT
+    if lead > 0.5:
+        return _LEVEL if is_named or talk.attention(best.author) > _SURELY else _AHEAD
+    if lead > 0:
+        return _IN_THE_RUNNING if is_named else _LEVEL
+    if not work.acts:
+        has_bare_name = best.author in work.address.named and not work.address.is_marked
+        return _IN_THE_RUNNING if has_bare_name and rival.asks and not best.asks else _RULED_OUT
+    if _is_served_later(talk, task, rival, field):
+        return _RULED_OUT
+    if favourite.is_spent:
+        return _IN_THE_RUNNING if is_named else _AHEAD
+    may_be_answered = best.asks and rival.time > best.time  # "Did anyone restart it?" "No, go ahead."
+    if (is_named and not may_be_answered) or _is_addressed(best, work):
+        return _RULED_OUT
+    return _IN_THE_RUNNING
+
+
+def _tells_of(terms: Set[bytes], said: Said, field: Field) -> bool:
+    """They hold a word of its thread that nobody else's message has."""
+    others = [other.terms for other in field.candidates if other.author is not said.author]
+    return any(map(is_telling, said.topic.intersection(terms).difference(*others)))
+
+
+def _is_served_later(talk: Talk, task: Task, rival: Said, field: Field) -> bool:
+    """A later reply may only report this action in the rival's words, unless turns here serve people in a row."""
+    goes_round = talk.habits.stays.mean < _SELDOM
+    later = [step for step in _later_steps(task) if goes_round or step.type == ACTION]
+    return any(_tells_of(talk.content(step).terms, rival, field) for step in later)
+
+
+def _later_steps(task: Task) -> list[Event]:
+    """What its turn goes on to do and say, as far as it may look."""
+    steps: list[Event] = []
+    later, horizon = task.followed_by, task.place + AHEAD
+    while later and later.place < horizon:
+        steps += [step for place, step in later.deeds if place < horizon]
+        later = later.followed_by
+    return steps
+
+
+def _is_apart(best: Said, rival: Said) -> bool:
+    """The rival spoke to somebody else, or in another thread."""
+    to_another = rival.address.opens_with not in (None, best.author)
+    return to_another or (rival.thread is not None and best.thread not in (None, rival.thread))
+
+
+def _is_addressed(said: Said, work: Work) -> bool:
+    """By the reply. That tells nothing if the action was done to them."""
+    return work.address.opens_with is said.author and work.values.isdisjoint(said.author.name_terms)
