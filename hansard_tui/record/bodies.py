@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.record.draft import Draft
+from hansard_tui.record.store import require_storable
 from hansard_tui.secrets.redaction import Redactor, mark, with_repeated_keys
 from hansard_tui.wire.content import objects
 
@@ -46,6 +47,7 @@ class BodyScrubber:
         exact = isinstance(given, bytes | bytearray | memoryview)
         encode = _as_stream if streamed else dumps
         original = data = bytes(given) if exact else encode(draft.plain("body", given))
+        require_storable(data)  # before the search, which would take many seconds
         for credential in credentials:
             data = data.replace(credential.encode(), mark("api_key").encode())
         kinds = [] if data == original else ["api_key"]

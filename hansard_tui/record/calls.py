@@ -85,7 +85,9 @@ class ModelCall:
 
     def request(self, request: Any, details: Details) -> Self:
         draft = self._session.draft({})
-        return self.write_request(self._session.bodies.scrub(request, draft, self._credentials), draft, details)
+        with self._session.storing():
+            body = self._session.bodies.scrub(request, draft, self._credentials)
+        return self.write_request(body, draft, details)
 
     def write_request(self, body: Body | None, draft: Draft, details: Details) -> Self:
         """`draft` is the one that the body was scrubbed for. A trace may report a call without its body."""
@@ -130,12 +132,12 @@ class ModelCall:
         known = self.api in PATHS  # of another API's reply we cannot tell whether it went well
         if body is not None:
             streamed = known and isinstance(body, list | tuple)
-            stored = session.bodies.scrub(body, draft, self._credentials, streamed=streamed)
+            with session.storing():
+                stored = session.bodies.scrub(body, draft, self._credentials, streamed=streamed)
+                draft.fields |= {"body": session.objects.put(stored.data), "fidelity": stored.fidelity}
             reply = self.reply = parse_reply(stored.original, self.api)
             if stored.fidelity == "scrubbed":
                 self.reply = parse_reply(stored.data, self.api)
-            with session.storing():
-                draft.fields |= {"body": session.objects.put(stored.data), "fidelity": stored.fidelity}
         error = error_text(error) or (known and reply.error) or None
         if not error and http_status and http_status >= 300:
             error = f"HTTP {http_status}"

@@ -76,6 +76,11 @@ def _closest(bases: Iterable[Unpacked], data: bytes) -> tuple[Unpacked | None, b
     return best, False
 
 
+def require_storable(data: bytes) -> None:
+    if len(data) > MAX_OBJECT_BYTES:
+        raise WriterError(f"an object is over the limit of {MAX_OBJECT_BYTES >> 20} MB")
+
+
 class ObjectWriter:
     """Takes no lock: threads and processes that race to store the same bytes all succeed."""
 
@@ -91,8 +96,7 @@ class ObjectWriter:
         return ref
 
     def _holds(self, ref: str, data: bytes) -> bool:
-        if len(data) > MAX_OBJECT_BYTES:
-            raise WriterError(f"an object is over the limit of {MAX_OBJECT_BYTES >> 20} MB")
+        require_storable(data)
         path = object_path(self._folder, ref)
         try:
             if path.stat().st_size:

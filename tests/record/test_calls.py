@@ -7,6 +7,7 @@ from openai.types.chat import ChatCompletion
 
 import hansard_tui as hansard
 from hansard_tui.log.revision import Revision, load_revision
+from hansard_tui.record import bodies, store
 from hansard_tui.wire import parse_reply
 from tests.conftest import ROUNDS
 from tests.loopback import sse
@@ -143,6 +144,14 @@ def test_a_secret_cannot_hide_behind_a_later_entry_of_the_same_key(session, pack
     turn.model_call(request=harmless)
     scrubbed, kept = (stored(session, request["body"]) for request in records(session, "model.request"))
     assert (b"hunter2" in scrubbed, b"h1" in scrubbed, kept) == (False, True, harmless)
+
+
+def test_a_body_past_the_limit_is_refused_unsearched_and_counted(session, monkeypatch):
+    monkeypatch.setattr(store, "MAX_OBJECT_BYTES", 99)
+    monkeypatch.delattr(bodies, "_scrub_stream")
+    with pytest.raises(hansard.WriterError, match="over the limit"):
+        session.turn().model_call(request=b"a" * 100)
+    assert session.lost == 1
 
 
 def test_a_tools_exception_is_recorded_as_text(session):
