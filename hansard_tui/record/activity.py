@@ -163,8 +163,9 @@ class _Sessions:
 
     def opened(self, session: "SessionRecorder") -> None:
         folder = session.folder
+        handle = weakref.ref(session, partial(self._forget, folder))
         with self._opening:
-            self._open.setdefault(folder, []).append(weakref.ref(session, partial(self._forget, folder)))
+            self._open.setdefault(folder, []).append(handle)
         self.last_root = Root(folder.parent, session.redactor)
         if self.on_opening:
             self.on_opening()

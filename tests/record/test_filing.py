@@ -480,6 +480,21 @@ def test_whatever_the_scope_a_call_reaches_its_own_turn(bot):
     assert bot.filed() == expected
 
 
+def test_sessions_may_come_and_go_on_other_threads_while_calls_are_filed(bot, caplog):
+    def serve(number):
+        text = f"Where is parcel {number}?"
+        session = hansard.session(path=bot.root, agent="bot", session_id=f"c{number % 7}")
+        with session, turn_for(session, text) as turn:
+            for task in (Context(), copy_context()):
+                task.run(bot.ask, text)
+            bot.ask(SUMMARY)
+        return [(session.sid, turn.id)] * 3
+
+    with ThreadPoolExecutor(8) as pool:
+        expected = [place for places in pool.map(serve, range(60 * ROUNDS)) for place in places]
+    assert (sorted(bot.filed()), caplog.text) == (sorted(expected), "")
+
+
 async def test_current_turn(session):
     async def later():
         return hansard.current_turn()
