@@ -67,7 +67,7 @@ def _is_summary(item: Item) -> bool:
 def _key(item: Item) -> str:
     calls = dumps([(call.name, call.arguments) for call in item.tool_calls]) if item.tool_calls else ""
     attachments = [kind for kind in item.attachments if kind != "thinking"]
-    return f"{item.role} {item.name} {attachments} {calls!r} {item.text}"
+    return f"{item.role} {item.name} {attachments} {calls!r} {hash(item.text)}"
 
 
 def _taken(items: list[Item], keys: list[str], wanted: Counter[str]) -> list[Item]:

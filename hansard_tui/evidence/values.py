@@ -117,7 +117,7 @@ class _Search:
                 found[match.kind].append(match)
         matches = [match for of_kind in found.values() for match in of_kind[:_MATCHES_OF_A_KIND]]
         gaps = self._gaps
-        if self._seen.is_scrubbed and looks_secret("password", as_text(value)):
+        if looks_secret("password", as_text(value)) and self._seen.is_scrubbed:
             gaps = [*gaps, SCRUBBED]
         return ValueSource(argument, value, [kind for kind in KINDS if found[kind]], matches, gaps)
 
