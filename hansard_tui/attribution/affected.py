@@ -1,9 +1,10 @@
 """Which verdicts new events can change. It may name too many, but never too few."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter
+from typing import Any
 
 from hansard_tui.log.events import (
     ATTRIBUTED,
@@ -87,6 +88,16 @@ class Affected:
         self._mark_retries()
         self.earlier = self.events.difference(news)
 
+    def _values(self, event: Event, attribute: str) -> list[Any]:
+        """As it was logged, as it stood before the news, and as they correct it. Other corrections are out of play."""
+        values = [getattr(event, attribute)]
+        if event.id in self._index.corrections:
+            for correction in self._index.refilings(event, attribute, self._last):
+                values.append(correction.value)
+                if correction not in self._news:
+                    break
+        return [value for value in values if value is not None]
+
     def _note(self, event: Event) -> None:
         index = self._index
         if event.type == MESSAGE:
@@ -98,7 +109,7 @@ class Affected:
         elif event.type == TURN_START and event.ts:
             for start in self._next_starts(event.ts):
                 self._mark_turns(start)
-        for turn_id in index.versions(event, "turn_id"):
+        for turn_id in self._values(event, "turn_id"):
             first = self._changed_from.get(turn_id)
             if first is None or order_key(event) < order_key(first):
                 self._changed_from[turn_id] = event
@@ -112,7 +123,7 @@ class Affected:
                 self._note_consumed(event, turn_id)
 
     def _note_consumed(self, citer: Event, turn_id: str) -> None:
-        for cited in {cited for ids in self._index.versions(citer, "causes") for cited in ids}:
+        for cited in {cited for ids in self._values(citer, "causes") for cited in ids}:
             if (cited, turn_id) in self._considered:
                 continue
             self._considered.add((cited, turn_id))
@@ -136,7 +147,7 @@ class Affected:
     def _in_view(self, event: Event) -> bool:
         return self._last is None or order_key(event) <= order_key(self._last)
 
-    def _through_last(self, events: list[Event]) -> list[Event]:
+    def _through_last(self, events: Sequence[Event]) -> Sequence[Event]:
         return events[: count_through(events, self._last)] if self._last and events else events
 
     def _mark_citer(self, citer: Event) -> None:
@@ -146,7 +157,7 @@ class Affected:
             self.events.add(citer)
 
     def _mark_turns(self, start: Event, but: str | None = None) -> None:
-        for turn_id in self._index.versions(start, "turn_id"):
+        for turn_id in self._values(start, "turn_id"):
             if turn_id != but:
                 self._mark_turn(turn_id)
 
@@ -176,7 +187,7 @@ class Affected:
         ]
         turn_ids = set(map(attrgetter("turn_id"), since))
         if index.corrections:
-            turn_ids.update(*[index.versions(e, "turn_id") for e in since if e.id in index.corrections])
+            turn_ids.update(*[self._values(e, "turn_id") for e in since if e.id in index.corrections])
         for turn_id in turn_ids - {None}:
             members = index.turns[turn_id]
             place = bisect_right(times, min([member.ts or member.at for member in members]))
@@ -224,7 +235,7 @@ class Affected:
                     unvisited.update(heir.id for heir in heirs if heir.id not in visited)
 
     def _next_in_turn(self, result: Event) -> Iterator[Event]:
-        for turn_id in self._index.versions(result, "turn_id"):
+        for turn_id in self._values(result, "turn_id"):
             members = self._index.turns[turn_id]
             for member in map(members.__getitem__, range(place_of(members, result) + 1, len(members))):
                 if member.type in ATTRIBUTED:

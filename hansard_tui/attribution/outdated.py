@@ -93,15 +93,24 @@ class Unsettled(Tracker):
     def _reached_by(self, batch: list[Event]) -> set[Event]:
         """Less those that are within `AHEAD` of any cut in the batch."""
         session, last, stop = self.session, batch[-1], self._traced + len(batch)
-        affected = Affected(session, set(batch), last=last).earlier
+        news = [event for event in batch if not self._is_traced_later(event)]
+        affected = Affected(session, set(news), last=last).earlier
         reached = affected.union(batch, _replies_settled_by(session, batch))
         covered = range(0)
-        for place in sorted(map(session.position, set(_altered_by(session, batch, affected)))):
+        for place in sorted(map(session.position, set(_altered_by(session, news, affected)))):
             if place < stop - 1:
                 resting = self._resting_on(place)
                 reached.update(session.events[max(resting.start, covered.stop) : min(resting.stop, stop)])
                 covered = resting
         return reached.difference(session.events[max(0, stop - AHEAD) : stop])
+
+    def _is_traced_later(self, event: Event) -> bool:
+        """A message's last correction reaches all that its earlier ones do, and to find that may take the whole log."""
+        index, target = self.session.index, event.target or ""
+        if event.type != CORRECTION or target not in index.messages or len(index.with_id(target)) > 1:
+            return False
+        may_mark_a_jump = bool(self.session.log.clock_steps(event.w))
+        return index.corrections[target][-1] is not event and not may_mark_a_jump
 
     def _resting_on(self, place: int) -> range:
         """The places of the events whose answer or findings may rest on one."""

@@ -1,7 +1,7 @@
 """The prompt revisions that a session's model calls ran under."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 from msgspec import Struct
@@ -117,7 +117,7 @@ def _latest_other(view: View, event: Event, groups: Groups) -> Event | None:
     return None
 
 
-def _run_length(events: list[Event], place: int, same: list[Event]) -> int:
+def _run_length(events: list[Event], place: int, same: Sequence[Event]) -> int:
     """How many events in a row, back from `place`, are in `same`. A run may be too long to walk for each frame."""
     rank = place_of(same, events[place])
     return max(1, bisect_left(range(rank + 1), True, key=lambda back: events[place - back] is not same[rank - back]))

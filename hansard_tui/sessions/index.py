@@ -5,9 +5,11 @@ any point that one may look from, so a lookup gives candidates that a `View` the
 built when first used and kept up from then on, so a command pays only for those that it needs.
 """
 
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import Any, cast
 
@@ -24,7 +26,7 @@ from hansard_tui.log.events import (
     order_key,
 )
 from hansard_tui.sessions.corrections import ATTRIBUTE_OF, applies
-from hansard_tui.sessions.ordering import ByTime, Groups, merge, place_of
+from hansard_tui.sessions.ordering import ByTime, Groups, count_through, merge, place_of
 
 ByType = dict[str, list[Event]]
 
@@ -41,7 +43,7 @@ class Index:
         self.twins: dict[str, list[Event]] = {}  # ids that several events claim; filled with `by_id`
         self._groups = [self.corrections, self.messages, self.starts]
         self._updaters: list[Callable[[Sequence[Event], ByType], None]] = []
-        self._refiled_ids: set[str] = set()
+        self._refilings: dict[str, dict[str, list[Correction]]] = {}  # by target, then by attribute
 
     def add(self, news: Sequence[Event]) -> None:
         """`news` is in session order, but may belong anywhere among the events already here."""
@@ -63,10 +65,12 @@ class Index:
         for follow in self._updaters:
             follow(news, new_by_type)
         corrections = cast(list[Correction], new_by_type.get(CORRECTION, []))
-        refiled = {str(correction.target) for correction in corrections if correction.field in _REFILING_FIELDS}
-        self._refiled_ids |= refiled
-        if self._refiled_ids:
-            self._refile(refiled | self._refiled_ids.intersection(map(attrgetter("id"), news)), self._groups)
+        refilings = [correction for correction in corrections if correction.field in _REFILING_FIELDS]
+        awaited = self._refilings.keys() & map(attrgetter("id"), news) if self._refilings else ()
+        self._refile(chain(refilings, self._refilings_of(awaited)), self._groups)
+        for correction in refilings:
+            by_attribute = self._refilings.setdefault(correction.target or "", {})
+            insort(by_attribute.setdefault(ATTRIBUTE_OF[correction.field], []), correction, key=order_key)
 
     def prepare(self) -> None:
         """Keep every lookup from now on, so that none has to be built in one long pause."""
@@ -87,13 +91,15 @@ class Index:
         return [correction for correction in found if applies(correction, event)]
 
     def versions(self, event: Event, attribute: str) -> Iterator[Any]:
-        """Every value that an attribute has in some view, None aside."""
-        if (value := getattr(event, attribute)) is not None:
-            yield value
-        if event.id in self.corrections:
-            for correction in self.corrections_of(event):
-                if ATTRIBUTE_OF.get(correction.field) == attribute and correction.value is not None:
-                    yield correction.value
+        """Every value under which an event is filed in some view."""
+        values = [getattr(event, attribute), *(correction.value for correction in self.refilings(event, attribute))]
+        return (value for value in values if value is not None)
+
+    def refilings(self, event: Event, attribute: str, last: Event | None = None) -> Iterator[Correction]:
+        """The corrections up to `last` that change an attribute by which events are filed, the latest first."""
+        found = self._refilings.get(event.id, {}).get(attribute, [])
+        latest_first = (found[place] for place in reversed(range(count_through(found, last))))
+        return (correction for correction in latest_first if applies(correction, event))
 
     @cached_property
     def by_id(self) -> dict[str, Event]:
@@ -208,16 +214,18 @@ class Index:
 
     def _keep(self, groups: Groups) -> Groups:
         groups.add(self.of_type(groups.only_type) if groups.only_type else self.events, late=False)
-        self._refile(self._refiled_ids, [groups])
+        self._refile(self._refilings_of(self._refilings), [groups])
         self._groups.append(groups)
         return groups
 
-    def _refile(self, ids: set[str], lookups: list[Groups]) -> None:
-        for event in (event for event_id in ids for event in self.with_id(event_id)):
-            for correction in self.corrections_of(event):
-                for groups in lookups:
-                    if groups.attribute == ATTRIBUTE_OF.get(correction.field) and groups.only_type in (
-                        None,
-                        event.type,
-                    ):
+    def _refilings_of(self, ids: Iterable[str]) -> Iterator[Correction]:
+        for event_id in ids:
+            yield from chain.from_iterable(self._refilings[event_id].values())
+
+    def _refile(self, corrections: Iterable[Correction], lookups: list[Groups]) -> None:
+        for correction in corrections:
+            attribute = ATTRIBUTE_OF[correction.field]
+            for event in self.with_id(correction.target or ""):
+                for groups in lookups if applies(correction, event) else ():
+                    if groups.attribute == attribute and groups.only_type in (None, event.type):
                         groups.also_file(event, correction.value)

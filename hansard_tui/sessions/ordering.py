@@ -9,6 +9,7 @@ from operator import attrgetter
 from hansard_tui.log.events import DAWN, Event, order_key, placed_at
 
 _SHORT_LIST = 32
+_SHORT_GROUP = 16
 _NONE = range(0)
 _ts = attrgetter("ts")
 
@@ -76,8 +77,11 @@ class Walk:
             yield self.last
 
 
-class Groups(dict[str, list[Event]]):
-    """Events by the value of one attribute, each group in session order. `causes` files an event under each id."""
+class Groups(dict[str, Sequence[Event]]):
+    """Events by the value of one attribute, each group in session order. `causes` files an event under each id.
+
+    Most groups are short, and as tuples they take half the memory. So a group is good only until events are added.
+    """
 
     def __init__(self, attribute: str, only_type: str | None = None) -> None:
         self.attribute = attribute
@@ -94,16 +98,26 @@ class Groups(dict[str, list[Event]]):
                 continue
             group = get(key)
             if group is None:
-                self[key] = [event]
+                self[key] = (event,)
             elif late:
-                insort(group, event, key=order_key)
-            else:
+                insort(self._as_list(key), event, key=order_key)
+            elif isinstance(group, list):
                 group.append(event)
+            elif len(group) < _SHORT_GROUP:
+                self[key] = (*group, event)
+            else:
+                self[key] = [*group, event]
 
     def also_file(self, event: Event, value: str | Sequence[str] | None) -> None:
         """File an event under a value that a correction gives it."""
         for key in [value] if isinstance(value, str) else value or ():
-            set_listed(self.setdefault(key, []), event, True)
+            set_listed(self._as_list(key), event, True)
+
+    def _as_list(self, key: str) -> list[Event]:
+        group = self.get(key, ())
+        if not isinstance(group, list):
+            group = self[key] = list(group)
+        return group
 
 
 class ByTime:

@@ -1,7 +1,7 @@
 """A session as one reader sees it: raw or corrected, whole or as of one event."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice
@@ -141,7 +141,7 @@ class View:
             return None
         return self.corrected(message)
 
-    def _is_disputed(self, claims: list[Event]) -> bool:
+    def _is_disputed(self, claims: Sequence[Event]) -> bool:
         if claims[0].id in self.log.disputed_ids:
             return True
         key = claims[0].id, len(claims)

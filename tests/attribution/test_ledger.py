@@ -2,6 +2,9 @@
 
 import random
 from collections import deque
+from cProfile import Profile
+
+import pytest
 
 from hansard_tui.attribution.chain import effects
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
@@ -13,7 +16,7 @@ from hansard_tui.sessions.follower import Follower
 from hansard_tui.sessions.session import Session
 from tests.attribution.scenarios import interleaving, scenario
 from tests.conftest import ROUNDS
-from tests.logs import session_of
+from tests.logs import Story, session_of
 
 
 def finish(steps):
@@ -59,3 +62,23 @@ def test_a_messages_effects_are_exactly_the_verdicts_that_credit_it():
             for message in view.of_type("message"):
                 expected = [e for e in view.attributed() if message.id in [m.id for m in cause_of(view, e).messages]]
                 assert [event for event, _ in effects(view, message)] == expected, seed
+
+
+@pytest.mark.parametrize(
+    ("target", "field", "value"),
+    [("m_0", "user_id", "user{}"), ("t_0", "context_message_ids", ["m_{}"]), ("a_0", "turn_id", "t_{}")],
+)
+def test_tracing_is_linear_when_one_event_is_corrected_again_and_again(target, field, value):
+    def calls_to_trace(turns):
+        story = Story()
+        for number in range(turns):
+            story.turn(f"t_{number}", [story.message(f"m_{number}", "amara")])
+            story.result(story.action(f"a_{number}"))
+            story.end()
+            own = [value[0].format(number)] if isinstance(value, list) else value.format(number)
+            story.correct(target, field, own, f"c_{number}")
+        profile = Profile()
+        profile.runcall(Unsettled(story.session()).finish)
+        return sum(function.callcount for function in profile.getstats())
+
+    assert calls_to_trace(3000) < 3.3 * calls_to_trace(1000)
