@@ -1,6 +1,7 @@
 """A session folder: finds its segments, follows them, and merges their events into session order."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from operator import attrgetter
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from hansard_tui.errors import ObjectError
 from hansard_tui.log.base import OBJECTS, REVISIONS, Abilities, Log, Problem
-from hansard_tui.log.events import DAWN, WRITER_END, Event, order_key, placed_at
+from hansard_tui.log.decode import parse_time
+from hansard_tui.log.events import DAWN, WRITER_END, Event, Record, order_key, placed_at
 from hansard_tui.log.memory import MemoryOrigin, latest_credible_time
 from hansard_tui.log.segment import Segment, first_record, readable_records, segment_paths
 from hansard_tui.log.sequence import WriterSequence
@@ -21,6 +23,14 @@ if TYPE_CHECKING:
 _SLICE_EVENTS = 1500
 _PEEK_EVENTS = 300
 _PEEK_BYTES = 512 * 1024
+
+
+def _back_to(moment: datetime, newest_first: Iterable[Record]) -> Iterator[Record]:
+    """As far as the first that is from before it."""
+    for record in newest_first:
+        yield record
+        if (parse_time(record.get("ts")) or moment) < moment:
+            return
 
 
 class FolderLog(Log):
@@ -92,11 +102,11 @@ class FolderLog(Log):
             self._poll()
         events: dict[tuple[str, int], Event] = {}
         whole_since = DAWN
-        for segment in self._files.values():
+        for segment in sorted(self._files.values(), key=attrgetter("tail.size"), reverse=True):  # the busiest first
             lines, is_all = last_lines(segment.tail.path, max(8192, _PEEK_BYTES // len(self._files)))
             origin = MemoryOrigin(segment.name)
-            records = readable_records(lines[-_PEEK_EVENTS:])
-            own = [origin.add(record) for record in records if record["sid"] == self.sid]
+            records = [*_back_to(whole_since, readable_records(reversed(lines[-_PEEK_EVENTS:])))]
+            own = [origin.add(record) for record in reversed(records) if record["sid"] == self.sid]
             events |= {(event.w, event.seq): event for event in own}
             if own and (not is_all or len(lines) > _PEEK_EVENTS):
                 whole_since = max(whole_since, own[0].at)
