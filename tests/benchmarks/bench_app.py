@@ -8,7 +8,7 @@ import time
 from datetime import UTC, datetime
 
 from hansard_tui.log.decode import format_time
-from tests.benchmarks.harness import OURS, Result, made_session, p95
+from tests.benchmarks.harness import OURS, Result, made_session, p95, run_process
 from tests.benchmarks.sessions import captured, large_payloads, long_turns, many_writers
 from tests.benchmarks.terminal import Terminal
 from tests.logs import encode
@@ -51,22 +51,38 @@ class Appender:
         self.path, self._sid, self._seq = folder / "w_bench.jsonl", folder.name, 0
 
     def say(self, text):
-        self._seq += 1
-        envelope = {"v": 3, "sid": self._sid, "w": "w_bench", "seq": self._seq, "id": f"m_bench{self._seq}"}
-        line = encode(
-            envelope | {"ts": format_time(datetime.now(UTC)), "type": "message", "user_id": "u", "text": text}
-        )
-        with self.path.open("ab") as file:
-            file.write(line)
-        return time.perf_counter()
+        """Gives the text that shows once it has been drawn."""
+        self._append({"type": "message", "user_id": "u", "text": text})
+        return text
 
-    def latencies(self, terminal, count=40):
-        times = []
-        for number in range(count):
-            terminal.drain(0.3 + number % 7 * 0.03)
-            word = f"{chr(97 + number % 26) * 9}{number}"  # unlike the row that it replaces, so it is drawn whole
-            times.append(terminal.wait_for(word, self.say(word)))
-        return times
+    def ask_and_act(self, person):
+        """A turn that records no cause, so that its answer has to be weighed."""
+        turn = {"turn_id": f"t_{person}"}
+        self._append(
+            {"type": "message", "user_id": person, "text": f"Restart worker w-{person}, please"},
+            turn | {"type": "turn.start"},
+            turn | {"type": "agent.action", "kind": "tool", "name": "restart", "args": {"worker": f"w-{person}"}},
+            turn | {"type": "turn.end", "status": "ok"},
+        )
+        return f"{person} asked"
+
+    def _append(self, *records):
+        lines = []
+        for record in records:
+            self._seq += 1
+            envelope = {"v": 3, "sid": self._sid, "w": "w_bench", "seq": self._seq, "id": f"e_bench{self._seq}"}
+            lines.append(encode(envelope | {"ts": format_time(datetime.now(UTC))} | record))
+        with self.path.open("ab") as file:
+            file.write(b"".join(lines))
+
+
+def _append_to_screen(terminal, append):
+    times = []
+    for number in range(40):
+        terminal.drain(0.3 + number % 7 * 0.03)
+        word = f"{chr(97 + number % 26) * 9}{number}"  # unlike the row that it replaces, so it is drawn whole
+        times.append(terminal.wait_for(append(word), time.perf_counter()))
+    return p95(times)
 
 
 def _zone_key(terminal):
@@ -90,54 +106,58 @@ def _first_screen(text, *command):
     return min(times)
 
 
+def _within(work, seconds, target):
+    return Result(work, _ms(seconds), _ms(target), seconds <= target)
+
+
 def _million(scratch):
     folder = made_session(scratch, 1_000_000, "all")
     appender = Appender(folder)
-    appender.say("the-newest-row")
-    ours, bare = (
-        _first_screen("the-newest-row", OURS, folder),
-        _first_screen("first screen", sys.executable, "-c", _BARE_APP),
-    )
+    ours = _first_screen(appender.say("the-newest-row"), OURS, folder)
+    bare = _first_screen("first screen", sys.executable, "-c", _BARE_APP)
     measured = f"{ours:.2f} s against {bare:.2f} s for a bare app: {ours / bare:.1f}× its time"
-    yield Result("Newest rows on screen, a million events", measured, "within 2×", ours <= 2 * bare)
+    yield Result("Newest rows on screen, a million events", measured, "1.3×", ours <= 1.3 * bare)
     with Terminal(OURS, folder) as terminal:
         terminal.wait_for("the-newest-row")
         keys = []
-        while time.perf_counter() - terminal.started < 5:
-            terminal.drain(0.15)
+        while time.perf_counter() - terminal.started < 3:
+            terminal.drain(0.1)
             keys.append(_zone_key(terminal))
         yield Result("A key while those load, p95", _ms(p95(keys)), "", None)
+    inspect = run_process(OURS, "inspect", folder).seconds
     with Terminal(OURS, folder) as terminal:
-        read, checked = terminal.wait_for("people"), terminal.wait_for("sure", timeout=300)
-        measured = f"answers after {read:.1f} s, all counted after {checked:.1f} s; {terminal.megabytes():.0f} MB"
-        yield Result("The whole million in the app", measured, "", None)
-        append = p95(appender.latencies(terminal))
+        read = terminal.wait_for("people")
+        measured = f"{read:.1f} s, {read / inspect:.1f}× `inspect`"
+        yield Result("Answers on screen, a million events", measured, "1.5×", read <= 1.5 * inspect)
+        measured = f"failures after {terminal.wait_for('failures'):.1f} s"
+        measured += f", all after {terminal.wait_for('sure', timeout=300):.1f} s"
+        yield Result("The header's counts of those", measured, "", None)
+        megabytes = terminal.megabytes()
+        yield Result("The app's memory by then", f"{megabytes:.0f} MB", "400 MB", megabytes <= 400)
+        append = _append_to_screen(terminal, appender.ask_and_act)
+        yield _within("Append to screen, with its answer, p95, a million events", append, 0.033)
         terminal.drain(1)
         before = terminal.cpu_seconds()
         terminal.drain(20)
         idle = (terminal.cpu_seconds() - before) / 20
-        jump = _jumps(terminal, folder)
-        yield Result("A jump to any row of the million, with its answers, p95", _ms(jump), "50 ms", jump <= 0.05)
+        yield Result("Idle, following", f"{idle:.2%} of a core", "1%", idle < 0.01)
+        yield _within("A jump to any row of the million, with its answers, p95", _jumps(terminal, folder), 0.05)
     if shutil.which("lnav"):
-        formats = scratch / "lnav/formats/hansard"
-        formats.mkdir(parents=True)
-        (formats / "format.json").write_text(json.dumps(_LNAV_FORMAT))
-        appender.say("the-newest-row")
-        with Terminal("lnav", "-I", scratch / "lnav", folder) as terminal:
-            first = terminal.wait_for("the-newest-row")
-            terminal.drain(5)
-            peer = p95(appender.latencies(terminal))
-        yield Result(
-            "The same first screen in lnav", f"{first:.1f} s: {first / ours:.1f}× ours", "4×", first >= 4 * ours
-        )
-        measured = f"{_ms(append)} against lnav's {_ms(peer)}: {peer / append:.1f}×"
-        yield Result(
-            "Append to screen, p95, a million events", measured, "4×, and 100 ms", append <= min(0.1, peer / 4)
-        )
-    else:
-        yield Result("Append to screen, p95, a million events", f"{_ms(append)}; no lnav here", "100 ms", append <= 0.1)
+        yield from _beside_lnav(scratch, appender, ours, append)
     appender.path.unlink()
-    yield Result("Idle, following", f"{idle:.2%} of a core", "1%", idle < 0.01)
+
+
+def _beside_lnav(scratch, appender, our_first_screen, our_append):
+    formats = scratch / "lnav/formats/hansard"
+    formats.mkdir(parents=True)
+    (formats / "format.json").write_text(json.dumps(_LNAV_FORMAT))
+    newest = appender.say("the-newest-row")
+    with Terminal("lnav", "-I", scratch / "lnav", appender.path.parent) as terminal:
+        first_screen = terminal.wait_for(newest)
+        terminal.drain(5)
+        append = _append_to_screen(terminal, appender.say)
+    for work, theirs, ours in (("first screen", first_screen, our_first_screen), ("append", append, our_append)):
+        yield Result(f"The same {work} in lnav", f"{theirs:.2f} s: {theirs / ours:.1f}× ours", "4×", theirs >= 4 * ours)
 
 
 def _jumps(terminal, folder):
@@ -165,14 +185,14 @@ def _keys(scratch):
         terminal.wait_for("sure")
         step = _drawn(terminal, ["h"] * 40 + ["l"] * 30 + ["A", "a", "[", "]"] * 4)
         for work, seconds in (("A cursor key", cursor), ("A step either way", step)):
-            yield Result(f"{work}, p95, 100,000 events", _ms(seconds), "33 ms", seconds <= 0.033)
+            yield _within(f"{work}, p95, 100,000 events", seconds, 0.033)
         for key in "sg/":
             terminal.send(key)
             terminal.settle(0.3)
         terminal.send("a-need")
         terminal.settle(0.2)
         search = terminal.wait_for("a-needle", terminal.send("\r"))
-        yield Result("Search whose only match is 100,000 events away", _ms(search), "200 ms", search <= 0.2)
+        yield _within("Search whose only match is 100,000 events away", search, 0.2)
     appender.path.unlink()
 
 
@@ -184,10 +204,9 @@ def _awkward(scratch):
             cursor = _drawn(terminal, "k" * 40)
             terminal.send("s")
             terminal.wait_for("sure")
-            measured = (
-                f"counted after {ready:.1f} s; cursor {_ms(cursor)} and step {_ms(_drawn(terminal, 'h' * 40))} at p95"
-            )
-        yield Result(f"The app on {name}", measured, "", None)
+            step = _drawn(terminal, "h" * 40)
+        measured = f"counted after {ready:.1f} s; cursor {_ms(cursor)} and step {_ms(step)} at p95"
+        yield Result(f"The app on {name}", measured, "33 ms", max(cursor, step) <= 0.033)
 
 
 def _flood(scratch):
