@@ -63,6 +63,10 @@ class Ledger(Tracker):
             yield
 
     @property
+    def has_all_failures(self) -> bool:
+        return self._swept.last is not None
+
+    @property
     def progress(self) -> float:
         return self._swept.done / len(self.session.events) if self.session.events else 1.0
 

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,10 +24,12 @@ from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import Update
 
 SLICE_S = 0.006
+_HISTORY_SLICE_S = 0.008
 _AFTER_INPUT_S = 0.03
 _FRAME_WITHIN_S = 0.06
+_TO_BEGIN_A_FRAME_S = 0.003
 _TORN_AFTER_S = 3.0
-_FREEZE_EVERY_EVENTS = 20_000
+_FREEZE_EVERY_EVENTS = 5000
 
 
 class Pacer:
@@ -123,21 +125,29 @@ class Feed:
         self._changed = changed = await changes(self.session.log.path)
         follower = self.follower
         while True:
-            if self._busy:
-                await self._pacer.yield_to_keys()
-            else:
+            if not self._busy:
                 await changed.wait()
                 self._pacer.hurry()
+            await self._pacer.yield_to_keys()
             reading = changed.is_set() or self.session.log.progress < 1
             changed.clear()
             async with self.lock:
+                if self.preview:
+                    run_for(self._history(on_update), _HISTORY_SLICE_S)
                 grew = reading and self._read(on_update)
             was_busy = self._busy
+            if grew and not was_busy:
+                await asyncio.sleep(_TO_BEGIN_A_FRAME_S)  # the new rows come before their counts
             self._busy = run_for(follower.catch_up(), SLICE_S) or follower.is_behind
             can_list = self.session.history_read or follower.failure
             listed = can_list and (reading or not self._busy) and self._list_problems()
             if grew or self._busy or was_busy or listed:
                 on_progress()
+
+    def _history(self, on_update: Callable[[Update], None]) -> Iterator[None]:
+        while self.preview and self.follower.is_behind:
+            self._read(on_update)
+            yield
 
     def _read(self, on_update: Callable[[Update], None]) -> bool:
         session, update = self.session, self.follower.read()

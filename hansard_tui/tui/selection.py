@@ -119,6 +119,11 @@ class Selection:
                 self.feed.wake()
         return at_cut.tagged if at_cut.ready else None
 
+    def tagged_so_far(self) -> Tagged | None:
+        """While the whole log is being counted, once every failure has been."""
+        ledger = self.feed.ledger
+        return ledger.tagged if ledger.has_all_failures and not (self.pending or self.cut) else None
+
     def hold_cursor(self) -> Event | None:
         self.following = False
         return self.cursor

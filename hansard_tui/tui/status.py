@@ -8,7 +8,7 @@ from hansard_tui.attribution.answers import LIKELY, RECORDED, STRONG, UNCLEAR
 from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.base import how_many
 from hansard_tui.log.events import DAWN
-from hansard_tui.present.flags import FAILURE, GLYPHS, WARNING, count_at
+from hansard_tui.present.flags import FAILURE, GLYPHS, LEVEL_NAMES, WARNING, count_at
 from hansard_tui.present.format import clock, count, preview, span
 from hansard_tui.present.integrity import state_spans
 from hansard_tui.present.lines import Span, dotted
@@ -102,19 +102,30 @@ def _sizes(selection: Selection) -> Item:
 def _answers(selection: Selection, tagged: Tagged | None) -> list[Item]:
     """How many answers are sure, and how many events failed or have a warning."""
     if tagged is None:
-        ledger = selection.feed.ledger
-        return [{0: [("counting…" if ledger.ready else f"counting {ledger.progress:.0%}", "dim")]}]
+        return _while_counting(selection)
     items: list[Item] = []
     named = {grade: len(tagged.get(grade, ())) for grade in (RECORDED, STRONG, LIKELY, UNCLEAR)}
     if total := sum(named.values()):
         share = (named[RECORDED] + named[STRONG]) / total
         value = f"{floor(100 * share)}%", "warning" if share < _DOUBTFUL_BELOW else "ok"
         items.append({0: [value, (" of answers sure", "dim")], 3: [value, (" sure", "dim")]})
-    for level, noun in ((FAILURE, "failure"), (WARNING, "warning")):
-        if number := count_at(level, tagged):
-            glyph = GLYPHS[level]
-            items.append({0: [(f"{glyph} {count(number, noun)}", level)], 1: [(f"{glyph} {number:,}", level)]})
-    return items
+    return [*items, *_trouble(FAILURE, tagged), *_trouble(WARNING, tagged)]
+
+
+def _while_counting(selection: Selection) -> list[Item]:
+    """Warnings rest on answers, which take a minute for a million events. Failures need none."""
+    ledger, so_far = selection.feed.ledger, selection.tagged_so_far()
+    if so_far is None:
+        return [{0: [("counting…" if ledger.ready else f"counting {ledger.progress:.0%}", "dim")]}]
+    progress: Item = {0: [(f"counting {ledger.progress:.0%}", "dim")]}
+    return [progress, *_trouble(FAILURE, so_far), *_trouble(WARNING, so_far, " so far")]
+
+
+def _trouble(level: str, tagged: Tagged, caveat: str = "") -> Iterator[Item]:
+    number, glyph = count_at(level, tagged), GLYPHS[level]
+    if number:
+        in_words = f"{glyph} {count(number, LEVEL_NAMES[level])}"
+        yield {0: [(in_words + caveat, level)], 1: [(f"{glyph} {number:,}{caveat}", level)]}
 
 
 def _integrity(selection: Selection) -> Iterator[Item]:

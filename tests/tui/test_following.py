@@ -10,6 +10,7 @@ from unittest.mock import Mock
 import pytest
 
 from hansard_tui import demo
+from hansard_tui.attribution.ledger import Ledger
 from hansard_tui.log.tail import LineTail
 from hansard_tui.tui.feed import Feed
 from tests.conftest import INCIDENT
@@ -85,6 +86,26 @@ async def test_what_is_asked_while_the_history_loads_is_answered_after_it(tmp_pa
         await app.answer("colon", "a_7")
         go_on.set()
         await app.until(lambda: app.cursor == "a_7")
+
+
+async def test_failures_and_the_first_warnings_show_while_the_rest_is_counted(tmp_path, monkeypatch):
+    def steps_that_stall(ledger):
+        work = steps(ledger)
+        while True:
+            yield next(work) if ledger.progress < 0.5 else None
+
+    steps = Ledger.steps
+    monkeypatch.setattr(Ledger, "steps", steps_that_stall)
+    story = Story()
+    for number in range(10):
+        story.turn(f"t_{number}", [story.message(f"m_{number}", "amara")])
+        story.result(story.action(f"a_{number}", caused_by=["m_gone"]), "error")
+        story.end()
+    async with driving(story.write(tmp_path), ready=False) as app:
+        await app.sees("counting 50%", "✗ 10 failures", "▲ 10 warnings so far")
+        await app.press("3")
+        await app.sees("10 failed", "5 unresolved id", "still counting")
+        assert "sure" not in app.text
 
 
 async def test_a_truncated_file_is_shown_and_counted_once(tmp_path):

@@ -1,6 +1,7 @@
 """What the screens share."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -77,7 +78,15 @@ class Prompt(ModalScreen[None]):
         except HansardError as error:
             self.query_one("#hint", Static).add_class("-error").update(Text(safe(str(error))))
         else:
-            self.dismiss()
+            self._close_in_one_frame()
+
+    def _close_in_one_frame(self) -> None:
+        """Textual would draw the screen below as it comes back, and all of it again once this one is removed."""
+        frames = ExitStack()
+        frames.callback(self.app.refresh)
+        frames.enter_context(self.app.batch_update())
+        self.dismiss()
+        self.app.call_next(frames.close)
 
 
 def ask(node: DOMNode, title: str, hint: str, accept: Callable[[str], None], value: str = "") -> None:

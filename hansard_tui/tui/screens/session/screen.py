@@ -50,6 +50,7 @@ from hansard_tui.tui.widgets.transcript import TranscriptPane
 
 _ROWS_INTERVAL_S = 0.05
 _OVERVIEW_INTERVAL_S = 0.25
+_TOO_MANY_TO_READ = 50  # events at once; their rows are drawn with the overview
 _IDLE_INTERVAL_S = 30
 _PROBE_S = 1.0
 _STEPPING_KEYS = ("→", "←", "a", "]", "space", "s stop", "Enter", "w", ">", "<", "v", "x")
@@ -156,7 +157,7 @@ class SessionScreen(Screen[None]):
         self._strip_is_stale = True
         if update.restarted:
             self.draw()
-        elif not self.selection.pending:
+        elif not self.selection.pending and len(update.new) < _TOO_MANY_TO_READ:
             self._at_most_every(_ROWS_INTERVAL_S, self.draw_rows)
         self.navigation.do_what_waited()
         self.bookmarks.load()  # an empty folder may just have shown whose it is
@@ -356,10 +357,12 @@ class SessionScreen(Screen[None]):
             self._subjects[pane_id] = content.subject
 
     def _draw_markers(self, tagged: Tagged | None) -> None:
+        selection = self.selection
+        self.markers.set_status([("still counting", "dim")] if tagged is None else [])
+        tagged = selection.tagged_so_far() if tagged is None else tagged
         if tagged is None:
             self.markers.show_sections(lambda _: (), [line("Counting…", "dim")])
             return
-        selection = self.selection
         known = selection.view, tagged, selection.problems, self.bookmarks.by_event()
         nothing = line("Nothing so far. Failures, doubts about a cause and prompt changes are listed here.", "dim")
         self.markers.show_sections(partial(marker_sections, *known, zone=selection.zone), [nothing])
