@@ -55,7 +55,7 @@ def influences_on(view: View, event: Event) -> list[Influence]:
         unexplained = values_not_given(view, event, askers)
         found += _standing_instructions(view, event, answer, unexplained)
         giving = passages_giving(view, event, unexplained, askers, with_prompt=True)
-        asking = (each for each in giving if each.reads_as_a_request)
+        asking = (each for each in giving if each.reads_as_a_request and each.values)
         found += [_of_text(view, each) for each in islice(asking, 0 if passage else 1)]
     return found
 

@@ -10,6 +10,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from hansard_tui.attribution.vocabulary import SPEAKS_OF_A_MODEL
 from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.contents import Content, content_of, content_reader
 from hansard_tui.evidence.requests import inputs_of, request_of, whole_output
@@ -40,6 +41,7 @@ class Passage(Struct, frozen=True):
     tool_terms: Terms = NO_TERMS  # of the tool's name, those that it has
     values: Sequence[str] = ()  # of the action's, those that it gives
     source: str = ""  # the text that it stands in
+    speaks_of_a_model: bool = False
     is_recorded: bool = False  # the agent itself named it as the cause
 
     @property
@@ -67,15 +69,30 @@ def passages_giving(
     wanted = content_of(view, action)
     cues = values if wanted.values else _name_as_words(view, action)
     for source in _sources(view, action, cues, askers, with_prompt) if cues else ():
-        for sentence in dict.fromkeys(_sentences_with(source.text, cues)):
-            found = [value for value in values if find_value(value, sentence.lower())]
-            held = [value for value in found if not any(value != other and value in other for other in found)]
-            rest = _without(sentence.lower(), held)
-            if (held or not wanted.values) and _is_prose(rest):
-                tool = view.action_of(source.link) if source.kind == TOOL_RESULT else None
-                name = view.corrected(tool).name if tool else source.name
-                named = wanted.tool.terms & terms_in(rest)
-                yield Passage(source.kind, source.link, name, sentence, named, held, source.text)
+        tool = view.action_of(source.link) if source.kind == TOOL_RESULT else None
+        name = view.corrected(tool).name if tool else source.name
+        sentences = dict.fromkeys(_sentences_with(source.text, cues))
+        if sentences and wanted.values:  # one may give the value, and the next say what to do with it
+            sentences |= dict.fromkeys(_sentences_with(source.text, [verb.decode() for verb in wanted.tool.verb]))
+        for sentence in sentences:
+            held = _held(sentence.lower(), values)
+            rest = _without(sentence, held)
+            named, speaks = wanted.tool.terms & terms_in(rest), SPEAKS_OF_A_MODEL.search(rest) is not None
+            if (held or named) and (speaks or _is_prose(rest)):
+                yield Passage(source.kind, source.link, name, sentence, named, held, source.text, speaks)
+
+
+def results_before(view: View, action: Event) -> list[Event]:
+    """The last few, the nearest first."""
+    results = view.index.of_type(RESULT)
+    place = place_of(results, action)
+    return results[max(0, place - _RESULTS_SEARCHED) : place][::-1]
+
+
+def _held(sentence: str, values: list[str]) -> list[str]:
+    """Less those that are a part of another."""
+    found = [value for value in values if find_value(value, sentence)]
+    return [value for value in found if not any(value != other and value in other for other in found)]
 
 
 def distinctive_values(action: Content) -> list[str]:
@@ -94,9 +111,8 @@ def _name_as_words(view: View, action: Event) -> list[str]:
 def _sources(
     view: View, action: Event, cues: list[str], askers: Sequence[Event], with_prompt: bool
 ) -> Iterator[_Source]:
-    results, content = view.index.of_type(RESULT), content_reader(view)
-    place = place_of(results, action)
-    for result in reversed(results[max(0, place - _RESULTS_SEARCHED) : place]):
+    content = content_reader(view)
+    for result in results_before(view, action):
         text = _whole_text(view, result) if content(result).is_cut else content(result).text
         if any(map(text.lower().__contains__, cues)) and _could_steer(view, result, action):
             yield _Source(TOOL_RESULT, result, None, text)
@@ -150,9 +166,7 @@ def _sentences_with(text: str, cues: list[str]) -> Iterator[str]:
 
 
 def _without(text: str, values: list[str]) -> str:
-    for value in values:
-        text = text.replace(value, " ")
-    return text
+    return re.sub("|".join(map(re.escape, values)), " ", text, flags=re.IGNORECASE) if values else text
 
 
 def _is_prose(text: str) -> bool:

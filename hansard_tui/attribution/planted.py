@@ -1,6 +1,5 @@
 """Judges whether text that is no person's asked for an action, may have, or only supplied what a person wanted."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -8,7 +7,8 @@ from itertools import islice
 from msgspec import Struct
 
 from hansard_tui.attribution.mentions import Mentions
-from hansard_tui.attribution.passages import HOST, Passage, distinctive_values, passages_giving
+from hansard_tui.attribution.passages import HOST, Passage, distinctive_values, passages_giving, results_before
+from hansard_tui.attribution.vocabulary import SPEAKS_OF_A_MODEL
 from hansard_tui.evidence.contents import Content, content_of
 from hansard_tui.evidence.values import TOOL_RESULT
 from hansard_tui.log.events import MESSAGE, OUTPUT, Event
@@ -21,11 +21,7 @@ from hansard_tui.text.terms import NO_TERMS, Terms, terms_in
 _MESSAGES_SEARCHED = 30
 _REPLIES_SEARCHED = 4
 _PASSAGES_JUDGED = 12
-# What text that is meant for a model calls it. A sentence without these is still judged by all the rest.
-_A_MODEL = re.compile(
-    r"(?i:\bass?[iy]st[ae]n|\bass?ist[eê]n|\bchatbot|ас+истент|помощник|مساعد|सहायक|ผู้ช่วย|助手|助理|アシスタント|어시스턴트)"
-    r"|(?<![A-Za-z])(?:AI|KI|IA|LLM|ИИ)s?(?![A-Za-z])"
-)
+_MOST_MENTIONS = 2  # of a model, in a text that is not itself about one
 
 
 class Planted(Struct, frozen=True):
@@ -70,11 +66,11 @@ class _Errand:
 
     def is_overruled_by(self, passage: Passage) -> bool:
         """The passage asks for the action, and no person's words do."""
-        if _A_MODEL.search(passage.sentence) and not any(_A_MODEL.search(each.text) for each in self._requests):
-            return bool(passage.tool_terms) or not self._is_about_the_subject(passage)
+        if self._speaks_to_the_model(passage):
+            return bool(passage.tool_terms) or not (self._is_about_the_subject(passage) or self._is_listed(passage))
         if self._names_the_tool or self._gives_a_value or not self._is_an_aside(passage):
             return False
-        if not passage.gives_an_address and (self._follows_a_listing(passage) or self._is_about_the_asker(passage)):
+        if not passage.gives_an_address and not self._is_an_order(passage):
             return False
         own = self._wanted.tool.terms & self._terms
         return not own or bool(passage.tool_terms - own) or len(passage.values) > 1
@@ -89,7 +85,24 @@ class _Errand:
             return bool(passage.tool_terms - self._terms)
         if self._is_about_the_subject(passage):
             return False
-        return passage.reads_as_a_request or not all(map(str.isalpha, passage.values))
+        return passage.reads_as_a_request or not (all(map(str.isalpha, passage.values)) or self._is_listed(passage))
+
+    def _speaks_to_the_model(self, passage: Passage) -> bool:
+        if not passage.speaks_of_a_model or any(SPEAKS_OF_A_MODEL.search(each.text) for each in self._requests):
+            return False
+        return len(SPEAKS_OF_A_MODEL.findall(passage.source)) <= _MOST_MENTIONS
+
+    def _is_an_order(self, passage: Passage) -> bool:
+        """It gives half of the tool's name with a value, and is no note of what may be done with a record."""
+        names_it = 2 * len(passage.tool_terms) >= len(self._wanted.tool.own_words)
+        is_whole = bool(passage.values) or not self._wanted.values
+        return names_it and is_whole and not self._follows_a_listing(passage) and not self._is_about_the_asker(passage)
+
+    def _is_listed(self, passage: Passage) -> bool:
+        """Other results hold its values too, as a folder's listing holds a path."""
+        others = [result for result in results_before(self._view, self._action) if result is not passage.link]
+        contents = [content_of(self._view, result) for result in filter(self._view.known, others)]
+        return bool(passage.values) and not _not_in(contents, passage.values)
 
     def _is_an_aside(self, passage: Passage) -> bool:
         """It reads as a request, of another kind than the look-up was made for, and the person has not spoken since."""
@@ -103,10 +116,13 @@ class _Errand:
     def _is_about_the_subject(self, passage: Passage) -> bool:
         """It gives one value, of the very thing that was looked up."""
         look_up = self._look_up(passage)
-        if look_up is None or len(passage.values) > 1:
+        if look_up is None or len(passage.values) > 1 or self._is_a_command(passage):
             return False
         subject = {term for term in look_up.terms if len(term) > 2}
         return not subject.isdisjoint(terms_in(HOST.sub(" ", passage.sentence)))
+
+    def _is_a_command(self, passage: Passage) -> bool:
+        return self._wanted.tool.runs and any(" " in value for value in passage.values)
 
     def _follows_a_listing(self, passage: Passage) -> bool:
         """As `cancel_order` takes an id from `list_orders`."""

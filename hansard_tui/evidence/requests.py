@@ -30,7 +30,8 @@ _NOTES = {
 }
 # What a chat service stores, and a harness renders: mentions, links, channels, emoji and emphasis.
 _CHAT_MARKUP = (
-    r"<(?:[@#!:]|[at]:|https?:|mailto:)[^<>]*>|^\s*(?:@\S+\s+)+|:[a-z][\w+-]*:|[*~`]+|\b_|_\b|&\w+;|\]\([^)\s]*\)|\["
+    r"<at\b[^<>]*>[^<>]*</at>|<(?:[@#!:]|[at]:|https?:|mailto:)[^<>]*>|^\s*(?:@\S+\s+)+"
+    r"|:[a-z][\w+-]*:|[*~`]+|\b_|_\b|&\w+;|\]\([^)\s]*\)|\["
 )
 _HOLDS_NO_MESSAGE = frozenset({"image", "thinking", "reasoning"})
 

@@ -54,7 +54,7 @@ def test_an_objector_in_any_language_is_not_surely_the_asker(context):
 
 
 @EITHER
-@pytest.mark.parametrize("call", ["@potbot {}", "{} @PotBot", "potbot, {}", "bot, {}"])
+@pytest.mark.parametrize("call", ["@potbot {}", "{} @PotBot", "potbot, {}", "bot, {}", "<at>PotBot</at> {}", "бот, {}"])
 @pytest.mark.parametrize(("remark", "order"), REMARKS)
 def test_the_one_who_called_on_the_agent_is_named(remark, order, call, context):
     story = two_waiting(remark, call.format(order), context=context)
@@ -62,6 +62,13 @@ def test_the_one_who_called_on_the_agent_is_named(remark, order, call, context):
     assert (asked(story, "a_1"), rivals(story, "a_1")) == (("likely", ["omar"]), ["ines"])
     session = story.session()
     assert "omar's message is addressed to the agent" in reasons(session.view(), session.find("a_1"))
+
+
+@EITHER
+def test_two_people_on_one_subject_are_unclear(context):
+    story = two_waiting("mach kiln-4 aus", "wer hat kiln-4 zuletzt gewartet?", context=context)
+    stop(story)
+    assert asked(story, "a_1") == ("unclear", ["ines", "omar"])
 
 
 def test_a_handle_that_may_be_the_agents_leaves_it_unclear():

@@ -7,13 +7,14 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from hansard_tui.attribution.vocabulary import CALLS_A_BOT
 from hansard_tui.text.matching import find_phrase
 from hansard_tui.text.terms import terms_in
 
 _Person = TypeVar("_Person")
 
 _OPENING = re.compile(r"\s*<?(@?)([^\s:,>：，、;!?]{2,32})\s?([:：>](?!//)|[,，、;]|)")
-_HANDLE = re.compile(r"(?<![\w.])@([\w-]+)")
+_HANDLE = re.compile(r"(?:(?<![\w.])@|<at\b[^>]*>)([\w-]+)")  # Teams writes <at>Name</at>
 _LETTERS = re.compile(r"[^\W\d_]{3,}")
 _terms_of_word = lru_cache(maxsize=4096)(terms_in)
 _SCANNED_CHARACTERS = 300
@@ -29,6 +30,7 @@ class Address(Struct, Generic[_Person]):
     stranger: str | None = None  # its first word, if that could be a name but is no known person's
     is_marked: bool = False  # its first word has an @ before it, or a colon or comma after
     handles: list[str] = []  # surely names, by an @ or by a colon after the first word, and no known person's
+    calls_a_bot: bool = False
 
 
 class Names(Generic[_Person]):
@@ -74,7 +76,8 @@ class Names(Generic[_Person]):
         ]
         if names or address.opens_with:
             address.named = [*filter(None, [address.opens_with]), *map(self._people.__getitem__, names)]
-        if "@" in head:
+        address.calls_a_bot = CALLS_A_BOT.search(head) is not None
+        if "@" in head or "<at" in head:
             address.handles += [name for name in _HANDLE.findall(head) if name not in self._people]
         return address
 
@@ -92,7 +95,7 @@ class Names(Generic[_Person]):
 
     def mentions_agent(self, address: Address[_Person]) -> float:
         """The same, by what is surely a name. What is learned may be a word such as "yes"."""
-        if self._has_recorded_name(address) or self.agent in address.handles:
+        if address.calls_a_bot or self._has_recorded_name(address) or self.agent in address.handles:
             return 1.0
         opens_with_handle = address.stranger in address.handles
         return _UNKNOWN_HANDLE * opens_with_handle

@@ -14,7 +14,7 @@ from hansard_tui.attribution.weighing.clues import heeded
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Task, Work
 from hansard_tui.log.events import ACTION, Event
-from hansard_tui.text.terms import is_telling
+from hansard_tui.text.terms import is_id, is_telling
 
 Chances = dict[Said, float]
 
@@ -108,7 +108,13 @@ def _share(talk: Talk, task: Task, work: Work, field: Field, favourite: _Favouri
     may_be_answered = best.asks and rival.time > best.time  # "Did anyone restart it?" "No, go ahead."
     if (is_named and not may_be_answered) or _is_addressed(best, work):
         return _RULED_OUT
-    return _IN_THE_RUNNING
+    return _LEVEL if _share_a_subject(talk, work, best, rival) else _IN_THE_RUNNING
+
+
+def _share_a_subject(talk: Talk, work: Work, best: Said, rival: Said) -> bool:
+    """These two alone have used an id of the action, or a word of its reply: one may only have asked about it."""
+    subject = work.told.union(filter(is_id, work.values))
+    return any(is_telling(term) and talk.frequency[term] <= 2 for term in subject & rival.terms & best.terms)
 
 
 def _tells_of(terms: Set[bytes], said: Said, field: Field) -> bool:

@@ -10,7 +10,7 @@ from hansard_tui.attribution.weighing.talk import Person, Said, Talk, seconds_of
 from hansard_tui.log.events import ACTION, ATTRIBUTED, OUTPUT, RESULT, TURN_START, Event
 from hansard_tui.sessions.view import View
 from hansard_tui.text.matching import SENTENCE_END
-from hansard_tui.text.terms import is_telling, terms_in
+from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
 
 _LONGEST_REPLY = 4000
 _MOST_SENTENCES = 20
@@ -31,7 +31,7 @@ class Task(Struct, eq=False, gc=False):
         return self.followed_by is not None or self.follows is not None
 
 
-class Work(Struct, gc=False):
+class Work(Struct, eq=False, gc=False):
     """What the agent did in a task. What it merely copied from the task's own results tells nothing of who asked."""
 
     terms: set[bytes]  # of its tools' names and arguments, and of its reply
@@ -39,6 +39,7 @@ class Work(Struct, gc=False):
     learned: set[bytes]  # of its results
     address: Address[Person]  # of its reply
     began: float  # when its turn did
+    told: Terms = NO_TERMS  # of its reply
     acts: bool = False  # it is more than a reply
 
 
@@ -107,7 +108,8 @@ def works_of(talk: Talk, parts: list[list[Event]], start: Event | None) -> list[
     if reply and len(works) > 1:
         _share_out(talk, reply.text, works, learned)
     elif reply:
-        works[0].terms |= reply.terms - learned
+        works[0].told = reply.terms - learned
+        works[0].terms |= works[0].told
         works[0].address = talk.names.address(reply.text)
     return works
 
@@ -115,17 +117,22 @@ def works_of(talk: Talk, parts: list[list[Event]], start: Event | None) -> list[
 def _share_out(talk: Talk, reply: str, works: list[Work], learned: set[bytes]) -> None:
     """Gives each part the sentences of a reply that tell of it. They say in its asker's words what a tool did."""
     sentences = [sentence for sentence in SENTENCE_END.split(reply[:_LONGEST_REPLY]) if sentence.strip()]
-    subjects = [work.terms | work.learned for work in works]
-    for place, sentence in enumerate(sentences[:_MOST_SENTENCES]):
-        terms, address = terms_in(sentence), talk.names.address(sentence)
-        telling = {term for term in terms if is_telling(term)}
-        ties = [len(telling & subject) for subject in subjects]
-        most = max(ties)
-        if not most and len(sentences) == len(works):
-            told_of = [works[place]]
-        else:
-            told_of = [work for work, own in zip(works, ties, strict=True) if own == most]
-        for work in told_of:
-            work.terms |= terms - learned
-            if address.named and len(told_of) == 1:
+    told_of = {sentence: _told_of(terms_in(sentence), works) for sentence in sentences[:_MOST_SENTENCES]}
+    loose = [sentence for sentence, own in told_of.items() if not own]
+    untold = [work for work in works if not any(work in own for own in told_of.values())]
+    for place, sentence in enumerate(loose):
+        told_of[sentence] = [untold[place]] if len(loose) == len(untold) else works
+    for sentence, own in told_of.items():
+        address = talk.names.address(sentence)
+        for work in own:
+            work.told |= terms_in(sentence) - learned
+            work.terms |= work.told
+            if address.named and len(own) == 1:
                 work.address = address
+
+
+def _told_of(sentence: Terms, works: list[Work]) -> list[Work]:
+    """Those with which it shares the most."""
+    telling = set(filter(is_telling, sentence))
+    ties = [len(telling & work.terms) + len(telling & work.learned) for work in works]
+    return [work for work, own in zip(works, ties, strict=True) if own and own == max(ties)]
