@@ -28,7 +28,7 @@ UNCHAINED: Final = "unchained"
 PARTLY_CHAINED: Final = "partly chained"
 BROKEN: Final = "broken"
 
-_REF = b"sha256:"
+_REF = b'"sha256:'
 _SAW = b'"saw"'
 _IDLE_SHARE = 0.001  # of a core, for looking at objects whose folders have not changed
 
@@ -70,7 +70,7 @@ class _SegmentCheck:
         if hash_too and first == self._hashed + 1:
             self._hash(block, count)
         marked = first == 1 and FORMAT_MARK in block.lstrip().partition(b"\n")[0]
-        if not (self.chain or marked or block.rfind(_REF) >= 0):  # backwards, it skips twice as fast through JSON
+        if not (self.chain or marked or _REF in block):
             return []
         lines = (block.split(b"\n") + [b""] * count)[:count]  # padded, in case the file was cut since it was read
         if self.chain:

@@ -106,11 +106,6 @@ class Index:
         by_id: dict[str, Event] = {}
 
         def follow(news: Sequence[Event], _: ByType) -> None:
-            if not by_id:  # the history in one step, which is enough unless an id is claimed twice
-                by_id.update(zip(map(attrgetter("id"), news), news, strict=True))
-                if len(by_id) == len(news):
-                    return
-                by_id.clear()
             for event in news:
                 if (first := by_id.setdefault(event.id, event)) is not event:
                     twins = self.twins.setdefault(event.id, [first])
