@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from unittest.mock import Mock
 
 import pytest
@@ -91,8 +92,11 @@ async def test_what_is_asked_while_the_history_loads_is_answered_after_it(tmp_pa
 async def test_failures_and_the_first_warnings_show_while_the_rest_is_counted(tmp_path, monkeypatch):
     def steps_that_stall(ledger):
         work = steps(ledger)
+        while ledger.progress < 0.5:
+            yield next(work)
         while True:
-            yield next(work) if ledger.progress < 0.5 else None
+            time.sleep(0.005)  # the pilot waits for an idle processor
+            yield
 
     steps = Ledger.steps
     monkeypatch.setattr(Ledger, "steps", steps_that_stall)
