@@ -160,13 +160,19 @@ class Feed:
         if update.new:
             self._grew_at = time.monotonic()
         if len(session.events) - self._frozen_at > _FREEZE_EVERY_EVENTS:
-            # The indexes are a million small lists that never die; a full collection would walk them all.
-            gc.freeze()
-            self._frozen_at = len(session.events)
+            self._freeze()
         if not (update.new or update.restarted):
             return False
         on_update(update)
         return True
+
+    def _freeze(self) -> None:
+        """The indexes are a million small groups that live as long as the session; a collection would walk them all."""
+        if not self._frozen_at:  # sessions that were frozen before, and have been left, can only go now
+            gc.unfreeze()
+            gc.collect()
+        gc.freeze()
+        self._frozen_at = len(self.session.events)
 
     def _list_problems(self) -> bool:
         """True if they have changed."""
