@@ -40,7 +40,7 @@ def effects(view: View, message: Event) -> Iterator[tuple[Event, Cause]]:
             yield event, cause
 
 
-def asked_by(view: View, message: Event) -> Iterator[tuple[Event, Answer]]:
+def asked_by(view: View, message: Event, *, as_rival_too: bool = False) -> Iterator[tuple[Event, Answer]]:
     """Every action and output whose answer names this message: those soon after it, and those that the rules link."""
     place = view.position(message)
     near = view.events_at(range(place, place + _EVENTS_SEARCHED))
@@ -48,5 +48,6 @@ def asked_by(view: View, message: Event) -> Iterator[tuple[Event, Answer]]:
     suspects |= Affected(view.session, (), view.cut, also=[message]).events
     for event in sorted(suspects, key=order_key):
         answer = answer_of(view, event)
-        if any(candidate.id == message.id for candidate in answer.messages):
+        named = (*answer.messages, *answer.rivals) if as_rival_too else answer.messages
+        if any(candidate.id == message.id for candidate in named):
             yield event, answer

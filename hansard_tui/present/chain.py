@@ -272,7 +272,7 @@ class _Chain:
 
     def _effects(self, message: Event) -> list[Line]:
         view = self._view
-        found = list(islice(asked_by(view, message), _MOST_EFFECTS + 1))
+        found = list(islice(asked_by(view, message, as_rival_too=True), _MOST_EFFECTS + 1))
         text = preview(view.record(message).get("text"), 2 * _QUOTE_CHARS)
         lines = [Line([person_span(view.corrected(message).user_id, self._naming), (f" “{text}”", "")])]
         if not found:

@@ -359,10 +359,9 @@ class Transcript:
 
     def _correction(self, event: Event, record: Record, margin: _Margin) -> list[Line]:
         fix = cast(Correction, event)
-        spans = [
-            person_span(fix.user_id, self._naming),
-            (f" set the {field_word(fix)} of {short(fix.target or '')} to ", ""),
-        ]
+        target = self.view.get(fix.target) if self._compact else None  # in the app, Enter leads to its id
+        what = f"“{event_title(self.view.uncorrected, target, _TITLE_CHARS)}”" if target else short(fix.target or "")
+        spans = [person_span(fix.user_id, self._naming), (f" set the {field_word(fix)} of {what} to ", "")]
         spans.append((preview(fix.value, _PREVIEW_CHARS), "strong"))
         if reason := record.get("reason"):
             spans.append((f": {preview(reason, _FOLD_CHARS)}", "dim"))

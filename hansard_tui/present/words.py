@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 from hansard_tui.attribution import verdict as methods
 from hansard_tui.attribution.rules import Rules, cause_of, is_retry, verdict_of
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, RESULT, Correction, Event
+from hansard_tui.log.events import (
+    ACTION,
+    MESSAGE,
+    OUTPUT,
+    REQUEST,
+    RESPONSE,
+    RESULT,
+    TURN_END,
+    TURN_START,
+    Correction,
+    Event,
+)
 from hansard_tui.present.actions import action_title, output_preview
 from hansard_tui.present.format import count, listed, preview, span
 from hansard_tui.present.lines import Span, person, plain
@@ -29,6 +40,7 @@ METHOD_LABELS = {
     methods.UNATTRIBUTED: "no cause found",
 }
 _FIELD_WORDS = {"user_id": "author", "caused_by": "cause", "context_message_ids": "messages in view"}
+_PLAIN_TYPES = {TURN_START: "turn began", TURN_END: "turn ended", RESPONSE: "model response"}
 _MOST_NAMES = 6
 
 
@@ -181,7 +193,8 @@ def _event_title(view: View, event: Event, limit: int) -> str:
         return f"{(action and view.corrected(action).name) or 'result'} → {outcome}"
     if event.type == REQUEST:
         return f"model call to {record.get('model') or 'an unnamed model'}"
-    return f"{event.type} {preview(record.get('text') or record.get('status') or '', limit)}".rstrip()
+    kind = _PLAIN_TYPES.get(event.type, event.type)
+    return f"{kind} {preview(record.get('text') or record.get('status') or '', limit)}".rstrip()
 
 
 def revision_notice(view: View, change: "Revised") -> str:

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -14,6 +16,7 @@ from hansard_tui import demo
 from hansard_tui.attribution.ledger import Ledger
 from hansard_tui.log.tail import LineTail
 from hansard_tui.tui.feed import Feed
+from hansard_tui.tui.screens.session import screen
 from tests.conftest import INCIDENT
 from tests.evidence.incident import copy_incident
 from tests.integrity.test_doubts import forge
@@ -31,6 +34,28 @@ async def test_an_empty_folder_fills_as_writers_arrive_and_ends(tmp_path):
         await app.sees("amara asked · recorded", "1 person", "100% sure")
         story.close().write(tmp_path)
         await app.sees("ended")
+
+
+async def test_a_folder_above_a_root_says_where_the_sessions_are(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    refund_story().write(tmp_path / "logs/support")
+    async with driving(Path("logs")) as app:
+        await app.sees("Waiting for events", "Try: hansard-tui logs/support")
+
+
+async def test_a_long_session_that_was_left_is_freed_for_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr(screen, "_IDLE_INTERVAL_S", 1)  # a timer holds its screen until it is due
+    long_story(1200).write(tmp_path)
+    async with driving(tmp_path) as app:
+        await app.sees("s_test")
+        await app.press("enter")
+        await app.sees("6,000 events")
+        session = weakref.ref(app.selection.session)
+        await app.press("escape")
+        await asyncio.sleep(1.1)
+        await app.press("enter")
+        await app.sees("6,000 events")
+        assert session() is None
 
 
 async def test_moving_up_pauses_and_the_cursor_holds_its_event_and_its_row(tmp_path):

@@ -84,7 +84,8 @@ class TranscriptPane(Pane):
         if first is None or last is None or not (self._rows.next(first, -1) or self._rows.next(last, 1)):
             return 0, 1
         top, total = place_of(listed, first), max(1, len(self._rows))
-        return top / total, min(0.99, (place_of(listed, last) + 1 - top) / total)
+        position = top / total if self._rows.next(last, 1) else 1
+        return position, min(0.99, (place_of(listed, last) + 1 - top) / total)
 
     def scroll_rows(self, count: int) -> None:
         self._visible()

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC
-from functools import partial
+from functools import cached_property, partial
 from operator import attrgetter
+from pathlib import Path
 from typing import ClassVar
 
 from textual import events
@@ -388,7 +390,17 @@ class SessionScreen(Screen[None]):
         if self.selection.session.events:
             return [line("Recording has started. Its events will appear here.", "dim")]
         waiting = line(f"Waiting for events in {self.feed.session.log.path}", "strong")
-        return [waiting, line("They appear here as they are written. To see one now, run: hansard-tui demo", "dim")]
+        advice = [line("They appear here as they are written. To see one now, run: hansard-tui demo", "dim")]
+        if self._root_below:
+            advice += [line(), line(f"There are sessions further down. Try: hansard-tui {self._root_below}")]
+        return [waiting, *advice]
+
+    @cached_property
+    def _root_below(self) -> Path | None:
+        with suppress(OSError):
+            for segment in self.feed.session.log.path.glob("*/*/w_*.jsonl"):
+                return segment.parent.parent
+        return None
 
     def _at_most_every(self, interval: float, draw: Callable[[], None]) -> None:
         """At once after a quiet spell; during a flood, once for each interval."""
