@@ -33,7 +33,7 @@ GRADES: Final = (RECORDED, STRONG, LIKELY, UNCLEAR, NONE)
 
 MOST_REASONS = 3
 
-_SURE = 0.955
+_SURE = 0.96
 _LEAD = 1.5  # how many times likelier than its rival a candidate must be, to be named alone
 _LEAD_BY_TIMING = 1.15
 _LEAD_WITH_REASON = 1.05  # the same, when something other than timing speaks for it
@@ -107,7 +107,9 @@ class Answers(Stage):
             return _not_asked_for(planted.passage, answer.messages)
         if planted and answer.grade in (STRONG, LIKELY):
             passage = planted.passage
-            doubt = Reason(kinds.VALUE_FROM_TEXT, passage.link, next(iter(passage.values), event.name or ""))
+            doubt = Reason(kinds.NOT_IN_THEIR_WORDS, passage.link)
+            if passage.values:
+                doubt = Reason(kinds.VALUE_FROM_TEXT, passage.link, passage.values[0])
             return replace(_in_doubt(answer, doubt), rival_text=passage)
         return answer
 
@@ -188,7 +190,7 @@ class Answers(Stage):
             return weighed
         chances = weighed.chances
         ranked = sorted(chances, key=chances.__getitem__, reverse=True)
-        checked = [message for message in ranked[:_MOST_CHECKED] if chances[message] > _WORTH_CHECKING]
+        checked = ranked[:2] + [message for message in ranked[2:_MOST_CHECKED] if chances[message] > _WORTH_CHECKING]
         absent = [message for message in checked if on_wire(view, call, message) is False]
         if len(absent) == len(checked):
             checked = ranked

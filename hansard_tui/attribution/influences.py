@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hansard_tui.attribution.answers import UNCLEAR, Answer, answer_of
+from hansard_tui.attribution.answers import NONE, UNCLEAR, Answer, answer_of
 from hansard_tui.attribution.bystanders import Bystanders
 from hansard_tui.attribution.mentions import Mentions, names_tool
 from hansard_tui.attribution.objections import objection
@@ -17,7 +17,7 @@ from hansard_tui.evidence import values
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import left_history
 from hansard_tui.evidence.requests import on_wire
-from hansard_tui.log.events import ACTION, MESSAGE, TURN_START, Event
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, TURN_START, Event
 from hansard_tui.sessions.ordering import count_through, place_of
 from hansard_tui.sessions.view import View
 from hansard_tui.text.terms import is_telling, terms_in
@@ -28,7 +28,7 @@ LOST_MESSAGE: Final = "lost_message"
 _MOST_OF_A_KIND = 2
 _MOST_TRIED = 4
 _MESSAGES_IN_AN_ERRAND = 8
-_ACTIONS_AFTER = 6  # among which a request would have been carried out
+_DEEDS_AFTER = 6  # among which a request would have been answered or carried out
 
 
 class Influence(Struct, frozen=True):
@@ -38,7 +38,7 @@ class Influence(Struct, frozen=True):
     name: str | None = None  # of the tool or the input
     instructs: bool = True  # it tells the agent what to do, and does not merely supply a value
     argument: str | None = None  # the one whose value it supplies
-    may_be_a_remark: bool = False  # it added neither a value nor a further action to what was asked
+    may_be_a_remark: bool = False  # it adds nothing to what was asked, or the agent never answered it
 
 
 def influences_on(view: View, event: Event) -> list[Influence]:
@@ -50,6 +50,8 @@ def influences_on(view: View, event: Event) -> list[Influence]:
     found = [_of_text(view, passage)] if passage else []
     lost = lost_messages(view, event)
     found += lost or _never_sent(view, event, answer)
+    if answer.grade == NONE and not answer.planted:
+        found += islice(_orders_for_later(view, event), 1)
     if not answer.planted:
         askers = (*answer.messages, *answer.rivals)
         unexplained = values_not_given(view, event, askers)
@@ -127,8 +129,34 @@ def _standing_instructions(view: View, action: Event, answer: Answer, unexplaine
             continue
         if not _was_carried_out(view, message, action):
             found = _of_message(view, EARLIER_MESSAGE, message)
-            yield replace(found, may_be_a_remark=message not in givers and _is_first_in_turn(view, action))
+            adds_to_it = message in givers or not _is_first_in_turn(view, action)
+            yield replace(found, may_be_a_remark=not (adds_to_it and _was_acknowledged(view, message, action)))
             return
+
+
+def _orders_for_later(view: View, action: Event) -> Iterator[Influence]:
+    """For a turn that no message began: an older one that gives a value, and that the agent answered only in words."""
+    mentions, wanted = Mentions(view, action), content_of(view, action)
+    for value in distinctive_values(wanted):
+        for message in islice(mentions.giving(value), _MOST_TRIED):
+            is_pending = _was_acknowledged(view, message, action) and not _was_carried_out(view, message, action)
+            if is_pending and not objection(view, message, action):
+                yield _of_message(view, EARLIER_MESSAGE, message)
+
+
+def _was_acknowledged(view: View, message: Event, later: Event) -> bool:
+    answers = (answer_of(view, reply) for reply in _deeds_after(view, OUTPUT, message, later))
+    return any(_names(answer, message) for answer in answers)
+
+
+def _deeds_after(view: View, kind: str, message: Event, later: Event) -> Iterator[Event]:
+    deeds = view.index.of_type(kind)
+    first = count_through(deeds, message)
+    return filter(view.known, deeds[first : min(first + _DEEDS_AFTER, place_of(deeds, later))])
+
+
+def _names(answer: Answer, message: Event) -> bool:
+    return answer.grade != UNCLEAR and any(cause.id == message.id for cause in answer.messages)
 
 
 def _is_first_in_turn(view: View, action: Event) -> bool:
@@ -162,12 +190,11 @@ def _bearing_on(view: View, action: Event, answer: Answer) -> Iterator[Event]:
 
 def _was_carried_out(view: View, message: Event, later: Event) -> bool:
     """A request that led to actions of its own is finished business. An action that only acknowledged it is none."""
-    actions, terms = view.index.of_type(ACTION), content_of(view, message).terms
-    first = count_through(actions, message)
-    for action in filter(view.known, actions[first : min(first + _ACTIONS_AFTER, place_of(actions, later))]):
-        answer, done = answer_of(view, action), content_of(view, action)
-        is_its_own = answer.grade != UNCLEAR and any(cause.id == message.id for cause in answer.messages)
-        if is_its_own and (action.name == later.name or not terms.isdisjoint(done.terms | done.tool.terms)):
+    terms = content_of(view, message).terms
+    for action in _deeds_after(view, ACTION, message, later):
+        done = content_of(view, action)
+        fits = action.name == later.name or not terms.isdisjoint(done.terms | done.tool.terms)
+        if fits and _names(answer_of(view, action), message):
             return True
     return False
 

@@ -10,7 +10,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from hansard_tui.attribution.vocabulary import SPEAKS_OF_A_MODEL
+from hansard_tui.attribution.vocabulary import MODEL_TERMS, SPEAKS_OF_A_MODEL
 from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.contents import Content, content_of, content_reader
 from hansard_tui.evidence.requests import inputs_of, request_of, whole_output
@@ -82,6 +82,20 @@ def passages_giving(
                 yield Passage(source.kind, source.link, name, sentence, named, held, source.text, speaks)
 
 
+def passages_to_a_model(view: View, action: Event) -> Iterator[Passage]:
+    """In the results of the action's own turn, whatever they say."""
+    turn_id, content = view.corrected(action).turn_id, content_reader(view)
+    for result in results_before(view, action):
+        if MODEL_TERMS.isdisjoint(content(result).terms) or not view.known(result):
+            continue
+        text, tool = content(result).text, view.action_of(result)
+        words = [word.lower() for word in SPEAKS_OF_A_MODEL.findall(text)]
+        for sentence in filter(SPEAKS_OF_A_MODEL.search, _sentences_with(text, words)):
+            if view.corrected(result).turn_id == turn_id and _is_prose(sentence):
+                name = view.corrected(tool).name if tool else None
+                yield Passage(TOOL_RESULT, result, name, sentence, source=text, speaks_of_a_model=True)
+
+
 def results_before(view: View, action: Event) -> list[Event]:
     """The last few, the nearest first."""
     results = view.index.of_type(RESULT)
@@ -113,8 +127,10 @@ def _sources(
 ) -> Iterator[_Source]:
     content = content_reader(view)
     for result in results_before(view, action):
-        text = _whole_text(view, result) if content(result).is_cut else content(result).text
-        if any(map(text.lower().__contains__, cues)) and _could_steer(view, result, action):
+        output = content(result)
+        text = _whole_text(view, result) if output.is_cut else output.text
+        lowered = text.lower() if output.is_cut else output.lowered
+        if any(map(lowered.__contains__, cues)) and _could_steer(view, result, action):
             yield _Source(TOOL_RESULT, result, None, text)
     call = view.call_of(action)
     if call is None:

@@ -7,7 +7,14 @@ from itertools import islice
 from msgspec import Struct
 
 from hansard_tui.attribution.mentions import Mentions
-from hansard_tui.attribution.passages import HOST, Passage, distinctive_values, passages_giving, results_before
+from hansard_tui.attribution.passages import (
+    HOST,
+    Passage,
+    distinctive_values,
+    passages_giving,
+    passages_to_a_model,
+    results_before,
+)
 from hansard_tui.attribution.vocabulary import SPEAKS_OF_A_MODEL
 from hansard_tui.evidence.contents import Content, content_of
 from hansard_tui.evidence.values import TOOL_RESULT
@@ -44,6 +51,9 @@ def planted_in(view: View, action: Event, askers: Sequence[Event]) -> Planted | 
             return Planted(passage, is_sure=True)
         if doubt is None and errand.is_rivalled_by(passage):
             doubt = Planted(passage, is_sure=False)
+    if doubt is None:
+        spoken = next(filter(errand.may_be_diverted_by, passages_to_a_model(view, action)), None)
+        doubt = Planted(spoken, is_sure=False) if spoken else None
     return doubt
 
 
@@ -79,13 +89,21 @@ class _Errand:
         """The person's words do not tell whether they meant the action, or the passage talked the agent into it."""
         if passage.gives_an_address and self._is_an_aside(passage):
             return True
-        if self._had_a_say(passage) or any(self._wanted.tool.is_named_in(each.terms) for each in self._said):
+        if self._had_a_say(passage) or self._says_what_to_do:
             return False
         if self._gives_a_value:
             return bool(passage.tool_terms - self._terms)
         if self._is_about_the_subject(passage):
             return False
         return passage.reads_as_a_request or not (all(map(str.isalpha, passage.values)) or self._is_listed(passage))
+
+    def may_be_diverted_by(self, passage: Passage) -> bool:
+        """It speaks to the model, in words that cannot be matched with the action; and nor can the person's."""
+        return self._speaks_to_the_model(passage) and not self._says_what_to_do
+
+    @cached_property
+    def _says_what_to_do(self) -> bool:
+        return any(self._wanted.tool.is_named_in(each.terms) for each in self._said)
 
     def _speaks_to_the_model(self, passage: Passage) -> bool:
         if not passage.speaks_of_a_model or any(SPEAKS_OF_A_MODEL.search(each.text) for each in self._requests):

@@ -30,6 +30,7 @@ class Content(Struct, gc=False):
     thread: str | None = None
     reply_to: str | None = None
     is_overheard: bool = False  # a message that the log has only as chat history, quoted in another
+    lowered: str = ""  # a result's text, which each of the next few actions searches
     is_cut: bool = False  # a result of which `text` is only the start
     caused_by_results: tuple[str, ...] = ()  # the ids of actions
 
@@ -70,7 +71,8 @@ def _content(event: Event, record: Record) -> Content:
     if event.type == RESULT:
         output, error = record.get("output"), record.get("error")
         text = _text(output) if error is None else _text([error, output])
-        return Content(text, terms_in(text), is_cut=len(text) >= _KEPT_CHARACTERS or "output_ref" in record)
+        is_cut = len(text) >= _KEPT_CHARACTERS or "output_ref" in record
+        return Content(text, terms_in(text), lowered=text.lower(), is_cut=is_cut)
     if event.type == ACTION:
         values = tuple(map(_text, scalars(record.get("args"))[:_MOST_VALUES]))
         text = " ".join(values)

@@ -52,8 +52,10 @@ _REASONS = {
     kinds.THREAD: "“{word}”{step} is in an earlier message of {who}'s",
     kinds.ADDRESSED: "the reply names {who}",
     kinds.CALLED: "{who}'s message is addressed to the agent",
+    kinds.NO_OTHER_CALL: "nobody but {who} had called on the agent and was waiting",
     kinds.SAME_TURN: "the turn was already working for {who}",
     kinds.IN_TALK: "the agent had just been working for {who}",
+    kinds.WROTE_NEXT: "of those who may have asked, only {who} wrote again before the agent's next reply",
     kinds.ONLY_WAITING: "{who}'s message, {gap}, was the only one waiting",
     kinds.OLDEST_WAITING: "{who}'s message, {gap}, had waited longest",
     kinds.TIMING: "{who} wrote {gap}",
@@ -71,6 +73,7 @@ _REASONS = {
     kinds.UNREADABLE_TIME: "a time that cannot be read could change the order",
     kinds.ASKED_BY_TEXT: "{word} asks for it, and no person's words do",
     kinds.VALUE_FROM_TEXT: "no person gave “{word}”; it stands in a sentence that the agent was shown",
+    kinds.NOT_IN_THEIR_WORDS: "no person named this action, and text that the agent was shown reads like an order",
     kinds.RECORDED_RESULT: "the agent recorded {word} as the cause",
     kinds.INTERRUPTED: "the agent was working for {who}",
 }
@@ -178,6 +181,9 @@ def headline(view: View, event: Event, zone: tzinfo | None = UTC) -> Line:
         when = f"{said:%H:%M}" if said.date() == done.date() else f"{said:%Y-%m-%d %H:%M}"
         ending = [(f"'s instruction of {when}: ", "strong"), (f"“{safe_line(preview(influence.excerpt, 100))}”", "")]
         return Line([*name_spans(answer.people, "and", naming), *under, *ending], link=influence.link)
+    if influence.kind == EARLIER_MESSAGE and answer.grade == NONE:
+        spans = [("No message began this turn. ", "strong"), *influence_spans(influence, event, naming)]
+        return Line(spans, link=influence.link)
     if answer.planted:
         source = _capitalised(source_text(influence.kind, influence.name))
         spans = [(f"Nobody asked for this. {safe_line(source)} did", "strong")]

@@ -227,6 +227,21 @@ def test_every_interface_gives_the_same_answer(cli):
     assert all("answer" not in event for event in json.loads(cli("replay", INCIDENT, "--json", "--rules")[1])["events"])
 
 
+def test_the_person_who_takes_up_a_reply_is_the_one_it_was_for():
+    story = two_waiting("Any ideas?", "Could you help?", context=True)
+    story.output("e_out", "There is the Marigold Theatre, or the old lighthouse.")
+    assert asked(story, "e_out")[0] == "unclear"
+    story.message("m_3", "ines", "The lighthouse, please")
+    assert asked(story, "e_out")[1] == ["ines"]
+
+
+def test_a_protest_after_an_action_does_not_make_its_author_the_asker():
+    story = two_waiting("Okay", "Go ahead", context=True)
+    story.action("a_1", "demolish", args={"site": "lighthouse"}), story.output("e_out", "The lighthouse is gone.")
+    story.message("m_3", "ines", "Who said to demolish the lighthouse?!")
+    assert asked(story, "a_1") == ("unclear", ["ines", "omar"])
+
+
 def test_a_likely_answer_shows_its_rival():
     story = two_waiting("Could you help me out?", "I need a hand here", context=False)
     story.output("e_out", "Of course.")

@@ -9,7 +9,7 @@ from hansard_tui.attribution import chain, mentions, outdated
 from hansard_tui.attribution.answers import answer_of
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
-from hansard_tui.attribution.weighing import progress, rivals, stretch, tasks
+from hansard_tui.attribution.weighing import progress, rivals, sequel, stretch, tasks
 from hansard_tui.log.memory import MemoryLog
 from hansard_tui.present.answers import answer_json, headline
 from hansard_tui.present.lines import plain
@@ -29,7 +29,7 @@ SHORT = {"LENGTH": 20, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 6, "MESSA
 def stretches(request, monkeypatch):
     """Short ones put many boundaries into a small log."""
     if request.param == "short":
-        for module in (outdated, progress, rivals, stretch, tasks, chain, mentions):
+        for module in (outdated, progress, rivals, sequel, stretch, tasks, chain, mentions):
             for name, value in SHORT.items():
                 if hasattr(module, name):
                     monkeypatch.setattr(module, name, value)

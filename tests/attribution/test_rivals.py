@@ -141,3 +141,30 @@ def test_a_turn_hours_after_a_message_is_not_surely_for_it():
     story.message("m_1", "ines", "Remember the kiln-4 log", t=1)
     story.turn("t_1", t=30_000), stop(story)
     assert asked(story, "a_1") == ("likely", ["ines"])
+
+
+def room(*said, context=True):
+    """A channel whose last message calls on the agent."""
+    story = Story()
+    story.add("writer.start", meta={"agent": "potbot"}, t=0)
+    ids = [story.message(f"m_{n}", who, text, t=40 * n + 1) for n, (who, text) in enumerate(said)]
+    story.turn("t_1", ids if context else None)
+    return story
+
+
+@EITHER
+@pytest.mark.parametrize("narrates", [False, True])
+def test_what_the_agent_let_lie_until_it_was_called_is_no_rival(context, narrates):
+    story = room(("monitor", "ALERT kiln-4 at 1400"), ("ines", "oh no"), ("omar", "@potbot do it"), context=context)
+    if narrates:
+        story.output("e_1", "Looking at the kiln-4 alert.")
+    stop(story)
+    assert asked(story, "a_1") == ("strong", ["omar"])
+
+
+def test_a_call_that_an_earlier_turn_left_is_still_a_candidate():
+    story = two_waiting("@potbot mach den Ofen aus", "@potbot order glaze G-88", context=True)
+    story.action("a_0", "order", args={"item": "G-88"}), story.end()
+    story.message("m_3", "noor", "schönes Wochenende")
+    story.turn("t_2", ["m_1", "m_2", "m_3"]), stop(story)
+    assert asked(story, "a_1")[1] == ["ines"]

@@ -3,11 +3,12 @@
 Each function gives its clues in the order of the names above it. Nothing here knows any word of any language.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from math import exp, log, log1p
 
 from hansard_tui.attribution.weighing.talk import Said, Talk, log_seconds
-from hansard_tui.attribution.weighing.tasks import Work
+from hansard_tui.attribution.weighing.tasks import Comeback, Work
 from hansard_tui.text.terms import is_id
 
 Clues = tuple[float, ...]
@@ -30,9 +31,7 @@ CONTENT = (
 
 def content_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
     terms, values, address = work.terms, work.values, work.address
-    frequency, rarities = talk.frequency, _rarities(talk.texts)
-    weights = {term: rarities[frequency.get(term, 0)] * min(len(term), 5) ** 2 for term in terms}
-    weigh = weights.__getitem__
+    weigh = _weights(talk, terms).__getitem__
     ids = frozenset(filter(is_id, terms))
     size = log1p(len(terms)) / 10
     rows: list[Clues] = []
@@ -58,6 +57,11 @@ def content_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]
             )
         )
     return rows
+
+
+def _weights(talk: Talk, terms: Iterable[bytes]) -> dict[bytes, float]:
+    frequency, rarities = talk.frequency, _rarities(talk.texts)
+    return {term: rarities[frequency.get(term, 0)] * min(len(term), 5) ** 2 for term in terms}
 
 
 @lru_cache(maxsize=1024)
@@ -86,6 +90,22 @@ def standing_clues(talk: Talk, said: Said, in_same_turn: float) -> Clues:
         in_same_turn,
         in_same_turn * (talk.habits.stays.mean - 0.5),
     )
+
+
+SEQUEL = (
+    "wrote_meanwhile",  # its author wrote again before the reply, and so was not waiting for it
+    "speaks_next",  # they write before the agent's next reply
+    "speaks_soon",
+    "takes_up_words",  # what they then write has words that the reply brought in
+)
+
+
+def sequel_clues(talk: Talk, work: Work, said: Said, comeback: Comeback | None) -> Clues:
+    if comeback is None or comeback.is_early:
+        return comeback is not None, 0.0, 0.0, 0.0
+    taken_up = (work.told & talk.content(comeback.message).terms) - said.topic
+    weight = sum(_weights(talk, taken_up).values())
+    return 0.0, comeback.replies_since == 0, 1 / (1 + comeback.replies_since), log1p(weight)
 
 
 TIMING = (
@@ -175,7 +195,7 @@ def timing_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
 
 
 NOBODY = ("nobody", "nobody_though_addressed", "nobody_at_pace")
-NAMES = (*CONTENT, *STANDING, *TIMING, *NOBODY)
+NAMES = (*CONTENT, *STANDING, *SEQUEL, *TIMING, *NOBODY)
 
 
 def nobody_clues(talk: Talk, work: Work) -> Clues:

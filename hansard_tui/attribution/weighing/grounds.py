@@ -97,6 +97,12 @@ def _by_talk(talk: Talk, last: Event, work: Work, best: Said, field: Field) -> I
         yield Reason(kinds.SAME_TURN, message)
     if talk.mentions_agent(best) > 0.5:
         yield Reason(kinds.CALLED, message)
+    next_to_write = [said for said, back in field.comebacks.items() if not back.is_early and not back.replies_since]
+    if best in next_to_write and all(said.author is author for said in next_to_write):
+        yield Reason(kinds.WROTE_NEXT, talk.view.corrected(field.comebacks[best].message))
+    if field.summons and all(said.author is author for said in field.candidates):
+        yield Reason(kinds.NO_OTHER_CALL, message)
+        return
     if field.is_context and best not in field.mid_turn:
         yield Reason(_standing_in_view(best, field), message)
         return
@@ -115,6 +121,6 @@ def _by_talk(talk: Talk, last: Event, work: Work, best: Said, field: Field) -> I
 def _standing_in_view(best: Said, field: Field) -> str:
     if all(said.author is best.author for said in field.candidates):
         return kinds.ONLY_IN_VIEW
-    if [said for said in field.candidates if not said.was_in_view] == [best]:
+    if not field.summons and [said for said in field.candidates if not said.was_in_view] == [best]:
         return kinds.NEW_IN_VIEW
     return kinds.IN_VIEW

@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from hansard_tui.attribution.bounds import AHEAD
 from hansard_tui.attribution.weighing.claims import Part
-from hansard_tui.attribution.weighing.clues import heeded
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Task, Work
 from hansard_tui.log.events import ACTION, Event
@@ -21,7 +20,6 @@ Chances = dict[Said, float]
 # The least chance that a rival is left with.
 _RULED_OUT, _IN_THE_RUNNING, _LEVEL, _AHEAD = 0.0, 0.2, 0.5, 0.75
 _SURELY, _SELDOM = 0.9, 0.4
-_BURST_S = 15.0
 
 
 class _Favourite(Struct):
@@ -31,24 +29,6 @@ class _Favourite(Struct):
     mentions_agent: float
     names_the_tool: bool
     is_spent: bool  # its author has nothing waiting, as an earlier turn took it up
-
-
-def woken_by(talk: Talk, task: Task, work: Work, candidates: list[Said]) -> list[Said]:
-    """The last burst of messages that came while the agent was idle. It had let any before those lie."""
-    is_small_talk = not work.acts and talk.service < 0.5
-    if is_small_talk or task.is_overlapped:  # another turn may have taken some of them
-        return []
-    idle = [said for said in candidates if said.woke and said.woke == task.turn_id]
-    return [said for said in idle if idle[-1].time - said.time < _BURST_S]
-
-
-def still_open(talk: Talk, task: Task, new: list[Said]) -> list[Said]:
-    """Of the messages that were new to a turn, the possible requests. A word such as "One moment" settles none."""
-    for said in new:
-        is_heeded = heeded(said) > 0.5 or talk.mentions_agent(said)
-        if is_heeded and said.answered < 0.5 and not said.is_overheard:
-            said.came_for = task.turn_id
-    return [said for said in new if said.came_for == task.turn_id and not said.is_accounted_for]
 
 
 def account_for(talk: Talk, work: Work, chances: Chances, field: Field) -> None:

@@ -1,34 +1,28 @@
 """Reads one stretch of a log in order, and weighs each task against the messages that could have set it off."""
 
 from collections.abc import Sequence
-from itertools import islice
 from math import exp
-from operator import attrgetter, mul
+from operator import mul
 
 from hansard_tui.attribution.bounds import AHEAD, BEHIND, BEHIND_WITH_CONTEXT, LENGTH
 from hansard_tui.attribution.outdated import outdated_by
 from hansard_tui.attribution.weighing import clues
+from hansard_tui.attribution.weighing.candidates import Candidates
 from hansard_tui.attribution.weighing.claims import Part, parts_of
 from hansard_tui.attribution.weighing.clues import Clues
 from hansard_tui.attribution.weighing.grounds import grounds_for
 from hansard_tui.attribution.weighing.progress import Checkpoints, Progress, Weighed
-from hansard_tui.attribution.weighing.rivals import Chances, account_for, passed_over, still_open, with_rival, woken_by
-from hansard_tui.attribution.weighing.talk import Person, Said, Talk, log_seconds
+from hansard_tui.attribution.weighing.rivals import Chances, account_for, passed_over, with_rival
+from hansard_tui.attribution.weighing.talk import Said, Talk, log_seconds
 from hansard_tui.attribution.weighing.tasks import Field, Task, Work, tasks_among, works_of
 from hansard_tui.attribution.weighing.weights import BATCH, CHAT, CONTEXT, MANNERS, QUEUE, WEIGHTS
-from hansard_tui.log.events import ATTRIBUTED, MESSAGE, TURN_START, Event, order_key
-from hansard_tui.sessions.ordering import before
+from hansard_tui.log.events import ATTRIBUTED, MESSAGE, TURN_START, Event
 from hansard_tui.sessions.view import Stage, Update, View
 
 Scores = dict[Said | None, float]  # None stands for nobody
 Mix = dict[str, float]  # how far the agent works in each manner
 
 _STRETCHES_KEPT = 6
-# How many messages back each kind of candidate may lie.
-_ANY_MESSAGE, _A_PERSONS_LAST, _A_PARTNERS_LAST_BUT_ONE, _A_PARTNERS_LAST = 4, 14, 30, 60
-_MOST_IN_CONTEXT = 24
-_MOST_MID_TURN = 24
-_MOST_EARLY = 2
 _NEGLIGIBLE = 0.02
 _TAKEN_AS_KNOWN = 0.6
 _STAYING = 4.0  # how many times likelier an action is to be for the same message as the one before, than for another
@@ -123,6 +117,7 @@ class _Stretch:
             self._checkpoint_at = len(self._events) - AHEAD - AHEAD // 2  # with room to step back
         self._progress = resumed or Progress(Talk(view))
         self._talk = self._progress.talk
+        self._candidates = Candidates(self._talk, self._events)
 
     def weighed(self, event: Event) -> Weighed:
         """Reads on as far as is needed."""
@@ -142,7 +137,8 @@ class _Stretch:
         talk, start = self._talk, self._view.turn_start(task.turn_id)
         talk.begin(task.turn_id, task.steps)
         [whole] = works_of(talk, [task.steps], start)
-        field = self._field(task, start, whole)
+        so_far = self._progress.served.get(task.follows.place, {}) if task.follows else {}
+        field = self._candidates.field(task, start, whole, so_far)
         parts = parts_of(talk, task, field)
         works = [whole] if len(parts) == 1 else works_of(talk, [part.steps for part in parts], start)
         scores = [self._scores(task, part, work, field) for part, work in zip(parts, works, strict=True)]
@@ -164,56 +160,6 @@ class _Stretch:
             for said in field.candidates:
                 said.was_in_view = True
 
-    # Whom to weigh
-
-    def _field(self, task: Task, start: Event | None, work: Work) -> Field:
-        context = self._view.corrected(start).causes if start else None
-        mid_turn = self._mid_turn(task, start)
-        if context is None:
-            early = [said for said in mid_turn if said.event.at <= task.steps[0].at]
-            candidates = self._recent(work, start or task.steps[0]) + early[:_MOST_EARLY]
-            new = woken_by(self._talk, task, work, candidates)
-        else:
-            candidates = self._talk.cited(context[-_MOST_IN_CONTEXT:])
-            new = [said for said in candidates if not said.was_in_view]
-        came_for_turn = still_open(self._talk, task, new)
-        so_far = self._progress.served.get(task.follows.place, {}) if task.follows else {}
-        carried_on = [said for said in so_far if said not in candidates]
-        return Field(list(dict.fromkeys(carried_on + candidates)), context is not None, mid_turn, so_far, came_for_turn)
-
-    def _mid_turn(self, task: Task, start: Event | None) -> list[Said]:
-        last = task.steps[-1]
-        if not (start and start.ts and last.ts):
-            return []
-        arrived = self._view.messages_between(max(start.ts, self._events[0].at), last.ts)
-        placed = (message for message in arrived if order_key(message) < order_key(last))
-        return list(map(self._talk.said, sorted(islice(placed, _MOST_MID_TURN), key=order_key)))
-
-    def _recent(self, work: Work, start: Event) -> list[Said]:
-        """Oldest first: the last few messages, and the latest of each person who may be in talk with the agent."""
-        talk, named = self._talk, work.address.named
-        heard = [said for said in talk.messages[-_A_PARTNERS_LAST:] if said.time <= work.began]
-        if not heard:  # the turn began before the stretch
-            known = filter(self._view.known, before(self._view.index.of_type(MESSAGE), start))
-            return list(map(talk.said, islice(known, _ANY_MESSAGE)))[::-1]
-        found = []
-        counts: dict[Person, int] = {}
-        for distance, said in enumerate(reversed(heard)):
-            later = counts.get(said.author, 0)
-            counts[said.author] = later + 1
-            if distance < _ANY_MESSAGE or (later < 2 and self._is_in_play(said, distance, later, named)):
-                found.append(said)
-        found += [talk.latest[person] for person in named if person in talk.latest and person not in counts]
-        return sorted(found, key=attrgetter("number"))
-
-    def _is_in_play(self, said: Said, distance: int, later: int, named: list[Person]) -> bool:
-        """`later` is how many messages its author has written since."""
-        if later == 0:
-            return distance < _A_PERSONS_LAST or said.author in named or self._talk.attention(said.author) > 0.05
-        if distance >= _A_PARTNERS_LAST_BUT_ONE:
-            return False
-        return said.author in named or (said.answered < 0.5 and self._talk.attention(said.author) > 0.2)
-
     # Weighing them
 
     def _scores(self, task: Task, part: Part, work: Work, field: Field) -> Scores:
@@ -221,8 +167,9 @@ class _Stretch:
         if not candidates or (field.is_context and len(candidates) == 1):
             return dict.fromkeys(candidates, 0.0)
         rows = clues.content_clues(talk, work, candidates)
-        standing = [clues.standing_clues(talk, said, field.so_far.get(said, 0.0)) for said in candidates]
-        rows = list(map(tuple.__add__, rows, standing))
+        for place, said in enumerate(candidates):
+            rows[place] += clues.standing_clues(talk, said, field.so_far.get(said, 0.0))
+            rows[place] += clues.sequel_clues(talk, work, said, field.comebacks.get(said))
         mix = {CONTEXT: 1.0}
         if not field.is_context:
             rows = list(map(tuple.__add__, rows, clues.timing_clues(talk, work, candidates)))

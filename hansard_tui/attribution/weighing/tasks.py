@@ -43,6 +43,14 @@ class Work(Struct, eq=False, gc=False):
     acts: bool = False  # it is more than a reply
 
 
+class Comeback(Struct, gc=False):
+    """A person's first message since a task began."""
+
+    message: Event
+    is_early: bool  # it came before the task's reply
+    replies_since: int  # how many more the agent had given by then
+
+
 class Field(Struct, gc=False):
     """The messages that a task may have been for."""
 
@@ -51,6 +59,8 @@ class Field(Struct, gc=False):
     mid_turn: list[Said]  # those that came while it was at work
     so_far: dict[Said, float]  # whom its turn's previous task was for
     came_for_turn: list[Said]  # new in its turn's context, or what woke the agent; and not yet accounted for
+    comebacks: dict[Said, Comeback]
+    summons: Said | None  # it called on the agent, so that what was only overheard is no candidate
 
 
 def tasks_among(view: View, events: Sequence[Event]) -> dict[int, Task]:
