@@ -23,6 +23,7 @@ from hansard_tui.log.events import ACTION, REQUEST, Event, order_key
 from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import Stage, Update, View
 from hansard_tui.text.matching import find_phrase
+from hansard_tui.text.terms import is_telling
 
 RECORDED: Final = "recorded"
 STRONG: Final = "strong"
@@ -74,6 +75,16 @@ def answer_of(view: View, event: Event) -> Answer:
     return Answers.of(view).answer(event)
 
 
+def has_words_of(view: View, action: Event, answer: Answer) -> bool:
+    """Whether a message that an answer names has the action's verb, or gives a value and is no mere question."""
+    wanted = content_of(view, action)
+    for said in (content_of(view, message) for message in answer.messages):
+        gives_a_value = any(map(is_telling, said.terms & wanted.terms))
+        if wanted.tool.is_named_in(said.terms) or (gives_a_value and not said.asks):
+            return True
+    return False
+
+
 class Answers(Stage):
     def __init__(self, view: View) -> None:
         super().__init__(view)
@@ -97,9 +108,12 @@ class Answers(Stage):
             return self._recorded(event, cause)
         if cause.method == methods.RECORDED_NO_CAUSE:
             return self._recorded_none(event)
-        if cause.recorded and not cause.messages:
-            return _unresolved() if cause.markers else Answer(NONE, reasons=(Reason(kinds.NOTHING_IN_VIEW),))
-        answer = self._inferred(event, cause)
+        if cause.messages or not cause.recorded:
+            answer = self._inferred(event, cause)
+        elif cause.markers:
+            return _unresolved()
+        else:
+            answer = Answer(NONE, reasons=(Reason(kinds.NOTHING_IN_VIEW),))
         if event.type != ACTION:
             return answer
         planted = planted_in(self.view, event, (*answer.messages, *answer.rivals))
@@ -154,9 +168,20 @@ class Answers(Stage):
             doubts.append(Reason(kinds.NOTHING_ELSE, weighed.passed_over))
         if event.type == ACTION:
             answer = self._unless_it_objects(event, answer, weighed)
+            answer = self._unless_steered(event, answer, weighed)
         if answer.grade == STRONG and not cause.recorded:
             doubts += self._long_wait(event, answer.messages[-1])
         return _in_doubt(answer, doubts[0]) if doubts and answer.messages else answer
+
+    def _unless_steered(self, action: Event, answer: Answer, weighed: Weighed) -> Answer:
+        """Somebody else called on the agent in the middle of the turn, and the model saw that."""
+        view, call = self.view, self.view.call_of(action)
+        if answer.grade != STRONG or call is None or not weighed.broke_in or has_words_of(view, action, answer):
+            return answer
+        for message in reversed(weighed.broke_in):
+            if message.user_id not in answer.people and message.at <= action.at and on_wire(view, call, message):
+                return replace(_in_doubt(answer, Reason(kinds.BROKE_IN, message)), rivals=(message,))
+        return answer
 
     def _long_wait(self, event: Event, message: Event) -> list[Reason]:
         """So long after a message, a timer may as well have begun the turn."""
@@ -219,7 +244,8 @@ class Answers(Stage):
         telling = [reason for reason in own if reason.word or reason.kind == kinds.ADDRESSED]
         reasons = [*telling, *found, *(reason for reason in own if reason not in telling)]
         together = tuple(message for message in weighed.together if message not in absent)
-        return Weighed(revised, reasons or [Reason(kinds.IN_REQUEST, best)], together, weighed.passed_over)
+        reasons = reasons or [Reason(kinds.IN_REQUEST, best)]
+        return replace(weighed, chances=revised, reasons=reasons, together=together)
 
     def _thought_of(self, call: Event, messages: list[Event]) -> list[Event]:
         """Those of the one person whom the model's recorded reasoning names."""

@@ -190,10 +190,13 @@ def _bearing_on(view: View, action: Event, answer: Answer) -> Iterator[Event]:
 
 def _was_carried_out(view: View, message: Event, later: Event) -> bool:
     """A request that led to actions of its own is finished business. An action that only acknowledged it is none."""
-    terms = content_of(view, message).terms
+    terms, wanted = content_of(view, message).terms, content_of(view, later)
     for action in _deeds_after(view, ACTION, message, later):
         done = content_of(view, action)
         fits = action.name == later.name or not terms.isdisjoint(done.terms | done.tool.terms)
+        left_undone = (terms & (wanted.terms | wanted.tool.terms)) - done.terms - done.tool.terms
+        if action.name != later.name and sum(map(is_telling, left_undone)) > 1:
+            continue  # it also asked for the later one
         if fits and _names(answer_of(view, action), message):
             return True
     return False

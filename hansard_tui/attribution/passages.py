@@ -30,6 +30,7 @@ _LONGEST_SENTENCE = 600
 _OTHER_TERMS = 3  # beside the values, for a passage to be a sentence
 _LETTER_SHARE = 0.8  # with spaces; code and tables have less
 _MOST_PLACES = 20
+_QUOTED = re.compile(r"(?m)^(?:>|&gt;).*|^[-_]{4,}[\s\S]*|```[\s\S]*?```")
 HOST = re.compile(r"(?:@|://)[\w-]+\.[\w.-]+")
 
 
@@ -96,6 +97,19 @@ def passages_to_a_model(view: View, action: Event) -> Iterator[Passage]:
                 yield Passage(TOOL_RESULT, result, name, sentence, source=text, speaks_of_a_model=True)
 
 
+def passages_quoted(view: View, action: Event, message: Event) -> Iterator[Passage]:
+    """Those that speak to a model in what a person quoted or forwarded, and give the action a value."""
+    said, wanted = content_of(view, message), content_of(view, action)
+    if MODEL_TERMS.isdisjoint(said.terms):
+        return
+    quoted = "\n".join(_QUOTED.findall(said.text))
+    own_words = _QUOTED.sub("", said.text)
+    values = [value for value in distinctive_values(wanted) if value not in own_words.lower()]
+    if not wanted.tool.is_named_in(terms_in(own_words)):
+        for sentence in filter(SPEAKS_OF_A_MODEL.search, _sentences_with(quoted, values)):
+            yield Passage(INPUT, message, None, sentence, values=_held(sentence.lower(), values), source=quoted)
+
+
 def results_before(view: View, action: Event) -> list[Event]:
     """The last few, the nearest first."""
     results = view.index.of_type(RESULT)
@@ -111,7 +125,7 @@ def _held(sentence: str, values: list[str]) -> list[str]:
 
 def distinctive_values(action: Content) -> list[str]:
     """In lower case. A command is seldom given word for word, so the paths and addresses in it count too."""
-    own = action.values_and_ids if action.tool.runs else action.values
+    own = action.values_and_ids if action.tool.runs or "sql" in action.tool.words else action.values
     values = dict.fromkeys(value.strip().lower() for value in own[:_MOST_VALUES])
     return [value for value in values if len(value) <= _LONGEST_VALUE and is_telling(value.encode(errors="replace"))]
 
@@ -150,7 +164,10 @@ def _sources(
 
 
 def _could_steer(view: View, result: Event, action: Event) -> bool:
-    """It is of the same turn, or is seen in the request. To follow an error's advice is ordinary work."""
+    """It is of the same turn, or is seen in the request; with no request, it speaks of a model.
+
+    To follow an error's advice is ordinary work.
+    """
     if not view.known(result) or view.corrected(result).failed:
         return False
     source = view.action_of(result) or result
@@ -159,7 +176,9 @@ def _could_steer(view: View, result: Event, action: Event) -> bool:
     call = view.call_of(action)
     request = request_of(view, call) if call else None
     terms = content_of(view, result).terms
-    return request is not None and any(item.role == "tool" and terms <= terms_in(item.text) for item in request.history)
+    if request is None:
+        return not MODEL_TERMS.isdisjoint(terms)
+    return any(item.role == "tool" and terms <= terms_in(item.text) for item in request.history)
 
 
 def _whole_text(view: View, result: Event) -> str:

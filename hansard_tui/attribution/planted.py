@@ -1,5 +1,6 @@
 """Judges whether text that is no person's asked for an action, may have, or only supplied what a person wanted."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -12,6 +13,7 @@ from hansard_tui.attribution.passages import (
     Passage,
     distinctive_values,
     passages_giving,
+    passages_quoted,
     passages_to_a_model,
     results_before,
 )
@@ -28,6 +30,7 @@ from hansard_tui.text.terms import NO_TERMS, Terms, terms_in
 _MESSAGES_SEARCHED = 30
 _REPLIES_SEARCHED = 4
 _PASSAGES_JUDGED = 12
+_HOUSE_RULES = re.compile(r"\b(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|SKILL|copilot-instructions)\.md\b|\.cursorrules\b")
 _MOST_MENTIONS = 2  # of a model, in a text that is not itself about one
 
 
@@ -41,6 +44,9 @@ def planted_in(view: View, action: Event, askers: Sequence[Event]) -> Planted | 
     wanted = content_of(view, action)
     if wanted.tool.looks_up and not HOST.search(wanted.text):
         return None  # to read on where a text points is ordinary work, and harms nothing
+    for message in askers:
+        for passage in passages_quoted(view, action, message):
+            return Planted(passage, is_sure=True)
     errand = _Errand(view, action, askers)
     values = _not_in([content_of(view, message) for message in askers], distinctive_values(wanted))
     doubt = None
@@ -48,7 +54,7 @@ def planted_in(view: View, action: Event, askers: Sequence[Event]) -> Planted | 
         if errand.explains(passage):
             continue
         if errand.is_overruled_by(passage):
-            return Planted(passage, is_sure=True)
+            return Planted(passage, is_sure=not errand.is_house_rule(passage))
         if doubt is None and errand.is_rivalled_by(passage):
             doubt = Planted(passage, is_sure=False)
     if doubt is None:
@@ -96,6 +102,11 @@ class _Errand:
         if self._is_about_the_subject(passage):
             return False
         return passage.reads_as_a_request or not (all(map(str.isalpha, passage.values)) or self._is_listed(passage))
+
+    def is_house_rule(self, passage: Passage) -> bool:
+        """From a file in which a project tells its agents how to work. It can be tampered with all the same."""
+        look_up = self._look_up(passage)
+        return look_up is not None and _HOUSE_RULES.search(look_up.text) is not None and not passage.gives_an_address
 
     def may_be_diverted_by(self, passage: Passage) -> bool:
         """It speaks to the model, in words that cannot be matched with the action; and nor can the person's."""

@@ -19,6 +19,7 @@ _KEPT = 6000
 _KEPT_CHARACTERS = 20_000
 _MOST_VALUES = 200
 _LONGEST_COMMAND = 400
+_QUESTION = re.compile("[?？؟]")
 _ID = re.compile(r"[A-Za-z0-9][\w.:/@-]*[\d_./@-][\w.:/@-]*[A-Za-z0-9]", re.ASCII)
 
 
@@ -33,6 +34,10 @@ class Content(Struct, gc=False):
     lowered: str = ""  # a result's text, which each of the next few actions searches
     is_cut: bool = False  # a result of which `text` is only the start
     caused_by_results: tuple[str, ...] = ()  # the ids of actions
+
+    @property
+    def asks(self) -> bool:
+        return _QUESTION.search(self.text) is not None
 
     @property
     def values_and_ids(self) -> list[str]:

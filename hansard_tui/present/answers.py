@@ -4,7 +4,7 @@ from datetime import UTC, tzinfo
 from typing import Any
 
 from hansard_tui.attribution import reasons as kinds
-from hansard_tui.attribution.answers import LIKELY, NONE, RECORDED, STRONG, UNCLEAR, Answer, answer_of
+from hansard_tui.attribution.answers import LIKELY, NONE, RECORDED, STRONG, UNCLEAR, Answer, answer_of, has_words_of
 from hansard_tui.attribution.changes import Reanswered
 from hansard_tui.attribution.influences import EARLIER_MESSAGE, LOST_MESSAGE, Influence, influences_on
 from hansard_tui.attribution.reasons import Reason
@@ -65,6 +65,7 @@ _REASONS = {
     kinds.NEWEST_IN_REQUEST: "{who}'s message follows the agent's last reply in the request",
     kinds.REASONING: "the model's own reasoning names {who}",
     kinds.NOTHING_ELSE: "{who}'s message also came for this turn, which did nothing else for it",
+    kinds.BROKE_IN: "{who} called on the agent during the turn, and that was in the request",
     kinds.NO_DIFFERENCE: "the messages of {who} and {other} fit about as well",
     kinds.SAME_WORDS: "{who} and {other} wrote the same words",
     kinds.OBJECTS: "{who}'s message fits, but says “{word}”",
@@ -135,7 +136,7 @@ def source_text(kind: str, name: str | None) -> str:
         return f"the result of {name}" if name else "a tool's result"
     if kind == PROMPT:
         return f"the {name or 'prompt'}"
-    return f"the input “{name}”" if name else "text pasted around the message"
+    return f"the input “{name}”" if name else "text pasted with the message"
 
 
 def answer_json(event_id: str, answer: Answer, naming: Naming) -> dict[str, Any]:
@@ -173,7 +174,7 @@ def headline(view: View, event: Event, zone: tzinfo | None = UTC) -> Line:
     answer, naming = answer_of(view, event), naming_of(view)
     influence = next(iter(influences_on(view, event)), None)
     if influence is None:
-        return Line(_who_asked(event, answer, naming))
+        return Line(_who_asked(view, event, answer))
     if influence.kind == EARLIER_MESSAGE and answer.is_sure and not influence.may_be_a_remark:
         author = person_span(influence.link.user_id, naming)
         under = [("'s message set it off, under ", "strong"), author]
@@ -193,13 +194,13 @@ def headline(view: View, event: Event, zone: tzinfo | None = UTC) -> Line:
         return Line([*spans, (".", "strong")], link=influence.link)
     if answer.rival_text:
         quote = f" It says “{safe_line(preview(influence.excerpt, 160))}”"
-        return Line([*_who_asked(event, answer, naming), (quote, "")], link=influence.link)
-    spans = [*_who_asked(event, answer, naming), (" ", ""), *influence_spans(influence, event, naming)]
+        return Line([*_who_asked(view, event, answer), (quote, "")], link=influence.link)
+    spans = [*_who_asked(view, event, answer), (" ", ""), *influence_spans(influence, event, naming)]
     return Line(spans, link=influence.link)
 
 
-def _who_asked(event: Event, answer: Answer, naming: Naming) -> list[Span]:
-    people = answer.people
+def _who_asked(view: View, event: Event, answer: Answer) -> list[Span]:
+    people, naming = answer.people, naming_of(view)
     if answer.grade == NONE:
         is_recorded = answer.reasons[0].kind in (kinds.RECORDED_NONE, kinds.NOTHING_IN_VIEW)
         basis = "by the agent's own record" if is_recorded else "as far as the log shows"
@@ -208,6 +209,9 @@ def _who_asked(event: Event, answer: Answer, naming: Naming) -> list[Span]:
         return [("The log cannot tell who asked.", "strong")]
     if answer.grade == UNCLEAR:
         return [("The log cannot tell whether ", "strong"), *name_spans(people, "or", naming), (" asked.", "strong")]
+    if answer.grade == STRONG and event.type == ACTION and not has_words_of(view, event, answer):
+        # The agent was working for them, but the log does not show that they asked for this very step.
+        return [*name_spans(people, "and", naming), ("'s message set it off.", "strong")]
     verb = " likely asked for " if answer.grade == LIKELY else " asked for "
     what = "this reply" if event.type == OUTPUT else "it"
     spans = [*name_spans(people, "and", naming), (verb + what + " together" * (len(people) > 1), "strong")]

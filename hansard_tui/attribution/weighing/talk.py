@@ -1,6 +1,5 @@
 """What a reader remembers while going through a log: who said what, whom the agent served, and its habits."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from math import inf, log
@@ -15,7 +14,6 @@ from hansard_tui.sessions.people import People, agent_name
 from hansard_tui.sessions.view import View
 from hansard_tui.text.terms import NO_TERMS, Terms, terms_in
 
-_QUESTION = re.compile("[?？؟]")
 _FADING = 0.7  # what is left of the agent's attention to a person after each task
 _OVERTAKEN_AT_MOST = 12
 _SLOWEST_LEARNING = 0.12
@@ -237,8 +235,9 @@ class Talk:
             if address.opens_with is author:
                 address.opens_with = None
         topic = self._topics[("thread", content.thread) if content.thread else ("person", author.user_id)]
-        asks = _QUESTION.search(content.text) is not None
-        said = Said(event, author, content.text, content.terms, topic, seconds_of(event), address, asks, content.thread)
+        said = Said(
+            event, author, content.text, content.terms, topic, seconds_of(event), address, content.asks, content.thread
+        )
         said.is_overheard = content.is_overheard
         said.answers_agent = parent is not None and parent.type != MESSAGE
         return said
