@@ -61,7 +61,7 @@ def main():
 
     counts = defaultdict(Counter)
     for half in (0, 1):
-        count([*scenes.reference(half, seed=21), *scenes.varied(half, seed=22)], counts, fit(1 - half))
+        count([*scenes.reference(half, seed=21), *scenes.varied(half, seed=22, count=30)], counts, fit(1 - half))
     print("| Scene | Answers | Rules right | Right | Sure | Sure, but wrong | Unclear |\n" + "| --- " * 7 + "|")
     for name, own in counts.items():
         print(table_row(name, own))

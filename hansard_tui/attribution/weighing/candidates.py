@@ -43,7 +43,9 @@ class Candidates:
         came_for_turn = self._still_open(task, new if summons is None or summons in new else [*new, summons])
         carried_on = [said for said in so_far if said not in candidates]
         candidates = list(dict.fromkeys(carried_on + candidates))
-        comebacks = self._sequels.comebacks(task, candidates) if len(candidates) > 1 and not work.acts else {}
+        comebacks = {}
+        if len(candidates) > 1 and not work.acts and (is_context or not self._is_small_talk(work)):
+            comebacks = self._sequels.comebacks(task, candidates)
         return Field(candidates, is_context, mid_turn, so_far, came_for_turn, comebacks, summons)
 
     def _mid_turn(self, task: Task, start: Event | None) -> list[Said]:
@@ -111,16 +113,16 @@ class Candidates:
         if task.is_overlapped or self._is_small_talk(work):  # another turn may have taken some, or none need to
             return []
         idle = [said for said in candidates if said.woke and said.woke == task.turn_id]
-        return [said for said in idle if idle[-1].time - said.time < _BURST_S]
+        burst = [said for said in idle if idle[-1].time - said.time < _BURST_S]
+        return [said for said in burst if heeded(said) > 0.5 or self._talk.mentions_agent(said)]
 
     def _is_small_talk(self, work: Work) -> bool:
         return not work.acts and self._talk.service < 0.5
 
     def _still_open(self, task: Task, new: list[Said]) -> list[Said]:
-        """Those that may be requests. A reply such as "One moment" settles none of them."""
+        """Those not yet taken up. A reply such as "One moment" settles none of them."""
         for said in new:
-            is_heeded = heeded(said) > 0.5 or self._talk.mentions_agent(said)
-            if is_heeded and said.answered < 0.5 and not said.is_overheard:
+            if said.answered < 0.5 and not said.is_overheard:
                 said.came_for = task.turn_id
         return [said for said in new if said.came_for == task.turn_id and not said.is_accounted_for]
 

@@ -39,10 +39,12 @@ def account_for(talk: Talk, work: Work, chances: Chances, field: Field) -> None:
             said.is_accounted_for = is_plain
 
 
-def passed_over(field: Field, chances: list[Chances]) -> list[Said]:
-    """Of the messages that came for a turn, those of people whom no part of its task is put down to."""
+def passed_over(talk: Talk, work: Work, field: Field, chances: list[Chances]) -> list[Said]:
+    """Messages that came for a turn, or still call on the agent, of people whom no part of its task is put down to."""
     served = {max(own, key=own.__getitem__).author for own in chances if own}
-    return [said for said in field.came_for_turn if said.author not in served]
+    waiting = [said for said in field.candidates if said.answered < 0.5] if work.acts else []
+    calling = [said for said in waiting if talk.mentions_agent(said) == 1]
+    return [said for said in dict.fromkeys(calling + field.came_for_turn) if said.author not in served]
 
 
 def with_rival(
@@ -74,6 +76,8 @@ def _share(talk: Talk, task: Task, work: Work, field: Field, favourite: _Favouri
     lead = talk.mentions_agent(rival) - favourite.mentions_agent
     if lead < 0 or _is_apart(best, rival):
         return _RULED_OUT
+    if rival not in field.came_for_turn:  # it may be waiting for a turn of its own
+        return _IN_THE_RUNNING if lead > 0.5 and not is_named else _RULED_OUT
     if lead > 0.5:
         return _LEVEL if is_named or talk.attention(best.author) > _SURELY else _AHEAD
     if lead > 0:

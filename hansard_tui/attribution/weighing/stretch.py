@@ -143,7 +143,7 @@ class _Stretch:
         works = [whole] if len(parts) == 1 else works_of(talk, [part.steps for part in parts], start)
         scores = [self._scores(task, part, work, field) for part, work in zip(parts, works, strict=True)]
         weighed = _chances_in_a_row(scores)
-        rivals = passed_over(field, weighed)
+        rivals = passed_over(talk, whole, field, weighed)
         for part, work, by_weights in zip(parts, works, weighed, strict=True):
             chances, rival = by_weights, None
             if rivals and by_weights:
