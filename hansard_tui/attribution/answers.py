@@ -229,7 +229,7 @@ class Answers(Stage):
         revised = {message: chances[message] * _ABSENT for message in absent}
         for message in present:
             revised[message] = max(chances[message], _WORTH_CHECKING)
-            revised[message] *= _NEWEST if message in newest else 1.0
+            revised[message] *= _NEWEST if message in newest or message is weighed.passed_over else 1.0
             revised[message] *= _THOUGHT_OF if message in thought_of else 1.0
         nobody = 1 - sum(chances.values())
         total = sum(revised.values()) + nobody

@@ -412,6 +412,15 @@ def test_a_call_on_the_agent_in_the_middle_of_a_turn(bot, words, grade, people):
     assert (answer.grade, answer.people) == (grade, people)
 
 
+def test_a_call_that_is_still_waiting_stays_a_rival_of_the_newest_message(bot):
+    bot.hear("ines", "@bot wechsle bitte den Dienst"), bot.hear("omar", "@bot page the gardener")
+    bot.turn(None, ("page", {"who": "gardener"}, "ok"))
+    bot.hear("omar", "ta")
+    bot.turn(None, ("advance_rota", {}, "ok"))
+    answer = answer_of(bot.read().view, *bot.last)
+    assert not answer.is_sure and "ines" in [each.user_id for each in (*answer.messages, *answer.rivals)]
+
+
 def test_a_persons_own_record_is_not_planted(bot):
     record = "Customer Omar Haddad. Box BX-5521 is active and he may cancel it at any time."
     asked = bot.hear("omar", "Quiero darme de baja")

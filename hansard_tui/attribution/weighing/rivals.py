@@ -50,7 +50,7 @@ def passed_over(talk: Talk, work: Work, field: Field, chances: list[Chances]) ->
 def with_rival(
     talk: Talk, task: Task, part: Part, work: Work, chances: Chances, field: Field, rivals: list[Said]
 ) -> tuple[Chances, Said | None]:
-    """The chances of one part, and the rival for whom they were changed. A recorded cause leaves no room for one."""
+    """The chances of one part, and the rival who stays in the running. A recorded cause leaves no room for one."""
     if any(talk.view.corrected(step).causes for step in part.steps):
         return chances, None
     best = max(chances, key=chances.__getitem__)
@@ -66,7 +66,7 @@ def with_rival(
     rival = max(reversed(rivals), key=shares.__getitem__)
     share, own = shares[rival], chances.get(rival, 0.0)
     if share <= own:
-        return chances, None
+        return chances, rival if share else None
     rest = (1 - share) / (1 - own)
     return {said: chance * rest for said, chance in chances.items()} | {rival: share}, rival
 

@@ -149,7 +149,7 @@ class _Stretch:
             if rivals and by_weights:
                 chances, rival = with_rival(talk, task, part, work, by_weights, field, rivals)
             self._keep(part, work, chances, field, rival)
-            if rival and chances[rival] < 0.5:
+            if rival and chances.get(rival, 0.0) < 0.5:
                 chances = by_weights  # a doubt is for the reader, and would blur what is remembered
             served = {said: chance for said, chance in chances.items() if chance > _NEGLIGIBLE}
             self._progress.served[task.place] = served
