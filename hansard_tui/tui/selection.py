@@ -18,7 +18,7 @@ from hansard_tui.tui.feed import Feed
 from hansard_tui.tui.rows import Rows
 
 _FOLLOW_LOOKBACK = 4
-_COUNTED_AT_ONCE_S = 0.025
+_COUNTED_AT_ONCE_S = 0.05  # a step that is a little late is better than counts that flicker
 
 
 class Selection:

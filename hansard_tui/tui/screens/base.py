@@ -86,7 +86,7 @@ class Prompt(ModalScreen[None]):
         frames.callback(self.app.refresh)
         frames.enter_context(self.app.batch_update())
         self.dismiss()
-        self.app.call_next(frames.close)
+        self.app.call_next(self.app.call_next, frames.close)  # after the removal, and after what that leaves to do
 
 
 def ask(node: DOMNode, title: str, hint: str, accept: Callable[[str], None], value: str = "") -> None:

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.filter import ANSIToTruecolor, LineFilter
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
@@ -80,6 +81,10 @@ class Pane(Widget, can_focus=True):
 
     def row_clicked(self, y: int) -> None:
         raise NotImplementedError
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """The palette has only true colours, so no row needs to be copied to convert them."""
+        return [each for each in super().get_line_filters() if not isinstance(each, ANSIToTruecolor)]
 
     def render_lines(self, crop: Region) -> list[Strip]:
         position, share = self.scrolled()
