@@ -115,9 +115,9 @@ def _answers(selection: Selection, tagged: Tagged | None) -> list[Item]:
 def _while_counting(selection: Selection) -> list[Item]:
     """Warnings rest on answers, which take a minute for a million events. Failures need none."""
     ledger, so_far = selection.feed.ledger, selection.tagged_so_far()
+    progress: Item = {0: [("counting…" if ledger.ready else f"counting {ledger.progress:.0%}", "dim")]}
     if so_far is None:
-        return [{0: [("counting…" if ledger.ready else f"counting {ledger.progress:.0%}", "dim")]}]
-    progress: Item = {0: [(f"counting {ledger.progress:.0%}", "dim")]}
+        return [progress]
     return [progress, *_trouble(FAILURE, so_far), *_trouble(WARNING, so_far, " so far")]
 
 
