@@ -162,6 +162,14 @@ def test_what_the_agent_let_lie_until_it_was_called_is_no_rival(context, narrate
     assert asked(story, "a_1") == ("strong", ["omar"])
 
 
+@EITHER
+@pytest.mark.parametrize(("words", "grade"), [("<@U0POT> do it", "strong"), ("do it", "likely")])
+def test_the_message_that_woke_the_agent_comes_before_what_it_let_lie(context, words, grade):
+    story = room(("monitor", "ALERT kiln-4"), ("ines", "it is at 1400"), ("omar", words), context=context)
+    story.action("a_1", "power_off", args={"unit": "kiln-4", "seen": 1400})
+    assert asked(story, "a_1") == (grade, ["omar"])
+
+
 def test_a_call_that_an_earlier_turn_left_is_still_a_candidate():
     story = two_waiting("@potbot mach den Ofen aus", "@potbot order glaze G-88", context=True)
     story.action("a_0", "order", args={"item": "G-88"}), story.end()

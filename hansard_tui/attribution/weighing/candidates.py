@@ -7,7 +7,7 @@ from operator import attrgetter
 from hansard_tui.attribution.weighing.clues import heeded
 from hansard_tui.attribution.weighing.sequel import Sequels
 from hansard_tui.attribution.weighing.talk import Person, Said, Talk
-from hansard_tui.attribution.weighing.tasks import Field, Task, Work
+from hansard_tui.attribution.weighing.tasks import BURST_S, Field, Task, Work
 from hansard_tui.log.events import MESSAGE, Event, order_key
 from hansard_tui.sessions.ordering import before
 
@@ -17,7 +17,6 @@ _MOST_IN_CONTEXT = 24
 _MOST_MID_TURN = 24
 _MOST_EARLY = 2
 _AT_ONCE_S = 5.0
-_BURST_S = 15.0
 
 
 class Candidates:
@@ -43,10 +42,11 @@ class Candidates:
         came_for_turn = self._still_open(task, new if summons is None or summons in new else [*new, summons])
         carried_on = [said for said in so_far if said not in candidates]
         candidates = list(dict.fromkeys(carried_on + candidates))
-        comebacks = {}
-        if len(candidates) > 1 and not work.acts and (is_context or not self._is_small_talk(work)):
-            comebacks = self._sequels.comebacks(task, candidates)
-        return Field(candidates, is_context, mid_turn, so_far, came_for_turn, comebacks, summons)
+        comebacks, trigger = {}, None
+        if len(candidates) > 1 and (is_context or not self._is_small_talk(work)):
+            comebacks = {} if work.acts else self._sequels.comebacks(task, candidates)
+            trigger = self._trigger(task, work, candidates)
+        return Field(candidates, is_context, mid_turn, so_far, came_for_turn, comebacks, summons, trigger)
 
     def _mid_turn(self, task: Task, start: Event | None) -> list[Said]:
         last = task.steps[-1]
@@ -84,20 +84,22 @@ class Candidates:
     # An agent that waits to be called
 
     def _summons(self, task: Task, work: Work, candidates: list[Said], *, is_context: bool) -> Said | None:
-        """The message that called on the agent by name, and that the turn followed at once or lists last."""
+        """The call on the agent that the turn lists last, or followed at once. Then any handle is taken for its own."""
         if not is_context and not self._talk.names.recorded and self._is_small_talk(work):
             return None
         for said in reversed(candidates):
-            is_prompt = 0 <= work.began - said.time < _AT_ONCE_S or (is_context and said is candidates[-1])
-            if is_prompt and self._calls(said) and _is_waiting(said, task):
+            is_listed_last = is_context and said is candidates[-1] and self._calls(said)
+            is_heard_at_once = _is_just_before(work, said) and self._talk.mentions_agent(said)
+            if (is_listed_last or is_heard_at_once) and _is_waiting(said, task):
                 return said
         return None
 
     def _stands_beside(self, summons: Said, said: Said, task: Task) -> bool:
         """Unlike what the agent had answered, or had let lie until somebody called on it."""
         came_while_busy = said.number >= 0 and said.woke is None
-        is_new = not said.was_in_view and (came_while_busy or summons.time - said.time < _BURST_S)
-        return said.author is summons.author or (_is_waiting(said, task) and (is_new or self._calls(said)))
+        is_new = not said.was_in_view and (came_while_busy or summons.time - said.time < BURST_S)
+        may_call = self._talk.mentions_agent(said) >= self._talk.mentions_agent(summons)
+        return said.author is summons.author or (_is_waiting(said, task) and (is_new or may_call))
 
     def _calls(self, said: Said) -> bool:
         return self._talk.mentions_agent(said) == 1
@@ -113,8 +115,13 @@ class Candidates:
         if task.is_overlapped or self._is_small_talk(work):  # another turn may have taken some, or none need to
             return []
         idle = [said for said in candidates if said.woke and said.woke == task.turn_id]
-        burst = [said for said in idle if idle[-1].time - said.time < _BURST_S]
+        burst = [said for said in idle if idle[-1].time - said.time < BURST_S]
         return [said for said in burst if heeded(said) > 0.5 or self._talk.mentions_agent(said)]
+
+    def _trigger(self, task: Task, work: Work, candidates: list[Said]) -> Said | None:
+        """The last message, if it came while the agent was idle and the turn began at once."""
+        woke = (said for said in reversed(candidates) if said.woke and said.woke == task.turn_id)
+        return next((said for said in woke if _is_just_before(work, said)), None)
 
     def _is_small_talk(self, work: Work) -> bool:
         return not work.acts and self._talk.service < 0.5
@@ -125,6 +132,10 @@ class Candidates:
             if said.answered < 0.5 and not said.is_overheard:
                 said.came_for = task.turn_id
         return [said for said in new if said.came_for == task.turn_id and not said.is_accounted_for]
+
+
+def _is_just_before(work: Work, said: Said) -> bool:
+    return 0 <= work.began - said.time < _AT_ONCE_S
 
 
 def _is_waiting(said: Said, task: Task) -> bool:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from hansard_tui.attribution.bounds import AHEAD
 from hansard_tui.attribution.weighing.claims import Part
 from hansard_tui.attribution.weighing.talk import Said, Talk
-from hansard_tui.attribution.weighing.tasks import Field, Task, Work
+from hansard_tui.attribution.weighing.tasks import BURST_S, Field, Task, Work
 from hansard_tui.log.events import ACTION, Event
 from hansard_tui.text.terms import is_id, is_telling
 
@@ -29,6 +29,7 @@ class _Favourite(Struct):
     mentions_agent: float
     names_the_tool: bool
     is_spent: bool  # its author has nothing waiting, as an earlier turn took it up
+    was_let_lie: bool  # by an idle agent, until the turn's trigger came
 
 
 def account_for(talk: Talk, work: Work, chances: Chances, field: Field) -> None:
@@ -44,7 +45,8 @@ def passed_over(talk: Talk, work: Work, field: Field, chances: list[Chances]) ->
     served = {max(own, key=own.__getitem__).author for own in chances if own}
     waiting = [said for said in field.candidates if said.answered < 0.5] if work.acts else []
     calling = [said for said in waiting if talk.mentions_agent(said) == 1]
-    return [said for said in dict.fromkeys(calling + field.came_for_turn) if said.author not in served]
+    rivals = dict.fromkeys(filter(None, [*calling, *field.came_for_turn, field.trigger]))
+    return [said for said in rivals if said.author not in served]
 
 
 def with_rival(
@@ -61,6 +63,7 @@ def with_rival(
         mentions_agent=max(map(talk.mentions_agent, theirs)),
         names_the_tool=any(tool.is_named_in(best.terms) for tool in tools),
         is_spent=all(said.answered > _SURELY and said.came_for != task.turn_id for said in theirs),
+        was_let_lie=all(_was_let_lie(said, field) for said in theirs),
     )
     shares = {rival: _share(talk, task, work, field, favourite, rival) for rival in rivals}
     rival = max(reversed(rivals), key=shares.__getitem__)
@@ -76,6 +79,8 @@ def _share(talk: Talk, task: Task, work: Work, field: Field, favourite: _Favouri
     lead = talk.mentions_agent(rival) - favourite.mentions_agent
     if lead < 0 or _is_apart(best, rival):
         return _RULED_OUT
+    if rival is field.trigger and favourite.was_let_lie:
+        return _IN_THE_RUNNING if is_named and lead <= 0 else _AHEAD
     if rival not in field.came_for_turn:  # it may be waiting for a turn of its own
         return _IN_THE_RUNNING if lead > 0.5 and not is_named else _RULED_OUT
     if lead > 0.5:
@@ -122,6 +127,10 @@ def _later_steps(task: Task) -> list[Event]:
         steps += [step for place, step in later.deeds if place < horizon]
         later = later.followed_by
     return steps
+
+
+def _was_let_lie(said: Said, field: Field) -> bool:
+    return field.trigger is not None and said.woke is not None and field.trigger.time - said.time > BURST_S
 
 
 def _is_apart(best: Said, rival: Said) -> bool:

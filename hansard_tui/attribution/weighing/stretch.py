@@ -190,9 +190,10 @@ class _Stretch:
         by_message = {said.event: chance for said, chance in chances.items()}
         grounds = grounds_for(self._talk, part, work, chances, field)
         passed = rival.event if rival else None
+        is_overtaken = rival is not None and rival not in part.claims and chances.get(rival, 0.0) > 0.5
         broke_in = tuple(said.event for said in field.mid_turn if self._talk.mentions_agent(said) == 1)
         for deed in deeds:
-            together = tuple(said.event for said in part.together.get(deed, ()))
+            together = () if is_overtaken else tuple(said.event for said in part.together.get(deed, ()))
             self._progress.weighed[deed] = Weighed(by_message, grounds.get(deed, []), together, passed, broke_in)
 
     # Learning from it

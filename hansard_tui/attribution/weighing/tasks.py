@@ -12,6 +12,8 @@ from hansard_tui.sessions.view import View
 from hansard_tui.text.matching import SENTENCE_END
 from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
 
+BURST_S = 15.0  # an idle agent that leaves a message for longer was not about to answer it
+
 _LONGEST_REPLY = 4000
 _MOST_SENTENCES = 20
 
@@ -61,6 +63,7 @@ class Field(Struct, gc=False):
     came_for_turn: list[Said]  # new in its turn's context, or what woke the agent; and not yet accounted for
     comebacks: dict[Said, Comeback]
     summons: Said | None  # it called on the agent, so that what was only overheard is no candidate
+    trigger: Said | None  # it came while the agent was idle, and the turn began at once
 
 
 def tasks_among(view: View, events: Sequence[Event]) -> dict[int, Task]:
