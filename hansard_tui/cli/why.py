@@ -9,12 +9,12 @@ from hansard_tui.attribution.chain import asked_by, effects, failed_attempts
 from hansard_tui.attribution.influences import all_influences_on
 from hansard_tui.cli.opening import add_session_argument, load
 from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
-from hansard_tui.errors import ObjectError
+from hansard_tui.errors import HansardError, ObjectError
 from hansard_tui.evidence.requests import reasoning_of
 from hansard_tui.evidence.values import value_sources
 from hansard_tui.integrity.checks import Integrity
 from hansard_tui.log.base import Problem, how_many
-from hansard_tui.log.events import ATTRIBUTED, MESSAGE, RESULT, Event
+from hansard_tui.log.events import ACTION, ATTRIBUTED, MESSAGE, OUTPUT, RESULT, Event
 from hansard_tui.log.objects import object_refs
 from hansard_tui.log.revision import revision_refs
 from hansard_tui.present.answers import answer_json, headline, influence_json
@@ -31,14 +31,17 @@ from hansard_tui.sessions.view import View
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_session_argument(parser)
-    parser.add_argument("id", metavar="ID", help="an action or output; or a message, to see what it caused")
+    parser.add_argument(
+        "id", metavar="ID", nargs="?", help="an action (default: the latest) or reply; or a message, for what it caused"
+    )
     parser.add_argument("--raw", action="store_true", help="ignore corrections")
     add_output_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     session = load(args.session)
-    view, event = session.view(raw=args.raw), session.find(args.id)
+    view = session.view(raw=args.raw)
+    event = _latest_deed(view) if args.id is None else session.find(args.id)
     explain = _answer if args.json else _lines
     _read_own_objects(view, event)
     problems = _problems(session, with_objects=False)
@@ -53,6 +56,13 @@ def run(args: argparse.Namespace) -> int:
     if problems:
         warn(doubt_notice(problems))
     return 0
+
+
+def _latest_deed(view: View) -> Event:
+    deeds = view.index.of_type(ACTION) or view.index.of_type(OUTPUT)
+    if not deeds:
+        raise HansardError(f"{view.log.sid} has no action or reply to explain")
+    return deeds[-1]
 
 
 def _problems(session: Session, *, with_objects: bool) -> list[Problem]:

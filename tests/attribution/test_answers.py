@@ -248,3 +248,12 @@ def test_a_likely_answer_shows_its_rival():
     session = story.session()
     text = plain(headline(session.view(), session.find("e_out")).spans)
     assert text == "ines likely asked for this reply, though omar may have."
+
+
+def test_why_with_no_id_explains_the_latest_action(tmp_path, cli):
+    story = Story()
+    story.message("m_1", "ines")
+    assert cli("why", story.write(tmp_path / "empty"))[0] == 2
+    story = refund_story()
+    story.action("a_last"), story.output("e_after")
+    assert json.loads(cli("why", story.write(tmp_path), "--json")[1])["id"] == "a_last"
