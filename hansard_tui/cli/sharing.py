@@ -1,12 +1,12 @@
 """Shares the printing of a large session among processes. A forked one already has the session, so none is copied."""
 
 import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
+
+from hansard_tui.record.process import follow_parent
 
 _Item = TypeVar("_Item")
 
@@ -53,17 +53,7 @@ def _from_pool(render_batch: Callable[[int], bytes], starts: deque[int], process
 def _start_worker(render_batch: Callable[[int], bytes]) -> None:
     global _render_batch
     _render_batch = render_batch
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """The pool's workers would wait for ever for a parent that was killed, and hold its output open."""
-    from multiprocessing import parent_process
-
-    if parent := parent_process():
-        parent.join()
-        os._exit(1)
+    follow_parent()
 
 
 def _work(start: int) -> bytes:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -17,6 +16,7 @@ from hansard_tui.gateway.relay import Relay
 from hansard_tui.gateway.routes import SIGNALS, Routes
 from hansard_tui.gateway.scribe import Scribe
 from hansard_tui.record.derived.switchboard import Switchboard
+from hansard_tui.record.process import share_of_descriptors
 from hansard_tui.record.syncing import logger
 
 MAX_CONNECTIONS = 1024
@@ -54,7 +54,8 @@ class Gateway:
             keepalive_timeout=SILENT_S,
             max_field_size=MAX_HEADER_BYTES,
         )
-        self._most_connections = _connection_limit()
+        # Each takes two descriptors, and the recorder up to a quarter of all.
+        self._most_connections = share_of_descriptors(3, MAX_CONNECTIONS)
         self._unheard: dict[web.RequestHandler, float] = {}  # connections yet to send a request, and since when
 
     @asynccontextmanager
@@ -135,12 +136,6 @@ class _Busy(asyncio.Protocol):
         transport.write_eof()
         # To close with the request unread would reset the connection, and the answer would be lost.
         asyncio.get_running_loop().call_later(_TICK_S, transport.abort)
-
-
-def _connection_limit() -> int:
-    """Each takes two descriptors, and the recorder up to a quarter of all."""
-    descriptors = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 0
-    return min(MAX_CONNECTIONS, descriptors // 3) if descriptors > 0 else MAX_CONNECTIONS
 
 
 def _url(address: str, port: int) -> str:

@@ -1,12 +1,11 @@
 """Keeps spans on disk from before they are acknowledged until their trace has become part of a session."""
 
-import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from hansard_tui.gateway.otlp import Piece
-from hansard_tui.record.derived.finder import open_database
+from hansard_tui.record.database import Database
 
 FILE_NAME = ".spans-1.db"
 SETTLE_S = 6  # after the outermost span; its log records come from another exporter, which may wait 5 seconds
@@ -32,18 +31,11 @@ ON CONFLICT DO UPDATE SET has_ended = has_ended OR :is_last,
 """
 
 
-class Spool:
-    """For one thread. Gateways may share a root. Any method may raise `sqlite3.Error` or `OSError`."""
+class Spool(Database):
+    """For one thread. Gateways may share a root."""
 
     def __init__(self, root: Path) -> None:
-        self._path = root / FILE_NAME
-        self._connection: sqlite3.Connection | None = None
-
-    @property
-    def _db(self) -> sqlite3.Connection:
-        if self._connection is None:
-            self._connection = open_database(self._path, _SCHEMA)
-        return self._connection
+        super().__init__(root / FILE_NAME, _SCHEMA)
 
     def add(self, pieces: list[Piece]) -> None:
         """On return they are on the disk itself."""
@@ -77,7 +69,3 @@ class Spool:
                 self._db.execute("DELETE FROM pieces WHERE trace = ? AND id <= ?", (trace, last))
                 if not self._db.execute("SELECT 1 FROM pieces WHERE trace = ? LIMIT 1", (trace,)).fetchall():
                     self._db.execute("DELETE FROM traces WHERE trace = ?", (trace,))
-
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from msgspec import Struct
 
 from hansard_tui.record.carried import KEPT_CHARS, MessageIndex
-from hansard_tui.record.files import after_fork
+from hansard_tui.record.process import after_fork
 from hansard_tui.secrets.redaction import Redactor
 
 if TYPE_CHECKING:

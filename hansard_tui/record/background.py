@@ -12,7 +12,7 @@ from hansard_tui.log.events import RESPONSE, Record
 from hansard_tui.record.calls import ModelCall
 from hansard_tui.record.earlier import records_with
 from hansard_tui.record.exchange import Outcome, never_raising
-from hansard_tui.record.files import after_fork
+from hansard_tui.record.process import after_fork
 from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.record.scope import Scope
 from hansard_tui.record.turn import Turn

@@ -10,7 +10,7 @@ import weakref
 from contextlib import suppress
 from pathlib import Path
 
-from hansard_tui.record.files import after_fork
+from hansard_tui.record.process import after_fork
 
 _MOST_ROOTS = 16  # each takes a descriptor
 _FLOCK = struct.Struct("hhqqi4x")  # type, whence, start, length, pid

@@ -1,14 +1,12 @@
-"""Makes the log's folders and files, closed to other users."""
+"""Makes folders and files that are closed to other users, locks them, and gets them onto the disk."""
 
-import atexit
 import os
 import stat
-import sys
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
+FOR_SYNCING = os.O_RDWR if os.name == "nt" else os.O_RDONLY | os.O_NONBLOCK
 
 
 def make_folder(path: Path) -> int:
@@ -24,12 +22,23 @@ def create(path: str | Path, mode: int) -> int:
     return os.open(path, APPEND | os.O_CREAT | os.O_EXCL, mode)
 
 
-def hold(descriptor: int) -> None:
-    """Locks a file while it is open, where that is possible, so that others can tell an idle writer from a dead one."""
-    with suppress(ImportError, OSError):
+def try_lock(descriptor: int, *, shared: bool = False) -> bool | None:
+    """Locks a file while it is open. False if another has the lock, and None on a system without locks."""
+    try:
         import fcntl  # not on Windows
 
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except ImportError:
+        return None
+    return True
+
+
+def hold(descriptor: int) -> None:
+    """Locks a file where that is possible, so that others can tell an idle writer from a dead one."""
+    with suppress(OSError):
+        try_lock(descriptor)
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -38,13 +47,11 @@ def write_all(descriptor: int, data: bytes) -> None:
         written += os.write(descriptor, data[written:])
 
 
-def at_exit(finish: Callable[[], object]) -> None:
-    """Also in a worker of `multiprocessing`, which skips `atexit`."""
-    atexit.register(finish)
-    if util := sys.modules.get("multiprocessing.util"):
-        util.Finalize(None, finish, exitpriority=0)
-
-
-def after_fork(in_child: Callable[[], object]) -> None:
-    if hasattr(os, "register_at_fork"):  # not on Windows
-        os.register_at_fork(after_in_child=in_child)
+def flush(*paths: str | Path) -> None:
+    """Forces files or folders onto the disk itself, so that a power cut cannot undo them."""
+    for path in paths:
+        descriptor = os.open(path, FOR_SYNCING)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

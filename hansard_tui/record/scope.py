@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hansard_tui.errors import SessionClosedError, WriterError
-from hansard_tui.record.files import after_fork
+from hansard_tui.record.process import after_fork
 
 if TYPE_CHECKING:
     from hansard_tui.record.recorder import SessionRecorder

@@ -19,7 +19,8 @@ from hansard_tui.log.events import NOTE, WRITER_END, WRITER_START, Record
 from hansard_tui.log.objects import ref_of
 from hansard_tui.record.claims import Claim
 from hansard_tui.record.earlier import OtherWriters, records_with
-from hansard_tui.record.files import APPEND, after_fork, at_exit, create, hold, make_folder, write_all
+from hansard_tui.record.files import APPEND, create, hold, make_folder, write_all
+from hansard_tui.record.process import after_fork, at_exit, share_of_descriptors
 from hansard_tui.record.stamps import Stamps
 from hansard_tui.record.syncing import Unsynced, hurry, logger, shared
 
@@ -323,9 +324,7 @@ class _Descriptors:
         self._heartbeat: threading.Thread | None = None
 
     def make_room(self) -> None:
-        limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 0
-        allowed = min(limit // 4, _MOST_DESCRIPTORS) if limit > 0 else _MOST_DESCRIPTORS
-        excess = len(self.holders) + 1 - allowed
+        excess = len(self.holders) + 1 - share_of_descriptors(4, _MOST_DESCRIPTORS)
         if excess <= 0:
             return
         for holder in self.holders.keyrefs()[:excess]:

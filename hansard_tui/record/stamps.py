@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from hansard_tui.log.decode import format_time
-from hansard_tui.record.files import after_fork
+from hansard_tui.record.process import after_fork
 
 _DIGITS = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _BYTE_TO_DIGIT = _DIGITS * 8

@@ -12,13 +12,13 @@ from math import inf
 from pathlib import Path
 
 from hansard_tui.errors import WriterError
-from hansard_tui.record.files import after_fork, at_exit
+from hansard_tui.record.files import FOR_SYNCING, flush
+from hansard_tui.record.process import after_fork, at_exit
 
 DELAY_S = 0.25
 
 # The file is gone, or this is a folder or a file system that cannot be synced.
 _NOTHING_TO_SYNC = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.EINVAL, errno.ENOTSUP)
-_OPEN = os.O_RDWR if os.name == "nt" else os.O_RDONLY | os.O_NONBLOCK
 
 logger = logging.getLogger("hansard_tui")
 
@@ -60,7 +60,7 @@ class Unsynced:
                     return
                 self._paths.discard(path)  # first, so that a change made meanwhile is synced again
                 try:
-                    _sync(path)
+                    flush(path)
                 except OSError as error:
                     self._failed(path, error)
 
@@ -74,21 +74,13 @@ class Unsynced:
             logger.error("hansard-tui: %s", self._failure)
 
 
-def _sync(path: str | Path) -> None:
-    descriptor = os.open(path, _OPEN)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _sync_file_system(folder: Path) -> None:
     """Thousands of files in one call, on Linux. Some file systems ignore it, so each file still gets its own sync."""
     with suppress(ImportError, AttributeError, OSError, TypeError):
         import ctypes  # rarely needed
 
         syncfs = ctypes.CDLL(None).syncfs
-        descriptor = os.open(folder, _OPEN)
+        descriptor = os.open(folder, FOR_SYNCING)
         syncfs(descriptor)
         os.close(descriptor)
 

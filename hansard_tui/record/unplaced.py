@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from hansard_tui.record.activity import Root, sessions
-from hansard_tui.record.files import after_fork
+from hansard_tui.record.process import after_fork
 from hansard_tui.record.recorder import LateRecorder
 from hansard_tui.record.scope import Scope
 from hansard_tui.record.stamps import Clock, new_id

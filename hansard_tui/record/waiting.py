@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from hansard_tui.record.activity import sessions
 from hansard_tui.record.exchange import Exchange, Outcome, never_raising
-from hansard_tui.record.files import after_fork, at_exit
+from hansard_tui.record.process import after_fork, at_exit
 from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.record.stamps import Clock
 from hansard_tui.record.syncing import logger

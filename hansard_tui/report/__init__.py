@@ -1,7 +1,6 @@
 """An incident report on one event, for a reader who is not an engineer."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from hansard_tui.errors import HansardError
 from hansard_tui.integrity.verification import Verification, verify
@@ -13,6 +12,7 @@ from hansard_tui.report.page import as_html
 from hansard_tui.report.sections import build_report
 from hansard_tui.sessions.view import View
 from hansard_tui.storage.bookmarks import Bookmarks
+from hansard_tui.storage.disk import write_private
 
 _FORMATS = {".md": as_markdown, ".markdown": as_markdown, ".html": as_html, ".htm": as_html}
 
@@ -23,7 +23,8 @@ def write_report(view: View, event: Event, path: Path) -> Verification:
         check_destination(view.log, path)
         render = _FORMATS[path.suffix.lower()]
         checked = verify(view.session, live=view.log.live)
-        _replace(path, render(build_report(Case(view, event, checked, Bookmarks(view.session.sid).notes))))
+        case = Case(view, event, checked, Bookmarks(view.session.sid).notes)
+        write_private(path, render(build_report(case)).encode())
     except OSError as error:
         raise HansardError(f"cannot write {path}: {error.strerror}") from error
     return checked
@@ -38,12 +39,3 @@ def check_destination(log: Log, path: Path) -> None:
     around = [each for each in (path, path.parent, *path.parent.resolve().parents) if each.exists()]
     if any(each.samefile(place) for place in places if place.exists() for each in around):
         raise HansardError(f"{path} is part of the log, which a report must not change; write it somewhere else")
-
-
-def _replace(path: Path, text: str) -> None:
-    """Whole or not at all, and never through a link. Like the log, it is closed to other users."""
-    with TemporaryDirectory(dir=path.parent, prefix=".report-") as folder:
-        draft = Path(folder, "draft")
-        draft.touch(mode=0o600)
-        draft.write_bytes(text.encode())
-        draft.replace(path)

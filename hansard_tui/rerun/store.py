@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +17,7 @@ import platformdirs
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import REVISIONS
 from hansard_tui.log.decode import dumps, loads
+from hansard_tui.record.files import try_lock
 from hansard_tui.rerun.results import ERROR, Result
 from hansard_tui.wire.content import Json, mapping, objects
 
@@ -78,19 +80,6 @@ def _open_private(path: Path, mode: str) -> IO[bytes]:
     return open(path, mode, opener=lambda name, flags: os.open(name, flags | no_links, 0o600))
 
 
-def _lock(file: IO[bytes]) -> bool:
-    """False if another process has it."""
-    try:
-        import fcntl  # not on every platform
-
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except ImportError:
-        pass
-    return True
-
-
 def _encode(value: Any) -> bytes:
     return dumps(value) + b"\n"
 
@@ -123,10 +112,13 @@ def read_records(path: Path) -> list[Json]:
 
 
 def write_records(path: Path, header: Json, records: Iterable[Any]) -> None:
-    """Whole or not at all."""
-    draft = path.with_suffix(".draft")
+    _write_whole(path, path.with_suffix(".draft"), [header, *map(_without_secrets, records)])
+
+
+def _write_whole(path: Path, draft: Path, lines: Iterable[Any]) -> None:
+    """Or not at all. The draft has a name by which `forget_results` finds it after a kill."""
     with _open_private(draft, "wb") as out:
-        out.writelines(map(_encode, [header, *map(_without_secrets, records)]))
+        out.writelines(map(_encode, lines))
     draft.replace(path)
 
 
@@ -146,7 +138,7 @@ class Journal:
     def _locked(self) -> IO[bytes]:
         while True:
             file = _open_private(self._path, "a+b")
-            if not _lock(file):
+            if try_lock(file.fileno()) is False:
                 file.close()
                 raise HansardError("the same run is already under way")
             if os.fstat(file.fileno()).st_nlink:  # else another run finished with it just now
@@ -193,13 +185,9 @@ class Journal:
     def finish(self, header: dict[str, Any]) -> Path:
         now = datetime.now(UTC)
         path = self._path.with_name(f"{now:%Y%m%dT%H%M%S.%f}Z-{self._run[:8]}.ndjson")
-        draft = self._path.with_suffix(".draft")
-        with _open_private(draft, "wb") as out:
-            about = {"hansard_tui_rerun": FORMAT, "finished": now, "working_folder": str(Path.cwd())}
-            out.write(_encode(about | _without_secrets(header)))
-            for position in sorted(self._offsets):
-                out.write(_encode(self._fields_at(self._offsets[position])))
-        draft.rename(path)
+        about = {"hansard_tui_rerun": FORMAT, "finished": now, "working_folder": str(Path.cwd())}
+        results = (self._fields_at(self._offsets[position]) for position in sorted(self._offsets))
+        _write_whole(path, self._path.with_suffix(".draft"), chain([about | _without_secrets(header)], results))
         self.discard()
         return path
 
@@ -235,7 +223,7 @@ def _forget_unfinished(path: Path, sids: Set[str]) -> None:
     if not _mentions(path, sids):
         return
     with path.open("rb") as file:
-        if not _lock(file):
+        if try_lock(file.fileno()) is False:
             raise HansardError(f"nothing was deleted: a rerun of one of these sessions is writing to {path}")
         path.unlink()
 

@@ -2,20 +2,19 @@
 
 import gc
 import os
-import signal
-import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from multiprocessing import get_context, parent_process
+from multiprocessing import get_context
 from typing import TypeVar
 
 from msgspec import Struct
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
+from hansard_tui.record.process import follow_parent
 from hansard_tui.search import chunks
 from hansard_tui.search.growth import checkpoint_of, grow
 from hansard_tui.search.index import Indexed, SearchIndex
@@ -89,7 +88,8 @@ def _outcomes(
             local.append((name, listing))
     workers = min(os.cpu_count() or 1, _MOST_WORKERS, len(local)) if processes else 1
     if workers > 1 and sum(listing.size for _, listing in local) > PARALLEL_BYTES:
-        yield from _mapped(_process_pool(workers), _read_local, local, 1 + min(15, len(local) // 64))
+        pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (gc.get_threshold(),))
+        yield from _mapped(pool, _read_local, local, 1 + min(15, len(local) // 64))
     else:
         yield from (_read_local(session, advance) for session in local)
     yield from _mapped(ThreadPoolExecutor(_MOST_WORKERS), partial(_read_cold, scope), cold, 1)
@@ -135,20 +135,6 @@ def _mapped(pool: Executor, read: Callable[[Job], Outcome], sessions: list[Job],
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _process_pool(workers: int) -> Executor:
-
-    return ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent, (gc.get_threshold(),))
-
-
-def _follow_parent(thresholds: tuple[int, int, int]) -> None:
-    """A worker collects garbage as its parent does, leaves Ctrl-C to it, and does not outlive it."""
-
-    def wait() -> None:
-        if parent := parent_process():
-            parent.join()
-        remove_all()
-        os._exit(1)
-
-    gc.set_threshold(*thresholds)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait, daemon=True).start()
+def _start_worker(gc_thresholds: tuple[int, int, int]) -> None:
+    gc.set_threshold(*gc_thresholds)
+    follow_parent(remove_all)

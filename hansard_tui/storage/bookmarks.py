@@ -1,13 +1,13 @@
 """Bookmarks and their notes. They live in the user's data folder, because viewing never writes to a log."""
 
 import hashlib
-import os
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.decode import dumps, loads
+from hansard_tui.storage.disk import write_private
 
 FORMAT = 1
 
@@ -40,12 +40,9 @@ class Bookmarks:
             raise HansardError(f"cannot read the bookmarks in {self.path}: {error}") from error
 
     def _write(self, notes: dict[str, str]) -> None:
-        draft = self.path.with_suffix(f".{os.getpid()}.tmp")
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.touch(mode=0o600)
-            draft.write_bytes(dumps({"format": FORMAT, "sid": self._sid, "notes": notes}))
-            draft.replace(self.path)
+            write_private(self.path, dumps({"format": FORMAT, "sid": self._sid, "notes": notes}))
         except OSError as error:
             raise HansardError(f"cannot save bookmarks to {self.path}: {error.strerror}") from error
         self.notes = notes

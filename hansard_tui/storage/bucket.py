@@ -17,8 +17,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from hansard_tui.errors import HansardError
-from hansard_tui.record.files import make_folder
-from hansard_tui.storage.disk import flush
+from hansard_tui.record.files import flush, make_folder
 from hansard_tui.storage.layout import WARM_SUFFIX
 from hansard_tui.storage.pack import Manifest, manifest_in
 from hansard_tui.storage.settings import Settings, Store, remembered
@@ -169,8 +168,7 @@ class Bucket:
 
     def download(self, name: str, target: Path) -> None:
         with target.open("wb") as file:
-            for block in self._blocks(name):
-                file.write(block)
+            file.writelines(self._blocks(name))
 
     def upload(self, source: Path, name: str) -> None:
         """Raises unless the object reads back as the same bytes."""

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from hansard_tui.record.files import create, flush, try_lock
+
 
 def files_under(folder: Path) -> dict[str, Path]:
     """All but the folders, by relative name. Links are listed and not followed."""
@@ -19,16 +21,6 @@ def files_under(folder: Path) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def flush(*paths: Path) -> None:
-    """Force files or folders to disk, so that a power cut cannot undo a copy whose source is gone."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def publish(draft: Path, target: Path) -> None:
     """Put a finished file in its place, whole or not at all."""
     flush(draft)
@@ -36,15 +28,23 @@ def publish(draft: Path, target: Path) -> None:
     flush(target.parent)
 
 
+def write_private(path: Path, data: bytes) -> None:
+    """Whole or not at all, never through a link, and closed to other users."""
+    draft = path.with_name(f".draft-{os.urandom(8).hex()}")
+    try:
+        with os.fdopen(create(draft, 0o600), "wb") as file:
+            file.write(data)
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def is_locked(path: Path) -> bool | None:
     """None if this file system cannot say."""
     try:
-        import fcntl  # not on Windows
-
         with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except (ImportError, OSError):
+            is_free = try_lock(file.fileno(), shared=True)
+    except OSError:
         return None
-    return False
+    return None if is_free is None else not is_free

@@ -18,10 +18,11 @@ from msgspec import Struct
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Log
+from hansard_tui.record.files import flush
 from hansard_tui.storage.archived import find_in_bucket
 from hansard_tui.storage.bucket import Bucket, Buckets
 from hansard_tui.storage.catalog import open_log, store_url
-from hansard_tui.storage.disk import flush, publish
+from hansard_tui.storage.disk import publish
 from hansard_tui.storage.layout import SessionPaths
 from hansard_tui.storage.ownership import Ownership, ownership, root_name
 from hansard_tui.storage.rows import spellable

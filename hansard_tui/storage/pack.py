@@ -83,8 +83,7 @@ def pack(manifest: Manifest, files: Mapping[str, Path], revisions: Mapping[str, 
         for (name, entry), source in zip(members, sources, strict=True):
             stream.write(_header(name, entry.size, manifest.last))
             with source.open("rb") as content:
-                while block := content.read(_STEP):
-                    stream.write(block)
+                shutil.copyfileobj(content, stream, _STEP)
             stream.write(_padding(entry.size))
         stream.write(bytes(2 * tarfile.BLOCKSIZE))
     check(target)

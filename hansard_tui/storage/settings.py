@@ -13,7 +13,8 @@ from msgspec import Struct
 from platformdirs import user_config_path, user_data_path
 
 from hansard_tui.errors import HansardError
-from hansard_tui.storage.disk import publish
+from hansard_tui.record.files import flush
+from hansard_tui.storage.disk import write_private
 
 APP = "hansard-tui"
 COLD_VARIABLE = "HANSARD_TUI_COLD"
@@ -133,9 +134,7 @@ def remember(store: Store) -> None:
     """Keep a store that the user named, so that its sessions open with no flag."""
     path = _memory(store.url)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.touch(mode=0o600)
     # Options can hold keys, which stay only where the user put them.
     region = {name: value for name, value in store.options.items() if name == "region"}
-    draft.write_bytes(msgspec.json.encode(Store(store.url, store.endpoint, region)))
-    publish(draft, path)
+    write_private(path, msgspec.json.encode(Store(store.url, store.endpoint, region)))
+    flush(path.parent)

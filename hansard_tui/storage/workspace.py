@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from hansard_tui.errors import HansardError
+from hansard_tui.record.files import flush
 from hansard_tui.storage.bucket import Buckets
-from hansard_tui.storage.disk import flush, publish
+from hansard_tui.storage.disk import publish
 from hansard_tui.storage.layout import COLD_SUFFIX
 from hansard_tui.storage.ownership import Ownership, ownership, write_stub
 from hansard_tui.storage.stub import ColdCopy, read_stub

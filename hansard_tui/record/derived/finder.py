@@ -1,17 +1,15 @@
 """Finds a request's session from the marks that earlier calls left. They are kept on disk, as hashes."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from hansard_tui.record.database import Database
 from hansard_tui.record.derived.clues import Clue, mark
-from hansard_tui.record.files import create, make_folder
 
 FILE_NAME = ".conversations-1.db"
 KEPT_S = 30 * 24 * 3600
@@ -43,15 +41,6 @@ ORDER BY abs(started - :started) + abs(ended - :ended) LIMIT 2
 """
 
 
-def open_database(path: Path, schema: str) -> sqlite3.Connection:
-    """Its file is closed to other users, as the log's are."""
-    with suppress(FileExistsError):
-        os.close(create(path, make_folder(path.parent)))
-    connection = sqlite3.connect(path, timeout=2, check_same_thread=False)
-    connection.executescript(schema)
-    return connection
-
-
 class PastCall(Struct):
     """Whatever identifies a person or holds words is a `mark` here."""
 
@@ -74,24 +63,17 @@ class Twin(Struct):
     unnamed: str | None  # None too if another call could be the twin
 
 
-class Finder:
-    """Several processes may share one root. Any method may raise `sqlite3.Error` or `OSError`."""
+class Finder(Database):
+    """Several processes may share one root."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
-        self._connection: sqlite3.Connection | None = None
-
-    @property
-    def _db(self) -> sqlite3.Connection:
-        if self._connection is None:
-            self._connection = open_database(self._root / FILE_NAME, _SCHEMA)
-        return self._connection
+        super().__init__(root / FILE_NAME, _SCHEMA)
 
     def start_over_if_damaged(self, error: Exception) -> None:
         """As it may be after a power cut. Conversations that were under way then go on in new sessions."""
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             self.close()
-            for path in self._root.glob(f"{FILE_NAME}*"):
+            for path in self._path.parent.glob(f"{FILE_NAME}*"):
                 path.unlink(missing_ok=True)
 
     def find(self, clues: Iterable[Clue], caller: int | None, prompt: int | None, now: float) -> str | None:
@@ -151,8 +133,3 @@ class Finder:
         with self._db:
             if self._db.execute("DELETE FROM calls WHERE recorded < ?", (time.time() - KEPT_S,)).rowcount:
                 self._db.execute("DELETE FROM marks WHERE call NOT IN (SELECT id FROM calls)")
-
-    def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
