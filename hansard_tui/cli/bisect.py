@@ -45,8 +45,7 @@ def run(args: argparse.Namespace) -> int:
     question = Question(tuple(args.arg), args.any_args, args.says)
     case = Case(*find_event(args.id, args.session), question, args.model, earlier)
     folder = results_folder(args.session, args.results)
-    # A dry run must not discard what a later run could resume.
-    with Experiment(case, endpoint, options, folder, args.budget, fresh=args.fresh and not args.dry_run) as experiment:
+    with Experiment(case, endpoint, options, folder, args.budget, fresh=args.fresh) as experiment:
         if args.dry_run:
             return _show_plan(experiment, args)
         sys.stderr.writelines(Painter(ascii_only=args.ascii).paint(words.plan_lines(experiment)))

@@ -132,8 +132,9 @@ class Journal:
         self._file = self._locked()
         self._earlier: dict[str, int] = {}
         self._offsets: dict[int, int] = {}
-        self._file.seek(0)
-        self._file.truncate(0 if fresh else self._read_earlier())
+        if not fresh:
+            self._file.seek(0)
+            self._file.truncate(self._read_earlier())
 
     def _locked(self) -> IO[bytes]:
         while True:
@@ -178,6 +179,8 @@ class Journal:
         self._offsets[position] = self._earlier[key]
 
     def add(self, position: int, key: str, result: Result) -> None:
+        if not self._earlier and not self._offsets:  # only now, so that a fresh run that sends nothing loses nothing
+            self._file.truncate(0)
         self._offsets[position] = self._file.seek(0, os.SEEK_END)
         self._file.write(_encode([FORMAT, key, time.time(), _without_secrets(result)]))
         self._file.flush()

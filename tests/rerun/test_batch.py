@@ -170,6 +170,19 @@ def test_another_question_starts_afresh(rerun, server, stopped_early, words):
     assert len(server.seen) == 6
 
 
+@pytest.mark.parametrize("words", [["--dry-run"], []], ids=["a dry run", "not agreed to"])
+def test_a_fresh_run_that_sends_nothing_keeps_the_answers_of_an_interrupted_one(rerun, server, stopped_early, words):
+    rerun("--fresh", *words)
+    assert server.seen == []
+    assert rerun("--yes")[1]["plan"]["resumed"] == 3
+
+
+def test_a_fresh_run_that_is_interrupted_resumes_only_its_own_answers(rerun, server, stopped_early):
+    server.script = [server.answer] + [Answer(b"", 401)] * 2
+    assert rerun("--yes", "--fresh", "--concurrency", 1)[0] == 2
+    assert rerun("--yes")[1]["plan"]["resumed"] == 1
+
+
 def test_another_endpoint_starts_afresh(rerun, server, stopped_early):
     server.url += "/other"
     assert rerun("--yes")[1]["plan"]["resumed"] == 0
