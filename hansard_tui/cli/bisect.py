@@ -2,17 +2,15 @@
 
 import argparse
 import asyncio
-import sys
 from pathlib import Path
 
 import msgspec
 
 from hansard_tui.cli.output import Progress, add_output_options, print_json, print_lines, warn
-from hansard_tui.cli.sending import add_sending_options, confirm, endpoint_of
+from hansard_tui.cli.sending import add_sending_options, announce, confirm, endpoint_of, resumable
 from hansard_tui.present import bisect as words
 from hansard_tui.present.experiments import finding_lines
 from hansard_tui.present.lines import line
-from hansard_tui.present.terminal import Painter
 from hansard_tui.rerun.bisect.case import Case
 from hansard_tui.rerun.bisect.experiment import DEFAULT_BUDGET, Experiment
 from hansard_tui.rerun.bisect.findings import FOUND, Finding
@@ -48,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     with Experiment(case, endpoint, options, folder, args.budget, fresh=args.fresh) as experiment:
         if args.dry_run:
             return _show_plan(experiment, args)
-        sys.stderr.writelines(Painter(ascii_only=args.ascii).paint(words.plan_lines(experiment)))
+        announce(words.plan_lines(experiment), args)
         confirm(args)
         finding, stored = _send(experiment)
     if args.json:
@@ -75,9 +73,5 @@ def _send(experiment: Experiment) -> tuple[Finding, Path | None]:
         finding = experiment.finding()
         progress(finding.ruled_out / (finding.suspects or 1), words.progress_text(finding))
 
-    try:
-        with Progress("ruling out") as progress:
-            return asyncio.run(experiment.run(on_reply))
-    except KeyboardInterrupt:
-        warn("interrupted; run the same command again to resume")
-        raise
+    with resumable(), Progress("ruling out") as progress:
+        return asyncio.run(experiment.run(on_reply))

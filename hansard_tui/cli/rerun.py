@@ -2,14 +2,13 @@
 
 import argparse
 import asyncio
-import sys
 from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from hansard_tui.cli.output import Progress, add_output_options, json_text, print_json, print_lines, warn, write_json
-from hansard_tui.cli.sending import add_sending_options, confirm, endpoint_of
+from hansard_tui.cli.output import Progress, add_output_options, json_text, print_json, print_lines, write_json
+from hansard_tui.cli.sending import add_sending_options, announce, confirm, endpoint_of, resumable
 from hansard_tui.errors import HansardError
 from hansard_tui.present import rerun as words
 from hansard_tui.present.lines import Line, line
@@ -125,16 +124,13 @@ def _many(rerun: Rerun, selection: Selection, args: argparse.Namespace) -> int:
     lines = words.plan_lines(plan, rerun.endpoint, rerun.options.times)
     if args.dry_run:
         return _show(args, {"plan": plan}, lines)
-    sys.stderr.writelines(Painter(ascii_only=args.ascii).paint(lines))
+    announce(lines, args)
     if not plan.to_send + plan.resumed:
         raise HansardError("no call can be sent" if plan.blocked else "no recorded model call is selected")
     if plan.to_send:
         confirm(args)
-    try:
+    with resumable():
         stored = _send(rerun, rerun.session_jobs())
-    except KeyboardInterrupt:
-        warn("interrupted; run the same command again to resume")
-        raise
     return _report(rerun, stored, None, args)
 
 

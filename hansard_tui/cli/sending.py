@@ -2,9 +2,14 @@
 
 import argparse
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from hansard_tui.cli.output import warn
 from hansard_tui.errors import HansardError
+from hansard_tui.present.lines import Line
+from hansard_tui.present.terminal import Painter
 from hansard_tui.rerun.endpoint import KEY_VARIABLE, Endpoint
 from hansard_tui.rerun.job import Options
 from hansard_tui.wire import PATHS
@@ -27,6 +32,19 @@ def add_sending_options(parser: argparse.ArgumentParser) -> None:
 
 def endpoint_of(args: argparse.Namespace) -> Endpoint:
     return Endpoint(args.base_url, api=args.api, key_variable=args.key_env)
+
+
+def announce(plan: Iterable[Line], args: argparse.Namespace) -> None:
+    sys.stderr.writelines(Painter(ascii_only=args.ascii).paint(plan))
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        warn("interrupted; run the same command again to resume")
+        raise
 
 
 def confirm(args: argparse.Namespace) -> None:

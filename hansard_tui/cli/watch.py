@@ -12,7 +12,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.events import Record
 from hansard_tui.present.alerts import alert_line
 from hansard_tui.present.format import count
-from hansard_tui.report.scrubbed import scrub
+from hansard_tui.secrets.redaction import scrub
 from hansard_tui.storage.settings import config_path, load_settings
 from hansard_tui.watching.alarms import Alarms, Match
 from hansard_tui.watching.courier import MOST_IN_A_SUMMARY, Courier

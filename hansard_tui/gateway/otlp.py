@@ -12,7 +12,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from hansard_tui.log.decode import dumps, loads
-from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
+from hansard_tui.secrets.redaction import scrub, scrub_named
 from hansard_tui.wire.content import Json, objects, string
 
 PROTOBUF = "application/x-protobuf"
@@ -100,7 +100,6 @@ def _scrubbed(value: Any, name: str | None = None) -> Any:
         name = string(value.get("key")) or name
         held = {key: item for key, item in value.items() if key != "bytesValue"}  # which cannot be searched
         return {key: _scrubbed(item, None if key == "key" else name) for key, item in held.items()}
-    if isinstance(value, str) and name:
-        [value] = DEFAULT_REDACTOR.redact_value({name: value})[0].values()
+    if not isinstance(value, str):
         return value
-    return DEFAULT_REDACTOR.redact_text(value)[0] if isinstance(value, str) else value
+    return scrub_named(name, value) if name else scrub(value)

@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 from msgspec import Struct
 
 from hansard_tui.errors import HansardError
-from hansard_tui.text.hosts import is_loopback
+from hansard_tui.text.hosts import http_url, is_loopback
 
 OPENAI = "https://api.openai.com/v1"
 ANTHROPIC = "https://api.anthropic.com"
@@ -34,12 +34,8 @@ class Upstream(Struct, frozen=True):
 
     @classmethod
     def at(cls, url: str, given_as: str) -> "Upstream":
-        try:
-            parts = urlsplit(url.strip())
-            is_valid = parts.scheme in ("http", "https") and parts.port != 0
-        except ValueError:
-            is_valid = False
-        if not is_valid or not parts.hostname:
+        parts = http_url(url.strip())
+        if not parts or not parts.hostname:
             raise HansardError(f"{given_as} must be an http or https URL")
         proxy = None
         if not is_loopback(parts.hostname) and not proxy_bypass(parts.hostname):

@@ -40,38 +40,49 @@ class MemoryOrigin:
         return dict(self._records[event.line - 1])
 
 
-class MemoryLog(Log):
-    """A log that is fed by hand."""
+class PreparedLog(Log):
+    """Hands out events that were made elsewhere, and are in session order."""
 
-    format = "hansard"
-
-    def __init__(self, sid: str = "") -> None:
-        super().__init__(Path())
-        self.sid = sid
-        self._origin = MemoryOrigin("memory")
-        self._unread: list[Event] = []
-
-    def append(self, record: Record) -> Event:
-        return self.adopt(self._origin.add(record))
-
-    def adopt(self, event: Event) -> Event:
-        self._unread.append(event)
-        return event
+    def __init__(self, events: list[Event], path: Path = Path()) -> None:
+        super().__init__(path)
+        self.unread = events
 
     def read(self) -> list[Event]:
-        events, self._unread = sorted(self._unread, key=order_key), []
+        events, self.unread = self.unread, []
         return events
 
     @property
     def progress(self) -> float:
-        return 0.0 if self._unread else 1.0
+        return 0.0 if self.unread else 1.0
 
     @property
     def live(self) -> bool:
-        return True
+        return False
 
     def problems(self, *, settled: bool = True) -> list[Problem]:
         return []
 
     def object(self, ref: str) -> bytes:
         raise ObjectError("this log holds no objects")
+
+
+class MemoryLog(PreparedLog):
+    """A log that is fed by hand, in any order."""
+
+    format = "hansard"
+    live = True
+
+    def __init__(self, sid: str = "") -> None:
+        super().__init__([])
+        self.sid = sid
+        self._origin = MemoryOrigin("memory")
+
+    def append(self, record: Record) -> Event:
+        return self.adopt(self._origin.add(record))
+
+    def adopt(self, event: Event) -> Event:
+        self.unread.append(event)
+        return event
+
+    def read(self) -> list[Event]:
+        return sorted(super().read(), key=order_key)

@@ -9,7 +9,8 @@ from hansard_tui.integrity.verification import Verification
 from hansard_tui.log.events import ATTRIBUTED, RESULT, Call, Event
 from hansard_tui.present.flags import flags
 from hansard_tui.present.words import naming_of
-from hansard_tui.report.scrubbed import scrub, scrubbed
+from hansard_tui.report.scrubbed import scrubbed
+from hansard_tui.secrets.redaction import scrub
 from hansard_tui.sessions.view import View
 
 

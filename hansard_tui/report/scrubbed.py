@@ -15,19 +15,16 @@ from hansard_tui.evidence.requests import REMOVED
 from hansard_tui.log.base import Log, Problem
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Call, Correction, Event, Record
+from hansard_tui.log.memory import PreparedLog
 from hansard_tui.present.code import without_colours
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.draft import Draft
-from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
+from hansard_tui.secrets.redaction import DEFAULT_REDACTOR, scrub
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.session import Session, SessionPart
 from hansard_tui.sessions.view import View
 
 _TOKEN_CHARACTERS = ascii_letters + digits + "+/=._-…"
-
-
-def scrub(text: str) -> str:
-    return DEFAULT_REDACTOR.redact_text(text)[0]
 
 
 @lru_cache(maxsize=1024)
@@ -76,22 +73,11 @@ def _scrub_event(event: Event) -> Event:
     return copy
 
 
-class _ScrubbedLog(Log):
-    progress = 1.0
-    live = False
-
+class _ScrubbedLog(PreparedLog):
     def __init__(self, log: Log, events: list[Event]) -> None:
-        super().__init__(log.path)
+        super().__init__(events, log.path)
         self.format, self.sid, self.abilities = log.format, scrub(log.sid), log.abilities
         self._log = log
-        self._unread = events
-
-    def add(self, events: list[Event]) -> None:
-        self._unread += events
-
-    def read(self) -> list[Event]:
-        events, self._unread = self._unread, []
-        return events
 
     def problems(self, *, settled: bool = True) -> list[Problem]:
         return self._log.problems(settled=settled)
@@ -140,6 +126,6 @@ class ScrubbedCopy(SessionPart):
             uncopied = (each for each in reversed(self.session.events) if each not in self._copies)
             copies = {each: _scrub_event(each) for each in reversed(list(islice(uncopied, missing)))}
             self._copies |= copies
-            self._log.add(list(copies.values()))
+            self._log.unread += copies.values()
             self._copy.advance()
         return self._copy.view(), self._copies[event]

@@ -40,8 +40,8 @@ from hansard_tui.report.document import (
     paragraph,
 )
 from hansard_tui.report.experiments import experiment_blocks
-from hansard_tui.report.scrubbed import scrub
 from hansard_tui.report.story import timeline, what, who
+from hansard_tui.secrets.redaction import scrub
 from hansard_tui.sessions.view import View
 from hansard_tui.version import __version__
 

@@ -9,11 +9,11 @@ from msgspec import Struct
 from hansard_tui.errors import HansardError
 from hansard_tui.evidence.links import Links
 from hansard_tui.log.events import ACTION, RESULT, Call, Event
-from hansard_tui.rerun.edits import DoesNotApply, set_text, value_at
+from hansard_tui.rerun.edits import DoesNotApply, history_key, named_event, set_text, value_at
 from hansard_tui.rerun.results import Change
 from hansard_tui.sessions.view import View
 from hansard_tui.wire.content import Json, as_text, block_tool_calls, mapping, objects, read_content
-from hansard_tui.wire.model import MESSAGES, RESPONSES, Item, Request
+from hansard_tui.wire.model import MESSAGES, Item, Request, ToolCall
 
 # For where an API wants some text, and none is left.
 OMITTED = "(omitted)"
@@ -28,6 +28,14 @@ class Exchange(Struct):
     number: int  # among that item's calls
     results: list[Item]
 
+    @property
+    def call(self) -> ToolCall:
+        return self.asked.tool_calls[self.number]
+
+    @property
+    def result_text(self) -> str:
+        return "\n".join([item.text for item in self.results])
+
 
 def exchanges(request: Request) -> list[Exchange]:
     found: list[Exchange] = []
@@ -36,9 +44,9 @@ def exchanges(request: Request) -> list[Exchange]:
         asked = [Exchange(item, number, []) for number in range(len(item.tool_calls))]
         found += asked
         for exchange in asked:
-            waiting[item.tool_calls[exchange.number].id] = []
+            waiting[exchange.call.id] = []
         for exchange in asked:
-            waiting[item.tool_calls[exchange.number].id].append(exchange)
+            waiting[exchange.call.id].append(exchange)
         if item.role == "tool" and (same_id := waiting.get(item.tool_call_id)):
             next((each for each in same_id if not each.results), same_id[-1]).results.append(item)
     return found
@@ -54,7 +62,7 @@ class Drop:
 
     def __init__(self, body: Json, request: Request, said: Iterable[Item], calls: Iterable[Exchange]) -> None:
         self._body, self._api = body, request.api
-        self._key = "input" if request.api == RESPONSES else "messages"
+        self._key = history_key(request)
         self._silenced = [value_at(body, item.path[:2]) for item in said]
         self._touched = list(self._silenced)
         self._objects: list[Any] = []
@@ -151,15 +159,14 @@ def drop_events(view: View, call: Call, request: Request, body: Json, ids: Seque
     links, all_exchanges = Links(view, call), exchanges(request)
     said, calls, changes = [], [], []
     for word in dict.fromkeys(ids):
-        named = [each for each in all_exchanges if each.asked.tool_calls[each.number].id == word]
-        event = None if named else _event(view, word)
+        named = [each for each in all_exchanges if each.call.id == word]
+        event = None if named else named_event(view, word)
         if event and event.type in (ACTION, RESULT):
             results = view.results(view.action_of(event) or event)[-1:] or [event]
             named = [each for each in all_exchanges if any(links.events(item) == results for item in each.results)]
         for exchange in named[-1:]:
             calls.append(exchange)
-            text = "\n".join([item.text for item in exchange.results])
-            changes.append(Change(f"call of {exchange.asked.tool_calls[exchange.number].name} and its result", text))
+            changes.append(Change(f"call of {exchange.call.name} and its result", exchange.result_text))
         if named or event is None:
             continue
         item = _item_of(event, request, links)
@@ -172,13 +179,6 @@ def drop_events(view: View, call: Call, request: Request, body: Json, ids: Seque
             set_text(body, item.path, OMITTED)
         changes.append(Change(f"message {event.id} from {event.user_id or 'the agent'}", words))
     return Drop(body, request, said, calls), changes
-
-
-def _event(view: View, word: str) -> Event:
-    try:
-        return view.session.find(word)
-    except HansardError as error:
-        raise DoesNotApply(str(error)) from None
 
 
 def _item_of(event: Event, request: Request, links: Links) -> Item:

@@ -6,8 +6,10 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from hansard_tui.errors import HansardError
+from hansard_tui.log.events import Event
+from hansard_tui.sessions.view import View
 from hansard_tui.wire.content import Json, decoded, mapping, objects, read_content
-from hansard_tui.wire.model import CHAT, MESSAGES, Item, JsonPath, Request
+from hansard_tui.wire.model import CHAT, MESSAGES, RESPONSES, Item, JsonPath, Request
 
 
 class DoesNotApply(HansardError):
@@ -55,6 +57,18 @@ def read_text(path: Path) -> str:
         return path.read_bytes().decode("utf-8-sig")  # not read_text, which would change its line ends
     except UnicodeDecodeError:
         raise HansardError(f"{path} is not UTF-8 text") from None
+
+
+def named_event(view: View, prefix: str) -> Event:
+    """The event that an edit names. In a run over many sessions, most do not have it."""
+    try:
+        return view.session.find(prefix)
+    except HansardError as error:
+        raise DoesNotApply(str(error)) from None
+
+
+def history_key(request: Request) -> str:
+    return "input" if request.api == RESPONSES else "messages"
 
 
 def value_at(body: Any, path: JsonPath) -> Any:

@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult
 
 from hansard_tui.errors import HansardError
-from hansard_tui.text.hosts import is_loopback
+from hansard_tui.text.hosts import http_url, is_loopback
 from hansard_tui.version import __version__
 from hansard_tui.wire import PATHS, api_for_path
 from hansard_tui.wire.model import CHAT, MESSAGES, RESPONSES
@@ -24,12 +24,8 @@ _SHORTEST_SECRET = 8  # below this it is a placeholder such as "none", and maski
 
 
 def checked_url(base_url: str) -> SplitResult:
-    try:
-        url = urlsplit(base_url)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not base_url.isprintable() or " " in base_url:
+    url = http_url(base_url)
+    if not url or not base_url.isprintable() or " " in base_url:
         raise HansardError("the endpoint must be an http or https URL, such as http://127.0.0.1:8080/v1")
     if "@" in url.netloc:
         raise HansardError(f"the endpoint's URL may not hold a password: put the key in {KEY_VARIABLE}")

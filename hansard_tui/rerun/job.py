@@ -17,7 +17,7 @@ from hansard_tui.rerun.restore import restore_messages
 from hansard_tui.rerun.results import Caveat, Change, Subject
 from hansard_tui.rerun.template import filling_of, placeholders
 from hansard_tui.revisions.sides import stored_revision
-from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
+from hansard_tui.secrets.redaction import scrub_named
 from hansard_tui.sessions.view import View
 from hansard_tui.wire import PATHS, parse_reply, parse_request
 from hansard_tui.wire.content import Json, mapping, string
@@ -168,15 +168,9 @@ def _apply(view: View, call: Call, request: Request, body: Json, edits: Edits) -
     for name, value in (model | edits.settings | dict.fromkeys(edits.unset, UNSET)).items():
         old = set_setting(body, name, value)
         if repr(old) != repr(value):
-            changes.append(Change(name, _without_secret(name, old), _without_secret(name, value)))
+            # Some gateways take a key as a setting.
+            changes.append(Change(name, scrub_named(name, old), scrub_named(name, value)))
     return changes
-
-
-def _without_secret(name: str, value: object) -> object:
-    """Some gateways take a key as a setting."""
-    setting, _ = DEFAULT_REDACTOR.redact_value({name: value})
-    (hidden,) = setting.values()
-    return hidden
 
 
 def filled_prompt(view: View, call: Call, prompt: Prompt, as_sent: str) -> str:

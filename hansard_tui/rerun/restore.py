@@ -3,18 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from hansard_tui.errors import HansardError
 from hansard_tui.evidence.history import EDITED, SHORTENED
 from hansard_tui.evidence.links import Links, changes_between
 from hansard_tui.evidence.requests import on_wire, request_of, sent
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import MESSAGE, OUTPUT, Call, Event, order_key
-from hansard_tui.rerun.edits import DoesNotApply, set_text, value_at
+from hansard_tui.rerun.edits import DoesNotApply, history_key, named_event, set_text, value_at
 from hansard_tui.rerun.results import Change
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.view import View
 from hansard_tui.wire.content import Json, as_text
-from hansard_tui.wire.model import RESPONSES, Item, Request
+from hansard_tui.wire.model import Item, Request
 
 MESSAGES_OFFERED = 30
 _CALLS_SEARCHED = 200
@@ -32,7 +31,7 @@ def restore_messages(view: View, call: Call, body: Json, ids: Sequence[str]) -> 
     request = request_of(view, call)
     assert request
     links = Links(view, call)
-    key = "input" if request.api == RESPONSES else "messages"
+    key = history_key(request)
     changes, insertions = [], []
     for message in sorted({_message(view, call, id_) for id_ in ids}, key=order_key):
         part = f"message {message.id} from {message.user_id}"
@@ -52,10 +51,7 @@ def restore_messages(view: View, call: Call, body: Json, ids: Sequence[str]) -> 
 
 
 def _message(view: View, call: Call, prefix: str) -> Event:
-    try:
-        message = view.session.find(prefix)
-    except HansardError as error:
-        raise DoesNotApply(str(error)) from None
+    message = named_event(view, prefix)
     if message.type != MESSAGE:
         raise DoesNotApply(f"{message.id} is not a person's message")
     if on_wire(view, call, message):
@@ -92,7 +88,9 @@ def _copied(view: View, request: Request, earlier: Call, item: Item) -> tuple[Js
     if not isinstance(entry, dict) or not seen.request or seen.request.api != request.api:
         return None
     shared = any(other.role == "tool" and other.path[:3] == item.path for other in seen.request.history)
-    return {"role": "user", "content": item.text} if shared else entry, item.text
+    if shared:
+        entry = {"role": "user", "content": item.text}
+    return entry, item.text
 
 
 def _written(request: Request, links: Links, message: Event) -> tuple[Json, str]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
@@ -10,7 +9,6 @@ from msgspec import Struct, field
 
 from hansard_tui.errors import HansardError
 from hansard_tui.integrity.doubts import doubts_about
-from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Call
 from hansard_tui.rerun.edits import Edits
 from hansard_tui.rerun.endpoint import Endpoint
@@ -47,7 +45,7 @@ class Rerun:
         self.endpoint, self.edits, self.options = endpoint, edits, options
         self.plan = Plan()
         asked = [scope, endpoint.identity, edits, options.times, options.min_similarity]
-        self._journal = Journal(folder, sha256(dumps(asked)).hexdigest()[:32], fresh=fresh)
+        self._journal = Journal(folder, asked, fresh=fresh)
         self._chosen: dict[Opener, set[str]] = {}
         self._only_view: View | None = None
 

@@ -5,7 +5,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
@@ -53,10 +53,12 @@ def retry_after(headers: httpx2.Headers) -> float | None:
 class Sender:
     """Shared by all the calls of a run, so that a request to slow down holds back every one of them."""
 
-    def __init__(self, endpoint: Endpoint, *, timeout_s: float, retries: int, most_attempts: float = math.inf) -> None:
-        self._endpoint, self._timeout_s, self._retries = endpoint, timeout_s, retries
+    def __init__(self, endpoint: Endpoint, options: Options) -> None:
+        self._endpoint = endpoint
+        self._options = options
         self._quiet_until = 0.0
-        self.attempts, self.most_attempts = 0, most_attempts  # over all calls. No retry goes past the limit
+        self.attempts = 0  # over all calls
+        self.most_attempts = math.inf  # no retry goes past it
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
         try:
             # Naming a transport turns proxies off: a call to this machine must not leave it.
@@ -65,17 +67,18 @@ class Sender:
         except (ValueError, ImportError, httpx2.InvalidURL) as error:
             raise HansardError(f"the proxy settings cannot be used: {error}") from None
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._client.aclose()
 
-    async def send(self, api: str, body: bytes, recorded_headers: dict[str, object]) -> Reply | Failure:
+    async def send(self, job: Job) -> Reply | Failure:
         """A `Reply` is always one that ran to its end."""
-        url, headers = self._endpoint.url(api), self._endpoint.headers(api, recorded_headers)
+        api = job.subject.api or ""
+        url, headers = self._endpoint.url(api), self._endpoint.headers(api, job.headers)
         attempts = 0
         while True:
             while (quiet := self._quiet_until - time.monotonic()) > 0:
                 await asyncio.sleep(quiet)
-            answer = await self._attempt(api, url, headers, body)
+            answer = await self._attempt(api, url, headers, job.body)
             attempts += 1
             self.attempts += 1
             if isinstance(answer, Reply):
@@ -85,8 +88,9 @@ class Sender:
                 if wait > LONGEST_WAIT_S:
                     return Failure(f"{answer.text} (the server asks for a wait of {wait:,.0f} s)", of_endpoint=True)
                 self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
-            if not answer.may_pass or attempts > self._retries or self.attempts >= self.most_attempts:
-                answer.text += f" ({attempts} attempts)" if attempts > 1 else ""
+            if not answer.may_pass or attempts > self._options.retries or self.attempts >= self.most_attempts:
+                if attempts > 1:
+                    answer.text += f" ({attempts} attempts)"
                 return answer
             if wait is None:
                 back_off = min(FIRST_BACK_OFF_S * 2 ** (attempts - 1), _LONGEST_BACK_OFF_S)
@@ -97,7 +101,7 @@ class Sender:
         try:
             # One deadline for the whole exchange: a read timeout would let a trickle run for ever.
             async with (
-                asyncio.timeout(self._timeout_s),
+                asyncio.timeout(self._options.timeout_s),
                 self._client.stream("POST", url, content=body, headers=headers) as response,
             ):
                 async for chunk in response.aiter_bytes():
@@ -105,7 +109,7 @@ class Sender:
                     if len(received) > MAX_REPLY_BYTES:
                         return Failure(f"the reply is over {MAX_REPLY_BYTES >> 20} MB")
         except TimeoutError:
-            return Failure(f"timed out after {self._timeout_s:g} s", may_pass=True)
+            return Failure(f"timed out after {self._options.timeout_s:g} s", may_pass=True)
         except (httpx2.ConnectError, httpx2.ProxyError) as error:
             return Failure(f"cannot connect to {self._endpoint}: {error}", may_pass=True, of_endpoint=True)
         except (httpx2.InvalidURL, UnicodeError) as error:
@@ -167,16 +171,13 @@ class Runner:
         """Takes jobs only a little ahead of sending them, so memory does not grow with their number."""
         options = self._options
         queue: asyncio.Queue[_Tally | None] = asyncio.Queue(options.concurrency)
-        sender = Sender(self._endpoint, timeout_s=options.timeout_s, retries=options.retries)
         try:
-            async with asyncio.TaskGroup() as tasks:
+            async with aclosing(Sender(self._endpoint, options)) as sender, asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._feed(jobs, queue))
                 for _ in range(options.concurrency):
                     tasks.create_task(self._work(queue, sender))
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
-        finally:
-            await sender.close()
 
     async def _feed(self, jobs: Iterator[Job], queue: asyncio.Queue[_Tally | None]) -> None:
         position = 0
@@ -198,7 +199,7 @@ class Runner:
     async def _work(self, queue: asyncio.Queue[_Tally | None], sender: Sender) -> None:
         while tally := await queue.get():
             job = tally.job
-            answer = await sender.send(job.subject.api or "", job.body, job.headers)
+            answer = await sender.send(job)
             if isinstance(answer, Failure):
                 tally.errors.append(answer.text)
             else:

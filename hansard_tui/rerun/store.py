@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from datetime import UTC, datetime
+from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -125,10 +126,11 @@ def _write_whole(path: Path, draft: Path, lines: Iterable[Any]) -> None:
 class Journal:
     """Holds a place for each result, and no result, in memory. Only an unfinished run leaves one to resume."""
 
-    def __init__(self, folder: Path, run: str, *, fresh: bool = False) -> None:
+    def __init__(self, folder: Path, asked: object, *, fresh: bool) -> None:
+        """An unfinished run is resumed only if what it `asked` is the same."""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _remember(folder)
-        self._path, self._run = folder / f"{run}.unfinished", run
+        self._path = folder / f"{sha256(dumps(asked)).hexdigest()[:32]}.unfinished"
         self._file = self._locked()
         self._earlier: dict[str, int] = {}
         self._offsets: dict[int, int] = {}
@@ -187,7 +189,7 @@ class Journal:
 
     def finish(self, header: dict[str, Any]) -> Path:
         now = datetime.now(UTC)
-        path = self._path.with_name(f"{now:%Y%m%dT%H%M%S.%f}Z-{self._run[:8]}.ndjson")
+        path = self._path.with_name(f"{now:%Y%m%dT%H%M%S.%f}Z-{self._path.name[:8]}.ndjson")
         about = {"hansard_tui_rerun": FORMAT, "finished": now, "working_folder": str(Path.cwd())}
         results = (self._fields_at(self._offsets[position]) for position in sorted(self._offsets))
         _write_whole(path, self._path.with_suffix(".draft"), chain([about | _without_secrets(header)], results))

@@ -2,10 +2,9 @@
 
 from array import array
 from collections.abc import Sequence
-from pathlib import Path
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.log.base import Abilities, Log, Problem
+from hansard_tui.log.base import Abilities
 from hansard_tui.log.events import (
     ACTION,
     ATTRIBUTED,
@@ -20,6 +19,7 @@ from hansard_tui.log.events import (
     Event,
     Record,
 )
+from hansard_tui.log.memory import PreparedLog
 from hansard_tui.search.chunks import JOINS, causes_of, hashes, links_of, names_of, place_of, spoken_by, unpacked
 from hansard_tui.search.index import SearchIndex
 from hansard_tui.storage.rows import DISPUTED, IndexRow, stored_value
@@ -101,22 +101,17 @@ class IndexedSession:
         return None
 
 
-class RowLog(Log):
+class RowLog(PreparedLog):
     """Rows of one session, in order. Corrections are applied already, and there are no request bodies."""
 
     format = "index"
     abilities = Abilities(bodies=False, whole_requests=False)
 
     def __init__(self, rows: Sequence[IndexRow]) -> None:
-        super().__init__(Path())
+        self._origin = _RowOrigin(rows)
+        super().__init__(list(map(self._event, rows)))
         self.sid = rows[0].sid
         self.disputed_ids = {row.id for row in rows if row.status == DISPUTED}
-        self._origin = _RowOrigin(rows)
-        self._unread = list(rows)
-
-    def read(self) -> list[Event]:
-        rows, self._unread = self._unread, []
-        return list(map(self._event, rows))
 
     def _event(self, row: IndexRow) -> Event:
         kind = NOTE if row.type == CORRECTION else row.type
@@ -125,17 +120,6 @@ class RowLog(Log):
         if kind in (REQUEST, RESPONSE):
             return Call(*envelope, *links, row.model_asked, row.rev)
         return Event(*envelope, *links)
-
-    @property
-    def progress(self) -> float:
-        return float(not self._unread)
-
-    @property
-    def live(self) -> bool:
-        return False
-
-    def problems(self, *, settled: bool = True) -> list[Problem]:
-        return []
 
     def object(self, ref: str) -> bytes:
         raise ObjectError("the index holds no objects")

@@ -209,3 +209,13 @@ def _is_header(name: str) -> bool:
 
 
 DEFAULT_REDACTOR = Redactor()
+
+
+def scrub(text: str) -> str:
+    return DEFAULT_REDACTOR.redact_text(text)[0]
+
+
+def scrub_named(name: str, value: Any) -> Any:
+    """A value without its secrets. Under a name such as "password", all of it is one."""
+    [scrubbed] = DEFAULT_REDACTOR.redact_value({name: value})[0].values()
+    return scrubbed

@@ -12,7 +12,8 @@ from hansard_tui.present.answers import answer_json, answer_spans, headline
 from hansard_tui.present.doubts import broken_chain_json
 from hansard_tui.present.lines import plain
 from hansard_tui.present.words import event_title, naming_of
-from hansard_tui.report.scrubbed import ScrubbedCopy, scrub
+from hansard_tui.report.scrubbed import ScrubbedCopy
+from hansard_tui.secrets.redaction import scrub
 from hansard_tui.sessions.view import View
 from hansard_tui.watching.alarms import Match
 from hansard_tui.watching.root import key_of

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import aclosing
 from datetime import UTC, datetime
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -13,7 +13,6 @@ from msgspec.structs import asdict
 from hansard_tui.errors import HansardError
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.values import MESSAGE
-from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import Event
 from hansard_tui.rerun.bisect import findings
 from hansard_tui.rerun.bisect.case import Case
@@ -26,7 +25,7 @@ from hansard_tui.rerun.endpoint import Endpoint
 from hansard_tui.rerun.job import Job, Options
 from hansard_tui.rerun.results import DIVERGED, SAME, Result, Variant
 from hansard_tui.rerun.store import Journal
-from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
+from hansard_tui.secrets.redaction import scrub
 from hansard_tui.wire.model import Reply
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ class Experiment:
         self._stopped_by: str | None = None
         self._calls = 0
         asked = ["bisect", case.job.key, case.event.id, case.target, endpoint.identity]
-        self._journal = Journal(folder, sha256(dumps(asked)).hexdigest()[:32], fresh=fresh)
+        self._journal = Journal(folder, asked, fresh=fresh)
         self.resumable = self._journal.reusable
 
     def __enter__(self) -> Self:
@@ -95,21 +94,18 @@ class Experiment:
         """Also gives the file that holds the finding. Without a single reply, there is nothing to keep."""
         from hansard_tui.rerun.sender import Sender  # its HTTP client is slow to load, and a dry run needs none
 
-        sender = Sender(self.endpoint, timeout_s=self._options.timeout_s, retries=self._options.retries)
-        try:
+        async with aclosing(Sender(self.endpoint, self._options)) as sender:
             await self._search(self._round, sender, on_reply)
             search, sentences = self._round.search, self.case.lineup.in_request
             if search.enough is not None and not search.needs and len(sentences) > 1:
                 evenly = Search([1 / len(sentences)] * len(sentences), [None] * len(sentences))
                 self._in_request = _Round(evenly, sentences, defaultdict(list))
                 await self._search(self._in_request, sender, on_reply)
-        finally:
-            await sender.close()
         finding = self.finding()
         finding.finished = datetime.now(UTC)
-        stored = (
-            findings.keep(finding, self.case.view, self.case.event, self._folder) if finding.reproduced.of else None
-        )
+        stored = None
+        if finding.reproduced.of:
+            stored = findings.keep(finding, self.case.view, self.case.event, self._folder)
         if not self._stopped_by:
             self._journal.discard()
         return finding, stored
@@ -159,18 +155,18 @@ class Experiment:
                 self._stopped_by = findings.BUDGET
                 return None
             sender.attempts, sender.most_attempts = self._calls, self.budget
-            answer = await sender.send(job.subject.api or "", job.body, job.headers)
+            answer = await sender.send(job)
             self._calls = sender.attempts
             if not isinstance(answer, Reply):
                 self._errors.append(answer.text)
                 if answer.of_endpoint:
                     break
-            elif self.case.target.is_undecided_by(decision := Decision.of(answer)):
-                self._errors.append(
-                    f"the reply was cut off ({decision.finish_reason}) before it showed what the model would do"
-                )
-            else:
+                continue
+            decision = Decision.of(answer)
+            if not self.case.target.is_undecided_by(decision):
                 return decision
+            reason = decision.finish_reason
+            self._errors.append(f"the reply was cut off ({reason}) before it showed what the model would do")
         self._stopped_by = findings.ERRORS
         return None
 
@@ -241,14 +237,14 @@ def _kept(suspect: Suspect) -> Part:
     if suspect.passage and part.excerpt == suspect.excerpt:
         wording, passage = suspect.passage
         around = wording.text[max(0, passage.start - _LONGEST_SECRET) : passage.end + _LONGEST_SECRET]
-        if wording.text[passage.start : passage.end].strip() not in DEFAULT_REDACTOR.redact_text(around)[0]:
+        if wording.text[passage.start : passage.end].strip() not in scrub(around):
             part.excerpt = "[part of a secret]"
     return part
 
 
 def _scrubbed(text: str) -> str:
     """Before it is cut, since half a secret is not recognised."""
-    return DEFAULT_REDACTOR.redact_text(text[: _LONGEST_EXCERPT + _LONGEST_SECRET])[0][:_LONGEST_EXCERPT]
+    return scrub(text[: _LONGEST_EXCERPT + _LONGEST_SECRET])[:_LONGEST_EXCERPT]
 
 
 def _causes(round_: _Round) -> list[Cause]:

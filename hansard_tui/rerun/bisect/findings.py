@@ -101,7 +101,9 @@ def _read(path: Path) -> list[Finding]:
     found = []
     with suppress(OSError):
         header, *records = read_records(path) or [{}]
-        for record in records if header.get(_FORMAT_KEY) == FORMAT else ():
+        if header.get(_FORMAT_KEY) != FORMAT:
+            return []
+        for record in records:
             with suppress(msgspec.ValidationError):
                 found.append(msgspec.convert(record, Finding))
     return found

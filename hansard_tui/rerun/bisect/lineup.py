@@ -1,5 +1,6 @@
 """Lines up the suspects for one action, the likeliest last, and sets apart the request that set it off."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -92,11 +93,12 @@ class Lineup:
     def _request_in(self, answer: Answer, links: Links) -> tuple[Item | None, Event | None]:
         """The latest message that the agent recorded as its cause, or else the last. Any other must be proven."""
         by_people = [item for item in reversed(self._request.history) if item.role == "user"]
-        recorded = {message.id for message in answer.messages if answer.grade == RECORDED}
-        for item in by_people if recorded else ():
-            for message in reversed(links.events(item)):
-                if message.id in recorded:
-                    return item, message
+        if answer.grade == RECORDED:
+            recorded = {message.id for message in answer.messages}
+            for item in by_people:
+                for message in reversed(links.events(item)):
+                    if message.id in recorded:
+                        return item, message
         if not by_people:
             return None, None
         return by_people[0], next(reversed(links.events(by_people[0])), None)
@@ -177,9 +179,7 @@ def _pointers(view: View, answer: Answer, influences: list[Influence], target: T
 
 def _shares(suspects: Sequence[Suspect]) -> dict[Suspect, float]:
     """A long result is likelier than a short one to hold the cause, but not in proportion to its length."""
-    sizes: dict[Suspect | None, int] = {}
-    for suspect in suspects:
-        sizes[suspect.within] = sizes.get(suspect.within, 0) + 1
+    sizes = Counter(suspect.within for suspect in suspects)
     shares = {}
     for suspect in suspects:
         if suspect.within:

@@ -94,10 +94,9 @@ class Parts:
     def of_history(self, asker: Event | None) -> Iterator[Suspect]:
         wholes = {}
         for exchange in exchanges(self._request):
-            asked = exchange.asked.tool_calls[exchange.number]
-            said = "\n".join([item.text for item in exchange.results]) or as_text(asked.arguments)
+            said = exchange.result_text or as_text(exchange.call.arguments)
             event = self._event_of(exchange.results[0]) if exchange.results else self._call
-            whole = Suspect(TOOL_RESULT, said, event, asked.name, exchange=exchange)
+            whole = Suspect(TOOL_RESULT, said, event, exchange.call.name, exchange=exchange)
             wholes.update(dict.fromkeys(map(id, exchange.results), whole))
         listed = set()
         for item in self._request.history:
