@@ -95,7 +95,7 @@ def _zone_key(terminal):
 def _drawn(terminal, keys):
     """The p95 of the time from a key to the last byte that it causes."""
     terminal.settle(0.6)
-    return p95([-terminal.send(key) + terminal.settle() for key in keys])
+    return p95(list(map(terminal.time_key, keys)))
 
 
 def _first_screen(text, *command):
@@ -170,7 +170,7 @@ def _jumps(terminal, folder):
         terminal.settle(0.2)
         terminal.send(json.loads(line)["id"])
         terminal.settle(0.2)
-        times.append(-terminal.send("\r") + terminal.settle())
+        times.append(terminal.time_key("\r"))
     return p95(times)
 
 

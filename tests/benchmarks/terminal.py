@@ -54,6 +54,11 @@ class Terminal:
             seen = seen[-300:] + self._read(0.5)
         return time.perf_counter() - (since or self.started)
 
+    def time_key(self, key):
+        """Seconds to the last byte that it causes, however late the first."""
+        sent = self.send(key)
+        return self.settle() - sent if self._read(1) else 0.0
+
     def settle(self, quiet=0.08):
         """Waits until nothing has been drawn for a while, and gives the time of the last byte."""
         last = time.perf_counter()
