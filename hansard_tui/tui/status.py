@@ -118,14 +118,16 @@ def _while_counting(selection: Selection) -> list[Item]:
     progress: Item = {0: [("counting…" if ledger.ready else f"counting {ledger.progress:.0%}", "dim")]}
     if so_far is None:
         return [progress]
-    return [progress, *_trouble(FAILURE, so_far), *_trouble(WARNING, so_far, " so far")]
+    return [progress, *_trouble(FAILURE, so_far), *_trouble(WARNING, so_far, is_partial=True)]
 
 
-def _trouble(level: str, tagged: Tagged, caveat: str = "") -> Iterator[Item]:
+def _trouble(level: str, tagged: Tagged, *, is_partial: bool = False) -> Iterator[Item]:
     number, glyph = count_at(level, tagged), GLYPHS[level]
     if number:
-        in_words = f"{glyph} {count(number, LEVEL_NAMES[level])}"
-        yield {0: [(in_words + caveat, level)], 1: [(f"{glyph} {number:,}{caveat}", level)]}
+        full, brief = f"{glyph} {count(number, LEVEL_NAMES[level])}", f"{glyph} {number:,}"
+        if is_partial:
+            full, brief = f"{full} so far", f"{brief}+"
+        yield {0: [(full, level)], 1: [(brief, level)]}
 
 
 def _integrity(selection: Selection) -> Iterator[Item]:
