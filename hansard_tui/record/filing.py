@@ -155,7 +155,7 @@ def _within_own(scope: Scope, own: _Candidate, carried: Carried) -> Scope:
     if turn is None:
         handle = own.handles[-1] if own.handles and scope.session.writer.closed else scope.session
         return _under_best_turn(handle, own.turns, own, carried)
-    if not _quotes_its_message(turn, own, carried) and scope.is_inherited and _shares_its_session(scope):
+    if scope.is_inherited and _shares_its_session(scope) and not _is_for(turn, own, carried):
         return _under_best_turn(scope.session, own.turns, own, carried)
     texts = set(own.turns[turn])
     mentioned = texts & carried.mentioned
@@ -167,6 +167,14 @@ def _within_own(scope: Scope, own: _Candidate, carried: Carried) -> Scope:
         if mentioned.issubset(theirs) and carried.said.intersection(theirs) - texts
     }
     return _under_best_turn(scope.session, rivals, own, carried) if rivals else scope
+
+
+def _is_for(turn: Turn, session: _Candidate, carried: Carried) -> bool:
+    """Where turns share one history, a call that ends with another open turn's message is that turn's."""
+    own = set(session.turns[turn])
+    others = {texts[-1] for other, texts in session.turns.items() if other is not turn and texts} - own
+    ends_with_anothers = own.isdisjoint(carried.said_last) and not others.isdisjoint(carried.said_last)
+    return _quotes_its_message(turn, session, carried) and not ends_with_anothers
 
 
 def _quotes_its_message(turn: Turn, session: _Candidate, carried: Carried) -> bool:

@@ -137,6 +137,15 @@ def test_an_inherited_turn_needs_a_message_of_its_own_beside_others(bot):
     assert bot.filed() == [("ana", turn.id), *[("ana", None)] * 3]
 
 
+def test_an_inherited_turn_does_not_claim_a_shared_history_that_ends_with_anothers_message(bot):
+    session = bot.open("ana")
+    first, second = turn_for(session, ANA), turn_for(session, BAO)
+    body = chat_request(ANA)
+    body["messages"] += [{"role": "assistant", "content": "Sent."}, {"role": "user", "content": BAO}]
+    inheriting(first).run(bot._http.post, "http://127.0.0.1/v1/chat/completions", json=body)
+    assert bot.filed()[0][1] in (None, second.id)
+
+
 def test_an_inherited_turn_yields_to_a_message_that_has_no_turn_yet(bot):
     turn = turn_for(bot.open("ana"), ANA)
     bot.open("bao").message(user_id="bao", text=BAO)
