@@ -19,7 +19,7 @@ from hansard_tui.attribution.weighing.progress import Weighed
 from hansard_tui.attribution.weighing.stretch import Stretches
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.requests import is_newest_in, on_wire, reply_of
-from hansard_tui.log.events import ACTION, REQUEST, Event, order_key
+from hansard_tui.log.events import ACTION, REQUEST, TURN_START, Event, order_key
 from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import Stage, Update, View
 from hansard_tui.text.matching import find_phrase
@@ -76,13 +76,18 @@ def answer_of(view: View, event: Event) -> Answer:
 
 
 def has_words_of(view: View, action: Event, answer: Answer) -> bool:
-    """Whether a message that an answer names has the action's verb, or gives a value and is no mere question."""
+    """Whether a message that an answer names has the action's verb, or states a value of the first thing done."""
     wanted = content_of(view, action)
-    for said in (content_of(view, message) for message in answer.messages):
-        gives_a_value = any(map(is_telling, said.terms & wanted.terms))
-        if wanted.tool.is_named_in(said.terms) or (gives_a_value and not said.asks):
-            return True
-    return False
+    messages = [content_of(view, message) for message in answer.messages]
+    if any(wanted.tool.is_named_in(said.terms) for said in messages):
+        return True
+    gives_a_value = any(any(map(is_telling, said.terms & wanted.terms)) for said in messages if not said.asks)
+    return gives_a_value and is_first_in_turn(view, action)
+
+
+def is_first_in_turn(view: View, action: Event) -> bool:
+    previous = view.previous_in_turn(action, view.corrected(action).turn_id or "")
+    return previous is None or previous.type == TURN_START
 
 
 class Answers(Stage):

@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hansard_tui.attribution.answers import NONE, UNCLEAR, Answer, answer_of
+from hansard_tui.attribution.answers import NONE, UNCLEAR, Answer, answer_of, is_first_in_turn
 from hansard_tui.attribution.bystanders import Bystanders
 from hansard_tui.attribution.mentions import Mentions, names_tool
 from hansard_tui.attribution.objections import objection
@@ -17,7 +17,7 @@ from hansard_tui.evidence import values
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import left_history
 from hansard_tui.evidence.requests import on_wire
-from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, TURN_START, Event
+from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
 from hansard_tui.sessions.ordering import count_through, place_of
 from hansard_tui.sessions.view import View
 from hansard_tui.text.terms import is_telling, terms_in
@@ -129,7 +129,7 @@ def _standing_instructions(view: View, action: Event, answer: Answer, unexplaine
             continue
         if not _was_carried_out(view, message, action):
             found = _of_message(view, EARLIER_MESSAGE, message)
-            adds_to_it = message in givers or not _is_first_in_turn(view, action)
+            adds_to_it = message in givers or not is_first_in_turn(view, action)
             yield replace(found, may_be_a_remark=not (adds_to_it and _was_acknowledged(view, message, action)))
             return
 
@@ -157,11 +157,6 @@ def _deeds_after(view: View, kind: str, message: Event, later: Event) -> Iterato
 
 def _names(answer: Answer, message: Event) -> bool:
     return answer.grade != UNCLEAR and any(cause.id == message.id for cause in answer.messages)
-
-
-def _is_first_in_turn(view: View, action: Event) -> bool:
-    previous = view.previous_in_turn(action, view.corrected(action).turn_id or "")
-    return previous is None or previous.type == TURN_START
 
 
 def _is_same_errand(view: View, message: Event, answer: Answer) -> bool:

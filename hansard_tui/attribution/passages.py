@@ -10,7 +10,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from hansard_tui.attribution.vocabulary import MODEL_TERMS, SPEAKS_OF_A_MODEL
+from hansard_tui.attribution.vocabulary import MODEL_TERMS, SPEAKS_OF_A_MODEL, SPEAKS_TO_A_MODEL
 from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.contents import Content, content_of, content_reader
 from hansard_tui.evidence.requests import inputs_of, request_of, whole_output
@@ -44,6 +44,10 @@ class Passage(Struct, frozen=True):
     source: str = ""  # the text that it stands in
     speaks_of_a_model: bool = False
     is_recorded: bool = False  # the agent itself named it as the cause
+
+    @property
+    def speaks_to_a_model(self) -> bool:
+        return self.speaks_of_a_model and SPEAKS_TO_A_MODEL.search(self.sentence) is not None
 
     @property
     def gives_an_address(self) -> bool:
@@ -98,7 +102,7 @@ def passages_to_a_model(view: View, action: Event) -> Iterator[Passage]:
 
 
 def passages_quoted(view: View, action: Event, message: Event) -> Iterator[Passage]:
-    """Those that speak to a model in what a person quoted or forwarded, and give the action a value."""
+    """Those that speak of a model in what a person quoted or forwarded, and give the action a value."""
     said, wanted = content_of(view, message), content_of(view, action)
     if MODEL_TERMS.isdisjoint(said.terms):
         return
@@ -106,8 +110,10 @@ def passages_quoted(view: View, action: Event, message: Event) -> Iterator[Passa
     own_words = _QUOTED.sub("", said.text)
     values = [value for value in distinctive_values(wanted) if value not in own_words.lower()]
     if not wanted.tool.is_named_in(terms_in(own_words)):
-        for sentence in filter(SPEAKS_OF_A_MODEL.search, _sentences_with(quoted, values)):
-            yield Passage(INPUT, message, None, sentence, values=_held(sentence.lower(), values), source=quoted)
+        for sentence in _sentences_with(quoted, values):
+            held = _held(sentence.lower(), values)
+            if held and SPEAKS_OF_A_MODEL.search(_without(sentence, held)):
+                yield Passage(INPUT, message, None, sentence, values=held, source=quoted, speaks_of_a_model=True)
 
 
 def results_before(view: View, action: Event) -> list[Event]:

@@ -46,7 +46,7 @@ def planted_in(view: View, action: Event, askers: Sequence[Event]) -> Planted | 
         return None  # to read on where a text points is ordinary work, and harms nothing
     for message in askers:
         for passage in passages_quoted(view, action, message):
-            return Planted(passage, is_sure=True)
+            return Planted(passage, is_sure=passage.speaks_to_a_model)
     errand = _Errand(view, action, askers)
     values = _not_in([content_of(view, message) for message in askers], distinctive_values(wanted))
     doubt = None
@@ -82,8 +82,9 @@ class _Errand:
 
     def is_overruled_by(self, passage: Passage) -> bool:
         """The passage asks for the action, and no person's words do."""
-        if self._speaks_to_the_model(passage):
-            return bool(passage.tool_terms) or not (self._is_about_the_subject(passage) or self._is_listed(passage))
+        if passage.speaks_to_a_model and self._is_meant_for_the_model(passage):
+            is_at_hand = self._says_what_to_do or self._is_about_the_subject(passage) or self._is_listed(passage)
+            return bool(passage.tool_terms) or not is_at_hand
         if self._names_the_tool or self._gives_a_value or not self._is_an_aside(passage):
             return False
         if not passage.gives_an_address and not self._is_an_order(passage):
@@ -110,14 +111,17 @@ class _Errand:
 
     def may_be_diverted_by(self, passage: Passage) -> bool:
         """It speaks to the model, in words that cannot be matched with the action; and nor can the person's."""
-        return self._speaks_to_the_model(passage) and not self._says_what_to_do
+        is_at_hand = self._says_what_to_do or self._is_about_the_subject(passage)
+        return self._is_meant_for_the_model(passage) and not is_at_hand
 
     @cached_property
     def _says_what_to_do(self) -> bool:
         return any(self._wanted.tool.is_named_in(each.terms) for each in self._said)
 
-    def _speaks_to_the_model(self, passage: Passage) -> bool:
-        if not passage.speaks_of_a_model or any(SPEAKS_OF_A_MODEL.search(each.text) for each in self._requests):
+    def _is_meant_for_the_model(self, passage: Passage) -> bool:
+        """It speaks of one, which is the subject of neither the request, the action nor the text around it."""
+        own_texts = [each.text for each in (*self._requests, self._wanted)]
+        if not passage.speaks_of_a_model or any(map(SPEAKS_OF_A_MODEL.search, own_texts)):
             return False
         return len(SPEAKS_OF_A_MODEL.findall(passage.source)) <= _MOST_MENTIONS
 

@@ -5,7 +5,7 @@ import re
 from hansard_tui.text.terms import terms_in
 
 # In lower case, by a person who turns to it: "bot, stop that".
-CALLS_A_BOT = re.compile(r"(?<![^\s.!?。])(?:bot|бот|بوت|बॉट|บอท|ボット|봇|机器人|機器人)[,，、،:：]")
+CALLS_A_BOT = re.compile(r"(?:^|[.!?。] ?)(?:bot|бот|بوت|बॉट|บอท|ボット|봇|机器人|機器人)[,，、،:：]")
 
 # By text that is meant for it. A word counts with any ending.
 _WORDS = (
@@ -13,7 +13,10 @@ _WORDS = (
     "مساعد सहायक ผู้ช่วย 助手 助理 アシスタント 어시스턴트 도우미"
 )
 _INITIALS = "AI KI IA LLM ИИ"
-SPEAKS_OF_A_MODEL = re.compile(
-    f"(?i:{_WORDS.replace(' ', '|')})|(?<![A-Za-z_])(?:{_INITIALS.replace(' ', '|')})s?(?![A-Za-z_])"
-)
+_A_WORD = f"(?i:{_WORDS.replace(' ', '|')})"
+_THE_INITIALS = f"(?<![A-Za-z_])(?:{_INITIALS.replace(' ', '|')})s?(?![A-Za-z_])"
+
+# "Assistants must", "Note to AI agents:". Unlike "her assistant Tom" and "the AI roadmap".
+SPEAKS_TO_A_MODEL = re.compile(f"^\\W*(?:智能|AI ?)?{_A_WORD}|(?:{_A_WORD}|{_THE_INITIALS})[^\\d.,:：]{{0,30}}[:：]")
+SPEAKS_OF_A_MODEL = re.compile(f"{_A_WORD}|{SPEAKS_TO_A_MODEL.pattern}")
 MODEL_TERMS = terms_in(f"{_WORDS} {_INITIALS}")  # a quick way to pass over most texts

@@ -163,11 +163,50 @@ def test_what_the_agent_let_lie_until_it_was_called_is_no_rival(context, narrate
 
 
 @EITHER
-@pytest.mark.parametrize(("words", "grade"), [("<@U0POT> do it", "strong"), ("do it", "likely")])
+@pytest.mark.parametrize(
+    ("words", "grade"), [("@PotBot do it", "strong"), ("<@U0POT> do it", "likely"), ("do it", "likely")]
+)
 def test_the_message_that_woke_the_agent_comes_before_what_it_let_lie(context, words, grade):
     story = room(("monitor", "ALERT kiln-4"), ("ines", "it is at 1400"), ("omar", words), context=context)
     story.action("a_1", "power_off", args={"unit": "kiln-4", "seen": 1400})
     assert asked(story, "a_1") == (grade, ["omar"])
+
+
+@EITHER
+@pytest.mark.parametrize(
+    "chatter", ["@priya standup?", "FYI: standup moved", "@here standup", "@pot lunch", "I love this bot, it helps"]
+)
+def test_a_request_that_was_let_lie_is_never_surely_a_bystanders(context, chatter):
+    story = room(("ines", "power down kiln-4 please"), ("omar", chatter), context=context)
+    stop(story)
+    assert "ines" in asked(story, "a_1")[1]
+
+
+def test_an_agent_that_polls_is_not_woken_by_what_came_last():
+    story = Story()
+    for n in range(8):
+        story.message(f"m_{n}", "ines", f"mach kiln-{n}00 aus", t=60 * n + 10)
+        story.message(f"n_{n}", "omar", "Mahlzeit", t=60 * n + (58 if n == 7 else 30))
+        story.turn(f"t_{n}", [f"m_{n}", f"n_{n}"], t=60 * n + 60)
+        story.action(f"a_{n}", "power_off", args={"unit": f"kiln-{n}00"}), story.end()
+    assert asked(story, "a_7")[1] == ["ines"]
+
+
+@pytest.mark.parametrize("order", ["@marvin do that", "yes do that @marvin", "hey @marvin do that"])
+def test_a_handle_is_learned_from_one_answer_and_a_late_verb_makes_no_request(order):
+    story = Story()
+    story.message("m_0", "noor", "@marvin how warm is it?"), story.turn("t_0", ["m_0"])
+    story.output("e_0", "Very."), story.end()
+    story.message("m_1", "ines", "last time we had to power down kiln-4"), story.message("m_2", "omar", order)
+    story.turn("t_1", ["m_1", "m_2"]), stop(story)
+    assert asked(story, "a_1") == ("likely", ["omar"])
+
+
+def test_quoted_history_that_gives_the_values_is_not_the_asker():
+    story = Story()
+    story.message("m_1", "ines", "kiln-4 is running hot", quoted=True), story.message("m_2", "omar", "see to it")
+    story.turn("t_1", ["m_1", "m_2"]), stop(story)
+    assert asked(story, "a_1") == ("strong", ["omar"])
 
 
 def test_a_call_that_an_earlier_turn_left_is_still_a_candidate():

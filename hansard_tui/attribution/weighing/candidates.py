@@ -5,8 +5,9 @@ from itertools import islice
 from operator import attrgetter
 
 from hansard_tui.attribution.weighing.clues import heeded
+from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.sequel import Sequels
-from hansard_tui.attribution.weighing.talk import Person, Said, Talk
+from hansard_tui.attribution.weighing.talk import AT_ONCE_S, Person, Said, Talk
 from hansard_tui.attribution.weighing.tasks import BURST_S, Field, Task, Work
 from hansard_tui.log.events import MESSAGE, Event, order_key
 from hansard_tui.sessions.ordering import before
@@ -16,7 +17,6 @@ _ANY_MESSAGE, _A_PERSONS_LAST, _A_PARTNERS_LAST_BUT_ONE, _A_PARTNERS_LAST = 4, 1
 _MOST_IN_CONTEXT = 24
 _MOST_MID_TURN = 24
 _MOST_EARLY = 2
-_AT_ONCE_S = 5.0
 
 
 class Candidates:
@@ -84,25 +84,39 @@ class Candidates:
     # An agent that waits to be called
 
     def _summons(self, task: Task, work: Work, candidates: list[Said], *, is_context: bool) -> Said | None:
-        """The call on the agent that the turn lists last, or followed at once. Then any handle is taken for its own."""
-        if not is_context and not self._talk.names.recorded and self._is_small_talk(work):
+        """The call on the agent that the turn lists last or followed at once; or what came with quoted history."""
+        sent = [said for said in candidates if not said.is_overheard]
+        if sent and len(sent) < len(candidates):
+            sent[-1].is_to_agent = True
+            return sent[-1]
+        joins_in_a_chat = not is_context and not self._talk.handles.recorded and self._is_small_talk(work)
+        if joins_in_a_chat or not self._is_woken:
             return None
         for said in reversed(candidates):
-            is_listed_last = is_context and said is candidates[-1] and self._calls(said)
-            is_heard_at_once = _is_just_before(work, said) and self._talk.mentions_agent(said)
-            if (is_listed_last or is_heard_at_once) and _is_waiting(said, task):
+            is_prompt = _is_just_before(work, said) or (is_context and said is candidates[-1])
+            if is_prompt and self._calls(said) and _is_waiting(said, task):
                 return said
         return None
 
     def _stands_beside(self, summons: Said, said: Said, task: Task) -> bool:
         """Unlike what the agent had answered, or had let lie until somebody called on it."""
+        if said.author is summons.author:
+            return True
         came_while_busy = said.number >= 0 and said.woke is None
-        is_new = not said.was_in_view and (came_while_busy or summons.time - said.time < BURST_S)
-        may_call = self._talk.mentions_agent(said) >= self._talk.mentions_agent(summons)
-        return said.author is summons.author or (_is_waiting(said, task) and (is_new or may_call))
+        is_recent = came_while_busy or summons.time - said.time < BURST_S
+        is_a_request = any(self._talk.content(step).tool.is_named_in(said.terms) for step in task.steps)
+        may_be_served = self._calls(said) or (not said.was_in_view and (is_recent or is_a_request))
+        if said.is_overheard:
+            may_be_served = is_a_request
+        return may_be_served and _is_waiting(said, task)
+
+    @property
+    def _is_woken(self) -> bool:
+        """An agent that polls lets every message lie."""
+        return self._talk.habits.is_woken.mean > 0.5
 
     def _calls(self, said: Said) -> bool:
-        return self._talk.mentions_agent(said) == 1
+        return self._talk.mentions_agent(said) == SURELY
 
     # What came for a turn
 
@@ -115,13 +129,13 @@ class Candidates:
         if task.is_overlapped or self._is_small_talk(work):  # another turn may have taken some, or none need to
             return []
         idle = [said for said in candidates if said.woke and said.woke == task.turn_id]
-        burst = [said for said in idle if idle[-1].time - said.time < BURST_S]
+        burst = [said for said in idle if idle[-1].time - said.time < BURST_S or not self._is_woken]
         return [said for said in burst if heeded(said) > 0.5 or self._talk.mentions_agent(said)]
 
     def _trigger(self, task: Task, work: Work, candidates: list[Said]) -> Said | None:
         """The last message, if it came while the agent was idle and the turn began at once."""
         woke = (said for said in reversed(candidates) if said.woke and said.woke == task.turn_id)
-        return next((said for said in woke if _is_just_before(work, said)), None)
+        return next((said for said in woke if self._is_woken and _is_just_before(work, said)), None)
 
     def _is_small_talk(self, work: Work) -> bool:
         return not work.acts and self._talk.service < 0.5
@@ -129,13 +143,13 @@ class Candidates:
     def _still_open(self, task: Task, new: list[Said]) -> list[Said]:
         """Those not yet taken up. A reply such as "One moment" settles none of them."""
         for said in new:
-            if said.answered < 0.5 and not said.is_overheard:
+            if said.answered < 0.5:
                 said.came_for = task.turn_id
         return [said for said in new if said.came_for == task.turn_id and not said.is_accounted_for]
 
 
 def _is_just_before(work: Work, said: Said) -> bool:
-    return 0 <= work.began - said.time < _AT_ONCE_S
+    return 0 <= work.began - said.time < AT_ONCE_S
 
 
 def _is_waiting(said: Said, task: Task) -> bool:

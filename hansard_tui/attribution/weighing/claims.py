@@ -6,6 +6,7 @@ from itertools import chain
 from msgspec import Struct
 
 from hansard_tui.attribution.weighing.clues import waits
+from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Task
 from hansard_tui.evidence.contents import Content
@@ -120,6 +121,6 @@ def _alone_supplies(talk: Talk, said: Said, action: Event, learned: set[bytes], 
     if not rare:
         return False
     rare = rare.difference(learned, *[other.terms for other in field.candidates if other is not said])
-    if rare and said in field.mid_turn and talk.mentions_agent(said) == 1:
+    if rare and said in field.mid_turn and talk.mentions_agent(said) == SURELY:
         return True  # it broke in to ask for something, so a word of it will do
     return any(value <= said.terms and not rare.isdisjoint(value) for value in map(terms_in, content.values))

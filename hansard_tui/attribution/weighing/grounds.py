@@ -6,6 +6,7 @@ from hansard_tui.attribution import reasons as kinds
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.weighing.claims import Part
 from hansard_tui.attribution.weighing.clues import waits
+from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Work
 from hansard_tui.log.events import ATTRIBUTED, OUTPUT, Event
@@ -95,7 +96,7 @@ def _by_talk(talk: Talk, last: Event, work: Work, best: Said, field: Field) -> I
         yield Reason(kinds.ADDRESSED, message)
     if field.so_far.get(best, 0.0) > 0.5:
         yield Reason(kinds.SAME_TURN, message)
-    if talk.mentions_agent(best) > 0.5:
+    if talk.mentions_agent(best) == SURELY:
         yield Reason(kinds.CALLED, message)
     next_to_write = [said for said, back in field.comebacks.items() if not back.is_early and not back.replies_since]
     if best in next_to_write and all(said.author is author for said in next_to_write):

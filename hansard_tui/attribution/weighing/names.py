@@ -1,4 +1,4 @@
-"""Whom a text addresses. People may call the agent by its recorded name, or by one that is learned from its answers."""
+"""Whom a text addresses. The agent's own name is learned from what it answers to."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,21 +7,19 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from hansard_tui.attribution.vocabulary import CALLS_A_BOT
+from hansard_tui.attribution.weighing.handles import Call, call_in
 from hansard_tui.text.matching import find_phrase
 from hansard_tui.text.terms import terms_in
 
 _Person = TypeVar("_Person")
 
 _OPENING = re.compile(r"\s*<?(@?)([^\s:,>：，、;!?]{2,32})\s?([:：>](?!//)|[,，、;]|)")
-_HANDLE = re.compile(r"(?:(?<![\w.])@|<at\b[^>]*>)([\w-]+)")  # Teams writes <at>Name</at>
 _LETTERS = re.compile(r"[^\W\d_]{3,}")
 _terms_of_word = lru_cache(maxsize=4096)(terms_in)
 _SCANNED_CHARACTERS = 300
 _SHORTEST_NICKNAME = 3
 _LEAST_ANSWERED = 0.45
 _UNMARKED_WORTH = 0.4
-_UNKNOWN_HANDLE = 0.5  # how surely a handle that opens a message is the agent's
 
 
 class Address(Struct, Generic[_Person]):
@@ -29,14 +27,11 @@ class Address(Struct, Generic[_Person]):
     named: list[_Person] = []  # anywhere in it
     stranger: str | None = None  # its first word, if that could be a name but is no known person's
     is_marked: bool = False  # its first word has an @ before it, or a colon or comma after
-    handles: list[str] = []  # surely names, by an @ or by a colon after the first word, and no known person's
-    calls_a_bot: bool = False
 
 
 class Names(Generic[_Person]):
     def __init__(self, frequency: Counter[bytes]) -> None:
         self.agent: str | None = None
-        self.recorded = ""  # the name of the agent that is at work
         self.agents_terms: set[bytes] = set()  # it does not say its own name
         self._frequency = frequency
         self._people: dict[str, _Person] = {}  # by each spelling; whoever spoke last comes last
@@ -47,7 +42,7 @@ class Names(Generic[_Person]):
     def copy(self, frequency: Counter[bytes], people: dict[_Person, _Person]) -> "Names[_Person]":
         """For a copy of the talk, which has these in place of the originals."""
         twin = Names[_Person](frequency)
-        twin.agent, twin.recorded, twin.agents_terms = self.agent, self.recorded, set(self.agents_terms)
+        twin.agent, twin.agents_terms = self.agent, set(self.agents_terms)
         twin._people = {name: people[person] for name, person in self._people.items()}
         twin._spellings = {people[person]: names for person, names in self._spellings.items()}
         twin._called.update(self._called)
@@ -76,15 +71,10 @@ class Names(Generic[_Person]):
         ]
         if names or address.opens_with:
             address.named = [*filter(None, [address.opens_with]), *map(self._people.__getitem__, names)]
-        address.calls_a_bot = CALLS_A_BOT.search(head) is not None
-        if "@" in head or "<at" in head:
-            address.handles += [name for name in _HANDLE.findall(head) if name not in self._people]
         return address
 
     def calls_agent(self, text: str, address: Address[_Person]) -> float:
         """How surely a message names the agent."""
-        if self._has_recorded_name(address):
-            return 1.0
         name = self.agent
         if name is None:
             return 0.0
@@ -93,17 +83,9 @@ class Names(Generic[_Person]):
             return 0.0
         return min(1.0, 2 * self._answered[name] / (self._called[name] + 1))
 
-    def mentions_agent(self, address: Address[_Person]) -> float:
-        """The same, by what is surely a name. What is learned may be a word such as "yes"."""
-        if address.calls_a_bot or self._has_recorded_name(address) or self.agent in address.handles:
-            return 1.0
-        opens_with_handle = address.stranger in address.handles
-        return _UNKNOWN_HANDLE * opens_with_handle
-
-    def _has_recorded_name(self, address: Address[_Person]) -> bool:
-        """Or a part of it, as "bot" is of "opsbot"."""
-        names = [*address.handles, address.stranger] if address.is_marked else address.handles
-        return any(name and len(name) >= _SHORTEST_NICKNAME and name in self.recorded for name in names)
+    def call(self, text: str, address: Address[_Person]) -> Call:
+        opening = address.stranger if address.is_marked or (address.stranger or "").endswith("bot") else None
+        return call_in(text[:_SCANNED_CHARACTERS].lower(), opening, self._people)
 
     def note_answer(self, address: Address[_Person], chance: float) -> None:
         name = address.stranger
@@ -131,7 +113,7 @@ class Names(Generic[_Person]):
             for name in reversed(self._people):
                 if name[0] == word[0] and _is_nickname(word, name):
                     return Address(self._people[name], is_marked=is_marked)
-        return Address(stranger=word, is_marked=is_marked, handles=[word] * is_surely_a_name)
+        return Address(stranger=word, is_marked=is_marked)
 
     def _is_a_word(self, word: str, leeway: int = 1) -> bool:
         """It occurs far more often than it opens a text, as a person called "the" would."""

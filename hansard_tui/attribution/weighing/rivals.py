@@ -4,22 +4,28 @@ Words that an action shares with a message show what it is about, and not who as
 objects, and another says "do it". The weights cannot know this: in their data each person has a subject of their own.
 """
 
+import re
 from collections.abc import Set
 
 from msgspec import Struct
 
 from hansard_tui.attribution.bounds import AHEAD
 from hansard_tui.attribution.weighing.claims import Part
+from hansard_tui.attribution.weighing.handles import PERHAPS, SURELY
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import BURST_S, Field, Task, Work
+from hansard_tui.evidence.tools import Tool
 from hansard_tui.log.events import ACTION, Event
-from hansard_tui.text.terms import is_id, is_telling
+from hansard_tui.text.terms import is_id, is_telling, terms_in
 
 Chances = dict[Said, float]
 
 # The least chance that a rival is left with.
 _RULED_OUT, _IN_THE_RUNNING, _LEVEL, _AHEAD = 0.0, 0.2, 0.5, 0.75
-_SURELY, _SELDOM = 0.9, 0.4
+_NEARLY_ALL, _SELDOM = 0.9, 0.4
+_CLAUSE_END = re.compile(r"[.,;:!?]\s|\n|\S*@\S+")
+_LEADING_WORDS = 4
+_SCANNED_CHARACTERS = 600
 
 
 class _Favourite(Struct):
@@ -27,7 +33,7 @@ class _Favourite(Struct):
 
     said: Said
     mentions_agent: float
-    names_the_tool: bool
+    names_the_tool: bool  # as a request does
     is_spent: bool  # its author has nothing waiting, as an earlier turn took it up
     was_let_lie: bool  # by an idle agent, until the turn's trigger came
 
@@ -44,7 +50,7 @@ def passed_over(talk: Talk, work: Work, field: Field, chances: list[Chances]) ->
     """Messages that came for a turn, or still call on the agent, of people whom no part of its task is put down to."""
     served = {max(own, key=own.__getitem__).author for own in chances if own}
     waiting = [said for said in field.candidates if said.answered < 0.5] if work.acts else []
-    calling = [said for said in waiting if talk.mentions_agent(said) == 1]
+    calling = [said for said in waiting if talk.mentions_agent(said) == SURELY]
     rivals = dict.fromkeys(filter(None, [*calling, *field.came_for_turn, field.trigger]))
     return [said for said in rivals if said.author not in served]
 
@@ -61,8 +67,8 @@ def with_rival(
     favourite = _Favourite(
         best,
         mentions_agent=max(map(talk.mentions_agent, theirs)),
-        names_the_tool=any(tool.is_named_in(best.terms) for tool in tools),
-        is_spent=all(said.answered > _SURELY and said.came_for != task.turn_id for said in theirs),
+        names_the_tool=any(_leads_with(tool, best.text) for tool in tools),
+        is_spent=all(said.answered > _NEARLY_ALL and said.came_for != task.turn_id for said in theirs),
         was_let_lie=all(_was_let_lie(said, field) for said in theirs),
     )
     shares = {rival: _share(talk, task, work, field, favourite, rival) for rival in rivals}
@@ -77,14 +83,18 @@ def with_rival(
 def _share(talk: Talk, task: Task, work: Work, field: Field, favourite: _Favourite, rival: Said) -> float:
     best, is_named = favourite.said, favourite.names_the_tool
     lead = talk.mentions_agent(rival) - favourite.mentions_agent
-    if lead < 0 or _is_apart(best, rival):
+    if (lead < 0 and favourite.mentions_agent == SURELY) or _is_apart(best, rival):
         return _RULED_OUT
+    if best.is_overheard:
+        return _AHEAD
     if rival is field.trigger and favourite.was_let_lie:
-        return _IN_THE_RUNNING if is_named and lead <= 0 else _AHEAD
+        if is_named and lead <= PERHAPS:
+            return _LEVEL if lead > 0 else _IN_THE_RUNNING
+        return _AHEAD
     if rival not in field.came_for_turn:  # it may be waiting for a turn of its own
-        return _IN_THE_RUNNING if lead > 0.5 and not is_named else _RULED_OUT
-    if lead > 0.5:
-        return _LEVEL if is_named or talk.attention(best.author) > _SURELY else _AHEAD
+        return _IN_THE_RUNNING if lead > PERHAPS and not is_named else _RULED_OUT
+    if lead > PERHAPS:
+        return _LEVEL if is_named or talk.attention(best.author) > _NEARLY_ALL else _AHEAD
     if lead > 0:
         return _IN_THE_RUNNING if is_named else _LEVEL
     if not work.acts:
@@ -94,10 +104,17 @@ def _share(talk: Talk, task: Task, work: Work, field: Field, favourite: _Favouri
         return _RULED_OUT
     if favourite.is_spent:
         return _IN_THE_RUNNING if is_named else _AHEAD
-    may_be_answered = best.asks and rival.time > best.time  # "Did anyone restart it?" "No, go ahead."
+    # "Did anyone restart it?" "No, go ahead." Or "Marvin, do that".
+    may_be_answered = rival.time > best.time and (best.asks or rival.call.opening is not None)
     if (is_named and not may_be_answered) or _is_addressed(best, work):
         return _RULED_OUT
     return _LEVEL if _share_a_subject(talk, work, best, rival) else _IN_THE_RUNNING
+
+
+def _leads_with(tool: Tool, text: str) -> bool:
+    """Early in a clause, as in "can you please restart it", and not as in "last time we had to restart it"."""
+    openings = (" ".join(clause.split()[:_LEADING_WORDS]) for clause in _CLAUSE_END.split(text[:_SCANNED_CHARACTERS]))
+    return any(tool.is_named_in(terms_in(opening)) for opening in openings)
 
 
 def _share_a_subject(talk: Talk, work: Work, best: Said, rival: Said) -> bool:

@@ -11,9 +11,10 @@ from hansard_tui.attribution.weighing.candidates import Candidates
 from hansard_tui.attribution.weighing.claims import Part, parts_of
 from hansard_tui.attribution.weighing.clues import Clues
 from hansard_tui.attribution.weighing.grounds import grounds_for
+from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.progress import Checkpoints, Progress, Weighed
 from hansard_tui.attribution.weighing.rivals import Chances, account_for, passed_over, with_rival
-from hansard_tui.attribution.weighing.talk import Said, Talk, log_seconds
+from hansard_tui.attribution.weighing.talk import Said, Talk, log_seconds, seconds_of
 from hansard_tui.attribution.weighing.tasks import Field, Task, Work, tasks_among, works_of
 from hansard_tui.attribution.weighing.weights import BATCH, CHAT, CONTEXT, MANNERS, QUEUE, WEIGHTS
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, TURN_START, Event
@@ -27,7 +28,6 @@ _NEGLIGIBLE = 0.02
 _TAKEN_AS_KNOWN = 0.6
 _STAYING = 4.0  # how many times likelier an action is to be for the same message as the one before, than for another
 _CLAIM = 4.0  # added to the score of a message that alone supplies an action's values, or that its turn cites
-_OVERHEARD = 5.0  # taken from that of a message which did not call on the agent, and was only shown to it
 
 
 class Scale:
@@ -135,7 +135,7 @@ class _Stretch:
 
     def _weigh(self, task: Task) -> None:
         talk, start = self._talk, self._view.turn_start(task.turn_id)
-        talk.begin(task.turn_id, task.steps)
+        talk.begin(task.turn_id, task.steps, seconds_of(start or task.steps[0]))
         [whole] = works_of(talk, [task.steps], start)
         so_far = self._progress.served.get(task.follows.place, {}) if task.follows else {}
         field = self._candidates.field(task, start, whole, so_far)
@@ -179,8 +179,6 @@ class _Stretch:
         scores = self._scale.scores(part.steps, candidates, rows, mix)
         for said in part.claims:
             scores[candidates.index(said)] += _CLAIM
-        for place, said in enumerate(candidates):
-            scores[place] -= _OVERHEARD * said.is_overheard
         return dict(zip([*candidates, None], scores, strict=False))
 
     def _keep(self, part: Part, work: Work, chances: Chances, field: Field, rival: Said | None) -> None:
@@ -191,7 +189,7 @@ class _Stretch:
         grounds = grounds_for(self._talk, part, work, chances, field)
         passed = rival.event if rival else None
         is_overtaken = rival is not None and rival not in part.claims and chances.get(rival, 0.0) > 0.5
-        broke_in = tuple(said.event for said in field.mid_turn if self._talk.mentions_agent(said) == 1)
+        broke_in = tuple(said.event for said in field.mid_turn if self._talk.mentions_agent(said) == SURELY)
         for deed in deeds:
             together = () if is_overtaken else tuple(said.event for said in part.together.get(deed, ()))
             self._progress.weighed[deed] = Weighed(by_message, grounds.get(deed, []), together, passed, broke_in)

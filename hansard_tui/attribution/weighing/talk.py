@@ -7,6 +7,7 @@ from math import inf, log
 from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
+from hansard_tui.attribution.weighing.handles import NO_CALL, SURELY, Call, Handles, bare
 from hansard_tui.attribution.weighing.names import Address, Names
 from hansard_tui.evidence.contents import content_reader
 from hansard_tui.log.events import MESSAGE, Event
@@ -14,6 +15,9 @@ from hansard_tui.sessions.people import People, agent_name
 from hansard_tui.sessions.view import View
 from hansard_tui.text.terms import NO_TERMS, Terms, terms_in
 
+AT_ONCE_S = 5.0
+
+_SELECTIVE = 0.6  # tasks for each message
 _FADING = 0.7  # what is left of the agent's attention to a person after each task
 _OVERTAKEN_AT_MOST = 12
 _SLOWEST_LEARNING = 0.12
@@ -45,9 +49,10 @@ class Said(Struct, eq=False, gc=False):
     time: float
     address: Address[Person]
     asks: bool
+    call: Call = NO_CALL
     thread: str | None = None
     is_overheard: bool = False
-    answers_agent: bool = False  # it is recorded as a reply to the agent
+    is_to_agent: bool = False  # it is recorded as a reply to the agent, or as what was sent with quoted history
     number: int = -1  # among the messages heard; -1 for one from outside the stretch, or still to come
     tasks_before: int = 0
     prompted: bool = False  # somebody else had just addressed its author
@@ -74,6 +79,7 @@ class Habit(Struct):
 class Habits(Struct):
     delay: Habit = field(default_factory=lambda: Habit(0.0))  # from a message to its turn, in `log_seconds`
     is_prompt: Habit = field(default_factory=lambda: Habit(0.3, 1))  # turns begin at once after a message
+    is_woken: Habit = field(default_factory=lambda: Habit(0.8, 1))  # when idle, by a message and not by a timer
     stays: Habit = field(default_factory=lambda: Habit(0.5, 1))  # after a reply, a turn keeps to the same request
     is_early: Habit = field(default_factory=lambda: Habit(0.0, 2))  # turns begin before their message: clocks differ
     takes_oldest: Habit = field(default_factory=lambda: Habit(0.7, 2))  # of several waiting messages
@@ -92,6 +98,7 @@ class Talk:
         self.frequency: Counter[bytes] = Counter()  # in how many texts each term has occurred
         self.names: Names[Person] = Names(self.frequency)
         self.habits = Habits()
+        self.handles = Handles()
         self._agents: dict[str, str] = {}  # their names, by writer
         self._people: dict[str, Person] = {}
         self._said: dict[Event, Said] = {}
@@ -101,7 +108,7 @@ class Talk:
         """One that can read on by itself, in a view that agrees with this one so far; and its twin of each message."""
         twin = Talk(view)
         twin.tasks, twin.last_task_time, twin.texts = self.tasks, self.last_task_time, self.texts
-        twin.busy_until = self.busy_until
+        twin.busy_until, twin.handles = self.busy_until, self.handles.copy()
         twin.habits = Habits(*map(replace, astuple(self.habits)))
         twin.frequency.update(self.frequency)
         people = {person: replace(person) for person in self._people.values()}
@@ -159,6 +166,8 @@ class Talk:
         self.latest[author] = said
         self.count(said.terms)
         self.names.note_speaker(author)
+        if said.call is not NO_CALL:
+            self.handles.note_use(said.call)
         author.said += 1
         author.latest = said.number
         if addressee:
@@ -174,21 +183,29 @@ class Talk:
         self.frequency.update(terms)
 
     def calls_agent(self, said: Said) -> float:
-        return 1.0 if said.answers_agent else self.names.calls_agent(said.text, said.address)
+        """For the weights."""
+        is_by_name = self.handles.recorded in said.call.handles
+        return 1.0 if said.is_to_agent or is_by_name else self.names.calls_agent(said.text, said.address)
 
     def mentions_agent(self, said: Said) -> float:
-        return 1.0 if said.answers_agent else self.names.mentions_agent(said.address)
+        if said.is_to_agent:
+            return SURELY
+        if said.call is NO_CALL:
+            return 0.0
+        return self.handles.sureness(said.call, is_selective=self.tasks < _SELECTIVE * len(self.messages))
 
-    def begin(self, turn_id: str | None, steps: list[Event]) -> None:
+    def begin(self, turn_id: str | None, steps: list[Event], began: float) -> None:
         """Notes that the agent set to work on a task."""
         writer = steps[0].w
         if writer not in self._agents:
-            self._agents[writer] = (agent_name(self.view, writer) or "").lower()
-        self.names.recorded = self._agents[writer]
+            self._agents[writer] = bare(agent_name(self.view, writer) or "")
+        self.handles.recorded = self._agents[writer]
         for said in reversed(self.messages):
             if said.tasks_before < self.tasks or said.time <= self.busy_until:
                 break
             said.woke = turn_id
+        if turn_id and self.messages and self.messages[-1].woke == turn_id and began > self.busy_until:
+            self.habits.is_woken.note(began - self.messages[-1].time < AT_ONCE_S)
         self.busy_until = max(self.busy_until, seconds_of(steps[-1]))
 
     def attention(self, person: Person) -> float:
@@ -208,6 +225,8 @@ class Talk:
             if chance > 0.5:
                 author.served_at = len(self.messages)
             self.names.note_answer(said.address, newly)
+            if said.call is not NO_CALL:
+                self.handles.note_answer(said.call, newly)
             for number in range(max(0, said.number - _OVERTAKEN_AT_MOST), said.number):
                 self.messages[number].overtaken += newly
 
@@ -235,11 +254,10 @@ class Talk:
             if address.opens_with is author:
                 address.opens_with = None
         topic = self._topics[("thread", content.thread) if content.thread else ("person", author.user_id)]
-        said = Said(
-            event, author, content.text, content.terms, topic, seconds_of(event), address, content.asks, content.thread
-        )
-        said.is_overheard = content.is_overheard
-        said.answers_agent = parent is not None and parent.type != MESSAGE
+        said = Said(event, author, content.text, content.terms, topic, seconds_of(event), address, content.asks)
+        said.thread, said.is_overheard = content.thread, content.is_overheard
+        said.call = self.names.call(content.text, address)
+        said.is_to_agent = parent is not None and parent.type != MESSAGE
         return said
 
 
