@@ -75,7 +75,7 @@ __all__ = [
     "event_from_json",
     "read_events",
     "read_session",
-]  # fmt: skip
+]
 
 _READ_AS = "_slim"  # on an event that we read, its slim form, which spares `attribute` checking it again
 

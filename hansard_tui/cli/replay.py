@@ -170,7 +170,8 @@ def _follow(session: Session, args: argparse.Namespace) -> None:
             is_read = all(write_json(json_text(each, indent=0) + "\n") for each in objects)
         else:
             warnings = [line(f"▲ {notice}", "warning") for notice in notices]
-            is_read, title = print_lines(chain(title, _lines(view, events, args, painter), warnings), args, painter), []
+            is_read = print_lines(chain(title, _lines(view, events, args, painter), warnings), args, painter)
+            title = []
         if not is_read:
             return
 

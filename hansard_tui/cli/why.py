@@ -77,7 +77,8 @@ def _read_own_objects(view: View, event: Event) -> None:
         record = part.record()
         for ref in object_refs(record):
             with suppress(ObjectError):
-                for each in revision_refs(ref, view.log.object) if ref == record.get("rev") else [ref]:
+                needed = revision_refs(ref, view.log.object) if ref == record.get("rev") else [ref]
+                for each in needed:
                     view.log.object(each)
 
 

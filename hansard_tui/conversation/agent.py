@@ -1,6 +1,7 @@
 """The events of one session, and the turns of each agent in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -110,6 +111,15 @@ class Conversation:
         self.people = People()
         self.display_names: dict[str, str] = {}
         self.chat_messages: dict[str, str] = {}  # the event of each message that has an id in its chat
+
+    @contextmanager
+    def at_line(self, line: int) -> Iterator[None]:
+        """For events whose record is another than the one being read."""
+        before, self.line = self.line, line
+        try:
+            yield
+        finally:
+            self.line = before
 
     def drain(self) -> list[Event]:
         """The events that have not been handed out yet."""

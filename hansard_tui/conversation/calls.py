@@ -8,12 +8,11 @@ from msgspec import Struct
 from hansard_tui.conversation.agent import RETURNED, TICK, Agent, Context, Conversation, Time, ToolUse, Turn
 from hansard_tui.conversation.history import EARLIER, ECHO, LATEST, Asked, Echo, Outline, Seen, SeenMessages, item_text
 from hansard_tui.conversation.payload import Exchange, Place
-from hansard_tui.conversation.speech import FOLLOW_UPS, TIMER, Speech, Utterance
+from hansard_tui.conversation.speech import FOLLOW_UPS, PARENT_PROMPT, TIMER, Speech, Utterance
 from hansard_tui.conversation.values import present
 from hansard_tui.log.events import UNNAMED, Call, Event, Record
 from hansard_tui.wire.model import Reply, Request, ToolCall
 
-_PARENT_PROMPT = "Prompt from the parent agent: "
 _OWN_WORDS = "A model's own words, sent on as a user message: "
 _NEVER_NEW = "In the history as a user message, but no recorded call received it as new: "
 _MAX_UNMATCHED = 200  # tool calls that a run without an id is compared with
@@ -244,10 +243,8 @@ class CallingAgent(Agent):
 
     def _take_messages(self, step: Step, content: Content, *, mid_turn: bool) -> tuple[list[Seen], Seen | None]:
         introduce = partial(self._introduce, step, content, mid_turn)
-        line, self.conversation.line = self.conversation.line, content.line
-        found = self.seen.match(content.outline.history or [], step.trace, step.user, introduce)
-        self.conversation.line = line
-        return found
+        with self.conversation.at_line(content.line):
+            return self.seen.match(content.outline.history or [], step.trace, step.user, introduce)
 
     def _introduce(self, step: Step, content: Content, mid_turn: bool, index: int, standing: str) -> Seen:
         """Make the messages and notes of a user item that no call has held before."""
@@ -257,7 +254,7 @@ class CallingAgent(Agent):
         if self.subagent:
             if standing == EARLIER or (self.parent and item in self.parent.seen):
                 return Seen()
-            spoken = [Utterance(text, machine=_PARENT_PROMPT)]
+            spoken = [Utterance(text, machine=PARENT_PROMPT)]
         elif standing == ECHO:
             spoken = [Utterance(text, machine=_OWN_WORDS)]
         else:
@@ -278,8 +275,10 @@ class CallingAgent(Agent):
             passage.fields = present(
                 mid_turn=(mid_turn and standing != EARLIER) or None, user_id_from="text" if said.from_text else None
             )
-            key += f".{len(seen.ids)}" if seen.ids else ""
-            seen.ids += (self.message(key, ts, _passage, passage, item.name or said.name or caller or UNNAMED).id,)
+            if seen.ids:
+                key += f".{len(seen.ids)}"
+            author = item.name or said.name or caller or UNNAMED
+            seen.ids += (self.message(key, ts, _passage, passage, author).id,)
         return seen
 
     def _turn_of(self, call: ModelCall, answered: Turn | None, trailing: list[Seen], anchor: Seen | None) -> Turn:

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from msgspec import Struct
 
 from hansard_tui.conversation.outcomes import AWAITING_APPROVAL, told_status
+from hansard_tui.conversation.values import with_attachments
 from hansard_tui.wire.model import Item, Reply, Request, ToolCall
 
 # Where a user message stands when it is first seen.
@@ -60,9 +61,7 @@ class Outline(Struct, gc=False):
 
 
 def item_text(item: Item) -> str:
-    if not item.attachments:
-        return item.text
-    return "\n".join(filter(None, [item.text, *(f"[{kind}]" for kind in item.attachments)]))
+    return with_attachments(item.text, item.attachments)
 
 
 def said_in(item: Item, shared: dict[Said, Said]) -> Said:
@@ -154,13 +153,16 @@ class SeenMessages:
             whole = hash(tuple(history[: index + 1])) if last else 0
             if last:
                 seen = self._asked_again(whole, said, trace, alone)
-                seen = None if seen and seen.user and user and seen.user != user else seen
+                if seen and seen.user and user and seen.user != user:
+                    seen = None
             else:
                 # A sliding window may have cut off what came before it.
                 seen = self._by_neighbour.get(spot) or (self._by_text.get(said) if index == 0 else None)
             if seen is None:
-                echo = said.name is None and (trace, said.text_hash) in self.replies
-                seen = introduce(index, ECHO if echo else LATEST if last else WAITING)
+                standing = LATEST if last else WAITING
+                if said.name is None and (trace, said.text_hash) in self.replies:
+                    standing = ECHO
+                seen = introduce(index, standing)
                 seen.trace, seen.user = trace, user
             self._by_text[said] = self._by_neighbour[spot] = seen
             if last:

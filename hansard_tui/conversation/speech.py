@@ -14,6 +14,7 @@ OTHER_AGENT = "What another agent did, sent as a user message: "
 SUMMARY = "Summary that replaced the earlier history: "
 PASTED = "Put beside the message, and not known to be the person's words: "
 MIXED = "A prompt in which a person's words cannot be told from the documents: "
+PARENT_PROMPT = "Prompt from the parent agent: "
 # After these the model is still working for whoever asked before.
 FOLLOW_UPS = (FEEDBACK, OBSERVATION, OTHER_AGENT, SUMMARY)
 

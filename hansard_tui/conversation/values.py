@@ -1,9 +1,10 @@
-"""Readers for JSON in which any field may have any type, beyond those of `wire.content`."""
+"""Reads JSON in which any field may have any type, beyond `wire.content`, and writes the pieces of rebuilt bodies."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from hansard_tui.log.events import Record
-from hansard_tui.wire.content import mapping, read_content
+from hansard_tui.wire.content import as_text, mapping, objects, read_content
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -14,8 +15,28 @@ def dig(value: Any, *keys: str) -> Any:
 
 def text_of(content: object) -> str:
     """The text of a string or of content blocks. A block of another kind shows as `[image]` or the like."""
-    text, others = read_content(content)
-    return "\n".join(filter(None, [text, *(f"[{kind}]" for kind in others)]))
+    return with_attachments(*read_content(content))
+
+
+def with_attachments(text: str, kinds: Sequence[str]) -> str:
+    if not kinds:
+        return text
+    return "\n".join(filter(None, [text, *(f"[{kind}]" for kind in kinds)]))
+
+
+def blocks_of(content: object) -> list[Record]:
+    """A string is one block of text."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
+
+
+def tagged(text: str, name: str) -> str:
+    """What the first `<name>` in a text holds."""
+    return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
+
+
+def chat_tool_call(call_id: object, name: object, arguments: object) -> Record:
+    """As Chat Completions writes one."""
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": as_text(arguments)}}
 
 
 def present(**fields: Any) -> Record:

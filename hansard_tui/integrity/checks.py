@@ -94,7 +94,9 @@ class _SegmentCheck:
     def _note_writers(self, lines: list[bytes], first: int) -> None:
         for number, line in enumerate(lines, first):
             record = record_of(line) if _SAW in line else {}
-            for w in record["saw"] if record.get("saw") and fits(record["saw"], list[str] | None) else ():
+            if not record.get("saw") or not fits(record["saw"], list[str] | None):
+                continue
+            for w in record["saw"]:
                 text = f"missing: this writer saw the segment of {w[:80]}, which is not here"
                 at = parse_time(record.get("ts"))
                 self.saw.setdefault(w, Problem("missing_segment", text, self._tail.path.name, number, at=at))

@@ -57,6 +57,14 @@ def loads(data: bytes) -> Any:
     return value
 
 
+def json_in(data: bytes) -> Any:
+    """None if it is not JSON."""
+    try:
+        return loads(data)
+    except ValueError:
+        return None
+
+
 def _nests_too_deep(value: Any) -> bool:
     """Several times as quick as `too_deep`: no text is looked at."""
     level = [value]
@@ -93,13 +101,7 @@ def dumps(value: Any) -> bytes:
 
 def is_whole(line: bytes) -> bool:
     """Whether a line that has no end yet already holds a complete JSON object."""
-    if not line.rstrip().endswith(b"}"):
-        return False
-    try:
-        loads(line)
-    except ValueError:
-        return False
-    return True
+    return line.rstrip().endswith(b"}") and json_in(line) is not None
 
 
 def parse_time(value: object) -> datetime | None:

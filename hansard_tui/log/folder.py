@@ -162,12 +162,13 @@ class FolderLog(Log):
 
     def _discover(self) -> None:
         paths = [path for path in segment_paths(self.directory, known=self._files) if path not in self._files]
-        if self._named_file and (named := self.directory / self._named_file.name) not in [*paths, *self._files]:
-            paths += [named] if named.is_file() else []
+        named = self._named_file and self.directory / self._named_file.name
+        if named and named not in [*paths, *self._files] and named.is_file():
+            paths.append(named)
         if not self._sid_known:
             self._choose_sid([self._named_file] if self._named_file else [*paths, *self._files])
         for path in paths:
-            if self._named_file and path != named and not self._is_sibling(path):
+            if named and path != named and not self._is_sibling(path):
                 continue
             self._files[path] = Segment(path)
             self._files[path].tail.poll()
@@ -185,7 +186,9 @@ class FolderLog(Log):
             if record["sid"] == self.sid:
                 break
         if votes:
-            self.sid, self._sid_known = self.sid if self.sid in votes else votes.most_common(1)[0][0], True
+            self._sid_known = True
+            if self.sid not in votes:
+                self.sid = max(votes, key=votes.__getitem__)
 
     def _read_some(self) -> None:
         """Always read the segment that is furthest behind, so that a long history comes out already in order."""

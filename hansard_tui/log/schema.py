@@ -156,7 +156,9 @@ def expected(kind: Any) -> str:
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else "" if value is None else dumps(value).decode()
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else dumps(value).decode()
 
 
 def _as_meant(value: Any, kind: Any) -> Any:

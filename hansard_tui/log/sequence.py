@@ -150,8 +150,8 @@ class WriterSequence:
 
     def _gaps(self, low: int, high: int) -> Iterator[Problem]:
         """Halves the range, so that a long log with few gaps costs a few steps."""
-        before, after = self.events[low] if low >= 0 else None, self.events[high]
-        start = before.seq if before else min(0, self.events[0].seq - 1)
+        start = self.events[low].seq if low >= 0 else min(0, self.events[0].seq - 1)
+        after = self.events[high]
         missing = after.seq - start - (high - low)
         if missing <= 0:
             return

@@ -41,7 +41,8 @@ def slim(row: Row, at: datetime, w: str, origin: Origin, line: int, last_id: str
     if kind == RESULT:
         if row.action_id is None or row.status is None:
             return None
-        status, target = intern(row.status), last_id if row.action_id == last_id else row.action_id
+        status = intern(row.status)
+        target = last_id if row.action_id == last_id else row.action_id
         return Event(RESULT, row.id, row.ts, at, w, row.seq, origin, line, turn, None, None, status, None, target)
     if kind == MESSAGE:
         if row.user_id is None or row.text is None:

@@ -120,12 +120,13 @@ class LineTail:
         """Bytes from so far past the start of a line."""
         return self.bytes_at(self._starts[number - 1] + offset, count)
 
-    def block(self, first: int, limit: int = CHUNK_BYTES) -> tuple[bytes, int]:
-        """Lines from `first` on, with their ends, up to about `limit` bytes; and how many they are (at least one)."""
+    def block(self, first: int) -> tuple[bytes, int]:
+        """Lines from `first` on, with their ends, up to about a chunk; and how many they are (at least one)."""
         start = self._starts[first - 1]
-        last = max(first, bisect_right(self._starts, start + limit) - 1)
+        last = max(first, bisect_right(self._starts, start + CHUNK_BYTES) - 1)
         size = self._starts[last] - start
-        return OVERSIZED if size > MAX_LINE_BYTES + 2 else self.bytes_at(start, size), last - first + 1
+        data = OVERSIZED if size > MAX_LINE_BYTES + 2 else self.bytes_at(start, size)
+        return data, last - first + 1
 
     def _measure(self) -> tuple[object, int]:
         """What tells this file from one that replaces it, and its size. It also sets `stamp`."""

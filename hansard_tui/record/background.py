@@ -69,7 +69,11 @@ def record_or_await(session: SessionRecorder, call: ModelCall, outcome: Outcome)
 def id_fetched_by(method: str, path: str) -> str | None:
     """Of the response that a request polls, resumes or cancels."""
     named = re.search(r"/responses/([\w-]+)(/cancel)?/?$", path)
-    return named[1] if named and method == ("POST" if named[2] else "GET") else None
+    if named is None:
+        return None
+    response_id, cancels = named.groups()
+    expected = "POST" if cancels else "GET"
+    return response_id if method == expected else None
 
 
 def session_awaiting(response_id: str, scope: Scope | None) -> SessionRecorder | None:

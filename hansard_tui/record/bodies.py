@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from hansard_tui.log.decode import dumps, loads
+from hansard_tui.log.decode import dumps, json_in
 from hansard_tui.record.draft import Draft
 from hansard_tui.record.store import require_storable
 from hansard_tui.secrets.redaction import Redactor, mark, with_repeated_keys
@@ -51,7 +51,7 @@ class BodyScrubber:
         for credential in credentials:
             data = data.replace(credential.encode(), mark("api_key").encode())
         kinds = [] if data == original else ["api_key"]
-        value = _json_in(data)
+        value = json_in(data)
         if self._redactor and value is not None:
             scrubbed, found = self._redact(self._redactor, with_repeated_keys(value, data))
             kinds += found
@@ -94,20 +94,13 @@ def _as_stream(events: list[Any]) -> bytes:
     return b"".join([b"data: %s\n\n" % dumps(event) for event in events])
 
 
-def _json_in(data: bytes) -> Any:
-    try:
-        return loads(data)
-    except ValueError:
-        return None
-
-
 def _scrub_stream(text: str, redactor: Redactor) -> tuple[str, list[str]]:
     """For server-sent events, lines of JSON, or any other text."""
     parts = re.split(_DATA_LINE, text, flags=re.MULTILINE)  # other text, "data: ", payload, other text, ...
     events = {}
     for place in range(2, len(parts), 3):
         payload = parts[place].encode(errors="surrogateescape")
-        if isinstance(event := _json_in(payload), dict):
+        if isinstance(event := json_in(payload), dict):
             events[place] = with_repeated_keys(event, payload)
     kinds = _scrub_pieces(events.values(), redactor)
     parts, found = redactor.redact_value([events.get(place, part) for place, part in enumerate(parts)])

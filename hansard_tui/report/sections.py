@@ -67,10 +67,12 @@ def build_report(case: Case) -> Report:
         "Integrity": _integrity(case),
         "What cannot be known": [Points([(NOTE, [(text, "")]) for text in _unknowns(case)])],
     }
-    subject = view.corrected(event).name if event.type == ACTION else "a reply" if event.type == OUTPUT else event.type
+    subject = {ACTION: view.corrected(event).name, OUTPUT: "a reply"}.get(event.type, event.type)
     scope = [f"Session {view.session.sid}", stamp(event.ts)]
-    scope += ["as logged, without corrections"] if view.raw else []
-    scope += [f"only what was known at {stamp(case.as_of)}"] if case.as_of else []
+    if view.raw:
+        scope.append("as logged, without corrections")
+    if case.as_of:
+        scope.append(f"only what was known at {stamp(case.as_of)}")
     footer = (
         f"Made by hansard-tui {__version__} at {stamp(datetime.now(UTC))}. Secrets of known kinds, such as passwords "
         "and keys, were removed. Names and other personal data were not."
@@ -120,14 +122,17 @@ def _action(tool: str, args: object, event: Event) -> Iterator[Block]:
 
 def _result(view: View, result: Event) -> Iterator[Block]:
     outcome, corrected = view.record(result), view.corrected(result)
-    role = "error" if corrected.failed else "ok" if corrected.succeeded else ""
+    role = "ok" if corrected.succeeded else ""
+    if corrected.failed:
+        role = "error"
     rows: list[tuple[str, Spans]] = [("Result", [(preview(outcome.get("status")), role)])]
     listing: list[Line] = []
     for label, value in (("Error", outcome.get("error")), ("Returned", outcome.get("output"))):
-        lines = output_lines(value, _ROOM, "") if isinstance(value, str) else []
         if not isinstance(value, str):
             rows += _named(label, value)
-        elif len(lines) == 1:
+            continue
+        lines = output_lines(value, _ROOM, "")
+        if len(lines) == 1:
             rows.append((label, lines[0].spans))
         else:
             listing += lines
@@ -141,7 +146,8 @@ def _named(label: str, value: object) -> list[tuple[str, Spans]]:
     if not isinstance(value, dict):
         return [] if value is None else [(label, [(_excerpt(value), "")])]
     rows = [f"{preview(name)}: {_excerpt(item)}" for name, item in list(value.items())[:_MOST_LISTED]]
-    rows += [f"… and {len(value) - len(rows):,} more"] if len(value) > len(rows) else []
+    if len(value) > len(rows):
+        rows.append(f"… and {len(value) - len(rows):,} more")
     return [(label, [("\n".join(rows), "")])] if rows else []
 
 
@@ -232,8 +238,9 @@ def _integrity(case: Case) -> Iterator[Block]:
         found = count(how_many(checked.problems), "problem")
         yield paragraph(f"Checking the log found {found}, so read this report with care.")
         points = [("error", line.spans) for line in problems[:_MOST_LISTED]]
-        more = len(problems) - len(points)
-        yield Points(points + ([(NOTE, [(f"… and {more:,} more.", "dim")])] if more else []))
+        if len(problems) > len(points):
+            points.append((NOTE, [(f"… and {len(problems) - len(points):,} more.", "dim")]))
+        yield Points(points)
     facts = {label: [(scrub(text), role) for text, role in spans] for label, spans in verification_facts(checked)}
     if checked.digest:
         facts["Digest"] = [(checked.digest, "digest")]

@@ -42,7 +42,8 @@ def timeline(case: Case) -> Table:
         if told(range(previous + 1, place), 1):
             table.rows.append([[], [], [("… other events", "dim")]])
         event = events[place]
-        table.marked = len(table.rows) if place == here else table.marked
+        if place == here:
+            table.marked = len(table.rows)
         day = "" if event.at.date() == subject.at.date() else f"{event.at.date()} "
         table.rows.append([[(day + clock(event.ts)[:10], "")], [who(view, event)], what(view, event)])
     return table
@@ -53,7 +54,8 @@ def _is_told(view: View, event: Event) -> bool:
 
 
 def who(view: View, event: Event) -> Span:
-    if user_id := view.corrected(event).user_id if event.type != REQUEST else None:
+    user_id = view.corrected(event).user_id
+    if user_id and event.type != REQUEST:
         return person_span(user_id, naming_of(view))
     return {ACTION: "agent", OUTPUT: "agent", NOTE: "note"}.get(event.type, "system"), "dim"
 

@@ -34,7 +34,9 @@ class Operand:
         sid, _, prefix = self.word.rpartition("/")
         if not (sid and view.session.sid.startswith(sid)):
             prefix = self.word
-        for kind in _FROM_CALLS if prefix else ():
+        if not prefix:
+            return
+        for kind in _FROM_CALLS:
             for event in view.index.of_type(kind):
                 if event.id == prefix and not self._exact:
                     self._events, self._exact = [], True

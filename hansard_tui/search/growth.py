@@ -21,7 +21,7 @@ from hansard_tui.log.events import DAWN, WRITER_END, Event, Record, order_key
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.log.memory import MemoryOrigin
 from hansard_tui.log.objects import ref_of
-from hansard_tui.log.segment import Segment, segment_paths
+from hansard_tui.log.segment import FORMAT_MARK, Segment, segment_paths
 from hansard_tui.search.chunks import Chunk, chunked, citing, names_of, place_of
 from hansard_tui.search.index import SearchIndex
 from hansard_tui.search.indexed import MOST_SHARE, IndexedSession, needs_of
@@ -114,7 +114,8 @@ def _measure(segment: Segment) -> tuple[IndexedPrefix, Sequence[int]]:
 
 
 def _checksum(file: BinaryIO, size: int) -> int:
-    checksum = file.seek(0)
+    file.seek(0)
+    checksum = 0
     for start in range(0, size, _STEP):
         checksum = crc32(file.read(min(_STEP, size - start)), checksum)
     return checksum
@@ -184,7 +185,7 @@ class _Growth:
                 event = self._origin.add(record)
                 if prefix.writer is None:
                     self._admit(path.name, event.w, prefix)
-                    if record.get("prev") or b'"hansard_tui_format"' in line:
+                    if record.get("prev") or FORMAT_MARK in line:
                         prefix.link = ref_of(b"")
                 if record.get("prev") != prefix.link or (prefix.ended and prefix.link):
                     raise Reread  # which checks the chain

@@ -159,7 +159,9 @@ def forget(root: Path, names: Collection[str]) -> None:
 
 def forget_copies(keys: Collection[str]) -> None:
     """Erase cold sessions from every index of this user's: their store's, and those of roots with their stubs."""
-    for path in _index_folder().glob("*.sqlite") if keys else ():
+    if not keys:
+        return
+    for path in _index_folder().glob("*.sqlite"):
         if path.name.endswith(f".v{VERSION}.sqlite"):
             _erase(path, lambda _, entry: entry.stamp.partition("+")[0] in keys)
         else:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from hansard_tui.log.decode import MAX_LINE_BYTES, dumps, loads, parse_time
+from hansard_tui.log.decode import MAX_LINE_BYTES, dumps, json_in, loads, parse_time
 from hansard_tui.log.tail import OVERSIZED
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
@@ -53,7 +53,4 @@ def _fit(value: Any, wanted: Any) -> Any:
 
 def unpack(raw: msgspec.Raw) -> Any:
     """A field that the slim record left undecoded. None if it is absent or cannot be read."""
-    try:
-        return loads(bytes(raw))
-    except ValueError:
-        return None
+    return json_in(bytes(raw))

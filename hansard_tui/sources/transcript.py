@@ -23,6 +23,16 @@ from hansard_tui.sources.slim import salvage
 from hansard_tui.sources.unpack import DAMAGED, open_unpacked, plain_path
 from hansard_tui.wire.content import mapping
 
+# Why a record is skipped, in any format.
+REPEATED = "repeated record"
+INHERITED = "record inherited from the parent"
+UNTYPED = "record without a type"
+
+
+def earlier_of(logged: Time, claimed: Time) -> Time:
+    """A message may say that it was sent before its record was written, and never after."""
+    return min(logged, claimed) if logged and claimed else logged
+
 
 class Stamped(Protocol):
     timestamp: datetime | None

@@ -188,7 +188,8 @@ class Bucket:
         """Delete a copy, or whatever was written of it."""
         self.probe()
         tables = list(map(copy.table, copy.days))
-        for name in [*tables, copy.archive] if archive_last else [copy.archive, *tables]:
+        names = [*tables, copy.archive] if archive_last else [copy.archive, *tables]
+        for name in names:
             self.delete(name)
 
     def delete(self, name: str) -> None:
@@ -222,10 +223,11 @@ class Buckets:
     def bucket_of(self, copy: ColdCopy) -> Bucket:
         """The store that a stub names or, if the objects have been moved since, the user's current one."""
         stores = self.settings.stores_for(copy.store)
-        for store in stores if len(stores) > 1 else ():
-            with suppress(Unreachable):
-                if self.at(store).has(copy):
-                    return self.at(store)
+        if len(stores) > 1:
+            for store in stores:
+                with suppress(Unreachable):
+                    if self.at(store).has(copy):
+                        return self.at(store)
         return self.at(stores[0])
 
     def still_has(self, copy: ColdCopy) -> bool:

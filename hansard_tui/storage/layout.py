@@ -26,7 +26,9 @@ class SessionPaths:
         """The lowest tier that holds any of it."""
         # Unlike Path.is_file, this does not raise when the suffix makes a name too long.
         is_file = os.path.isfile
-        return "cold" if is_file(self.stub) else "warm" if is_file(self.warm) else "hot"
+        if is_file(self.stub):
+            return "cold"
+        return "warm" if is_file(self.warm) else "hot"
 
 
 def session_name(file_name: str) -> str:

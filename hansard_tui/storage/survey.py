@@ -23,7 +23,12 @@ from hansard_tui.storage.stub import ColdCopy, read_stub
 
 QUIET_S = 3600
 ABANDONED_S = 30 * 86400
-Fingerprint = tuple[int, int, int]
+
+
+class Fingerprint(Struct, frozen=True):
+    inode: int
+    size: int
+    modified: int
 
 
 class Options(Struct):
@@ -76,7 +81,7 @@ class StoredSession(Struct):
 
 def fingerprint(path: Path) -> Fingerprint:
     stat = path.lstat()
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+    return Fingerprint(stat.st_ino, stat.st_size, stat.st_mtime_ns)
 
 
 def fingerprints(folder: Path) -> dict[str, Fingerprint]:
@@ -93,7 +98,8 @@ def survey(root: Path, options: Options, progress_share: float) -> tuple[list[St
     sessions, others = [], []
     for number, name in enumerate(names):
         options.on_progress(progress_share * number / len(names))
-        stored = StoredSession(SessionPaths(root, name), SessionPaths(root, name).tier)
+        paths = SessionPaths(root, name)
+        stored = StoredSession(paths, paths.tier)
         try:
             if stored.tier == "hot" and not _is_ours(stored.paths.hot):
                 others.append(name)
@@ -137,14 +143,14 @@ def _read_hot(stored: StoredSession, include_unended: bool) -> None:
     if folder.is_symlink():
         raise HansardError("its folder is a link")
     stored.hot_files = fingerprints(folder)
-    stored.size += sum(size for _, size, _ in stored.hot_files.values())
+    stored.size += sum(file.size for file in stored.hot_files.values())
     if any(map(_is_open, segment_paths(folder))):
         stored.busy = "a writer has it open"
     log = FolderLog(folder)
     events = Session(log).read_all().events
     times = [event.ts for event in events if event.ts]
     if times:
-        stored.note(log.sid, max(times), len(times) == len(events) and all(map(is_whole, log.segments)))
+        stored.note(log.sid, max(times), len(times) == len(events) and all(map(_is_sound, log.segments)))
     if stored.busy:
         return
     if stored.last is None:
@@ -161,16 +167,16 @@ def _is_open(segment: Path) -> bool:
     return bool(is_locked(segment) or is_claimed(segment) or is_locked(segment))
 
 
-def is_whole(segment: Segment) -> bool:
+def _is_sound(segment: Segment) -> bool:
     return not (segment.lost_lines or segment.error or segment.tail.partial.strip())
 
 
 def _check_files(stored: StoredSession, own_segments: set[str]) -> None:
-    for name, (_, size, _) in stored.hot_files.items():
+    for name, file in stored.hot_files.items():
         path = stored.paths.hot / name
         if path.is_symlink() or not path.is_file():
             raise HansardError(f"{name} in it is a link or a special file")
-        if size and name.endswith(".jsonl") and not path.name.startswith(".") and name not in own_segments:
+        if file.size and name.endswith(".jsonl") and not path.name.startswith(".") and name not in own_segments:
             raise HansardError(f"{name} in it holds no event of this session")
 
 
@@ -227,7 +233,8 @@ class Report(Struct):
         try:
             yield
         except (HansardError, OSError) as error:
-            self.outage = str(error) if isinstance(error, Unreachable) else self.outage
+            if isinstance(error, Unreachable):
+                self.outage = str(error)
             if step:
                 step.error = str(error)
             else:

@@ -213,7 +213,9 @@ def _publish(draft: Path, target: Path, stored: StoredSession) -> None:
     stats = [path.stat() for path in sources if path.exists()]
     mode = 0o666
     for stat in stats:
-        mode &= stat.st_mode if stat.st_gid == stats[0].st_gid else stat.st_mode & 0o707
+        mode &= stat.st_mode
+        if stat.st_gid != stats[0].st_gid:
+            mode &= 0o707
     for folder in {path.parent for path in sources if path.exists()} - {paths.root}:
         mode &= (folder.stat().st_mode & 0o111) * 6
     with suppress(PermissionError):

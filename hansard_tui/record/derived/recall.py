@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.log.decode import loads
+from hansard_tui.log.decode import json_in
 from hansard_tui.log.events import ACTION, MESSAGE, REQUEST, RESPONSE, RESULT, TURN_START, Record
 from hansard_tui.log.objects import ObjectReader
 from hansard_tui.log.segment import readable_records, segment_paths
@@ -65,9 +64,7 @@ class _Recall:
         return self._story
 
     def _ask(self, record: Record) -> None:
-        story, body = self._story, None
-        with suppress(ValueError):
-            body = loads(self._body(record))
+        story, body = self._story, json_in(self._body(record))
         heard = Heard(*read_request(body, record.get("api", "")), datetime.now(UTC), record.get("user_id"))
         heard.trace, heard.subagent = record.get("trace_id"), record.get("subagent")
         step = story.unanswered[record["id"]] = story.agents.ask(heard)

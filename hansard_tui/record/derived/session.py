@@ -61,15 +61,17 @@ class DerivedSession:
     def begin(self, sent: Sent, heard: Heard, body: Body | None, draft: Draft) -> OpenCall:
         if self._story and self._story.calls > _CALLS_REMEMBERED and not self.open_calls:
             self.forget()
-        story, step, unnamed, turn_id = Story(self.recorder.sid), None, None, None
+        story = Story(self.recorder.sid)
+        step = unnamed = turn_id = None
         with self._deriving():
             story = self._recalled()
             story.calls += 1
             step = story.agents.ask(heard)
             written = self._write_derived(story)
             turn_id = story.logged_as.get(step.asking.turn.id)
-            asked = [event for event in written if event.type == types.MESSAGE][-1:]
-            unnamed = next((story.logged_as[event.id] for event in asked if event.user_id == UNNAMED), None)
+            messages = [event for event in written if event.type == types.MESSAGE]
+            if messages and messages[-1].user_id == UNNAMED:
+                unnamed = story.logged_as[messages[-1].id]
         self._clock.at = sent.at
         call = ModelCall(self.recorder, Turn(self.recorder, turn_id) if turn_id else None, sent.api, sent.headers)
         draft.identify(**present(trace_id=sent.trace, subagent=sent.subagent), **sent.fields)

@@ -47,10 +47,10 @@ class ClaudeLog(TranscriptLog):
         if self._calls.delegating:
             # Some versions put subagents among the sessions, and name the parent only inside.
             paths += filter(self._is_ours, _agent_files(self.path.parent))
-        new = (path for path in paths if path not in self.readers)
-        return [
-            ClaudeReader(path, self, self._calls, "sub-" + plain_path(path).stem.removeprefix("agent-")) for path in new
-        ]
+        return [self._subagent(path) for path in paths if path not in self.readers]
+
+    def _subagent(self, path: Path) -> ClaudeReader:
+        return ClaudeReader(path, self, self._calls, "sub-" + plain_path(path).stem.removeprefix("agent-"))
 
     def _is_ours(self, path: Path) -> bool:
         if path in self._strangers or path in self.readers:

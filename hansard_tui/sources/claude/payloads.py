@@ -4,7 +4,7 @@ from typing import Any
 
 from hansard_tui.conversation import speech
 from hansard_tui.conversation.payload import Exchange, Place
-from hansard_tui.conversation.values import dig, present, text_of
+from hansard_tui.conversation.values import blocks_of, dig, present, tagged, text_of
 from hansard_tui.log.events import Event, Record
 from hansard_tui.sources.claude import records
 from hansard_tui.wire import parse_reply
@@ -19,7 +19,7 @@ _NOTE_TITLES = {
     records.SUMMARY: speech.SUMMARY,
     UNDELIVERED: "Typed while the agent worked, and never given to the model: ",
     records.COMMAND: "Slash command: ",
-    PARENT_PROMPT: "Prompt from the parent agent: ",
+    PARENT_PROMPT: speech.PARENT_PROMPT,
 }
 
 
@@ -29,20 +29,16 @@ def _content(record: Record) -> Any:
     return mapping(record.get("message") or record).get("content")
 
 
-def _blocks(content: Any) -> list[Record]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
-
-
 def _block(place: Place, event: Event, index: int) -> Record:
-    blocks = _blocks(_content(place.load(event.line)))
+    blocks = blocks_of(_content(place.load(event.line)))
     return blocks[index] if index < len(blocks) else {}
 
 
 def _prompt(record: Record, kind: str) -> str:
     text = records.unwrapped(text_of(_content(record)))
     if kind == records.COMMAND:
-        return f"{records.tagged(text, 'command-name')} {records.tagged(text, 'command-args')}".strip()
-    return "!" + records.tagged(text, "bash-input") if kind == records.SHELL else text
+        return f"{tagged(text, 'command-name')} {tagged(text, 'command-args')}".strip()
+    return "!" + tagged(text, "bash-input") if kind == records.SHELL else text
 
 
 def message(place: Place, event: Event, kind: str) -> Record:
@@ -150,17 +146,17 @@ class Reply(Exchange):
             "type": "message",
             "role": "assistant",
             **{name: last.get(name) for name in ("id", "model", "stop_reason", "usage")},
-            "content": [block for part in parts for block in _blocks(part.get("content"))],
+            "content": [block for part in parts for block in blocks_of(part.get("content"))],
         }
 
 
 def _as_sent(record: Record) -> tuple[str, list[Record]]:
     kind = record.get("type")
     if kind == "attachment":
-        rendered = [block for item in objects(record.get("rendered")) for block in _blocks(item.get("content"))]
-        return "user", rendered or _blocks(_content(record))
+        rendered = [block for item in objects(record.get("rendered")) for block in blocks_of(item.get("content"))]
+        return "user", rendered or blocks_of(_content(record))
     if kind in ("user", "assistant") and not record.get("isApiErrorMessage"):
-        return kind, _blocks(_content(record))
+        return kind, blocks_of(_content(record))
     if kind == "queue-operation" or record.get("subtype") == "local_command":
-        return "user", _blocks(_content(record))
+        return "user", blocks_of(_content(record))
     return "", []

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hansard_tui.conversation.agent import MAIN, RETURNED, Agent, Conversation, Time, ToolUse, Turn, Unanswered
-from hansard_tui.conversation.values import dig, present, text_of
+from hansard_tui.conversation.values import dig, present, tagged, text_of
 from hansard_tui.log.decode import loads, parse_time
 from hansard_tui.log.events import Call, Record
 from hansard_tui.sources.claude import payloads, records
@@ -16,7 +16,7 @@ from hansard_tui.sources.claude.payloads import Chain, Reply
 from hansard_tui.sources.claude.queue import Queue, Queued
 from hansard_tui.sources.claude.records import Attachment, Block, Launch, Line, Message
 from hansard_tui.sources.slim import unpack
-from hansard_tui.sources.transcript import Reader, TranscriptLog
+from hansard_tui.sources.transcript import INHERITED, REPEATED, UNTYPED, Reader, TranscriptLog, earlier_of
 from hansard_tui.sources.unpack import ENDINGS, plain_path, tail_of
 from hansard_tui.wire.content import mapping, objects, string
 from hansard_tui.wire.hosted import block_result
@@ -98,7 +98,7 @@ class ClaudeReader(Reader[Line]):
                 self._bookkeeping(kind, line, record.timestamp)
                 return
         elif uuid in self.nodes:
-            self.skipped["repeated record"] += 1
+            self.skipped[REPEATED] += 1
             return
         side = record.is_sidechain is True
         parent = self.nodes.get(record.parent_uuid or "") or self._adopt(record, line, side)
@@ -107,7 +107,7 @@ class ClaudeReader(Reader[Line]):
         if record.subtype == "compact_boundary":
             self._compacted(mapping(self.whole().get("compactMetadata")), node)
         if record.forked_from and self._shown_elsewhere(record.forked_from.session_id, node):
-            self.skipped["record inherited from the parent"] += 1
+            self.skipped[INHERITED] += 1
         elif kind == "assistant" and record.message:
             self._assistant(record, record.message, node, parent.ts)
         elif kind == "user" and record.message:
@@ -117,7 +117,7 @@ class ClaudeReader(Reader[Line]):
         elif kind == "system":
             self._system(record.subtype, node)
         else:
-            self.skipped[kind or "record without a type"] += 1
+            self.skipped[kind or UNTYPED] += 1
         # Nothing can name a record that has no uuid, so it stands in for the one before it.
         self.latest[side] = uuid = uuid or self.latest.get(side) or node.key
         self.nodes[uuid] = node
@@ -241,7 +241,7 @@ class ClaudeReader(Reader[Line]):
             fresh = replace(before, starts_turn=before.starts_turn or not mid_turn)
             node.unanswered = before.plus(message, mid_turn=mid_turn) if message else fresh
             return
-        has_words = kind == records.COMMAND and records.tagged(text, "command-args")
+        has_words = kind == records.COMMAND and tagged(text, "command-args")
         if kind in (records.TYPED, records.SHELL) or has_words:
             node.unanswered = before.plus(agent.message(node.key, ts, payloads.message, kind), mid_turn=mid_turn)
             return
@@ -260,19 +260,20 @@ class ClaudeReader(Reader[Line]):
 
     def _take_absorbed(self, node: Node) -> None:
         """The queued messages that the model has been given, and that have no other record."""
-        for queued in self.queue.absorbed() if node.agent is self.agent else ():
+        if node.agent is not self.agent:
+            return
+        for queued in self.queue.absorbed():
             self.chain.queued.setdefault(node.line, []).append(queued.line)
-            self.conversation.line, own = queued.line, replace(node, key=f"queued.{queued.line}", line=queued.line)
-            self._prompt(_queued_kind(queued), queued.text, own, queued.ts, mid_turn=True)
-            self.conversation.line, node.unanswered = node.line, own.unanswered
+            own = replace(node, key=f"queued.{queued.line}", line=queued.line)
+            with self.conversation.at_line(queued.line):
+                self._prompt(_queued_kind(queued), queued.text, own, queued.ts, mid_turn=True)
+            node.unanswered = own.unanswered
 
     def _note_undelivered(self, left: list[Queued]) -> None:
-        line = self.conversation.line
         for queued in left:
             if _queued_kind(queued) in _FROM_PEOPLE:
-                self.conversation.line = queued.line
-                self.agent.note(f"queued.{queued.line}", queued.ts, payloads.prompt_note, payloads.UNDELIVERED)
-        self.conversation.line = line
+                with self.conversation.at_line(queued.line):
+                    self.agent.note(f"queued.{queued.line}", queued.ts, payloads.prompt_note, payloads.UNDELIVERED)
 
     def _delegation(self, prompt: str, node: Node) -> ToolUse | None:
         """The call that gave a subagent this prompt: the one that its file names, or else one with the same words."""
@@ -291,8 +292,8 @@ class ClaudeReader(Reader[Line]):
             if attachment.command_mode not in (None, "prompt") or (agent.subagent and attachment.origin is None):
                 kind = records.AUTOMATIC
             self.queue.recorded(text)
-            typed = parse_time(attachment.timestamp)
-            self._prompt(kind, text, node, typed if typed and node.ts and typed < node.ts else node.ts, mid_turn=True)
+            typed = earlier_of(node.ts, parse_time(attachment.timestamp))
+            self._prompt(kind, text, node, typed, mid_turn=True)
         elif attachment.type == "prompt_snapshot":
             snapshot = mapping(self.whole().get("attachment"))
             agent.setup = self._setup(snapshot.get("systemPrompt"), snapshot.get("tools"), agent.setup)
@@ -304,7 +305,7 @@ class ClaudeReader(Reader[Line]):
         if subtype == "local_command":
             node.unanswered = replace(node.unanswered, command=None)
             text = text_of(self.whole().get("content"))
-            if records.classify(text, None, None) == records.COMMAND and records.tagged(text, "command-args"):
+            if records.classify(text, None, None) == records.COMMAND and tagged(text, "command-args"):
                 self._prompt(records.COMMAND, text, node, node.ts, mid_turn=node.agent.in_turn)
                 return
         if subtype == "turn_duration":
@@ -338,7 +339,7 @@ class ClaudeReader(Reader[Line]):
         elif kind == "api-request" and not self.agent.snapshotted:
             self.agent.setup = self.shapes.get(str(self.whole().get("shapeHash")), Setup())
         else:
-            self.skipped[kind or "record without a type"] += 1
+            self.skipped[kind or UNTYPED] += 1
 
     def _setup(self, prompt: Any, tools: Any, before: Setup) -> Setup:
         system = text_of(prompt) or None

@@ -136,10 +136,6 @@ def classify(text: str, author: Author | None, is_meta: bool | None) -> str:
     return opening or (INJECTED if is_meta or not text else TYPED)
 
 
-def tagged(text: str, name: str) -> str:
-    return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
-
-
 def relayed(text: str) -> Utterance:
     """Only the first tag names the sender: any further one is within what they typed."""
     tag = _CHANNEL.search(text)

@@ -84,7 +84,9 @@ def _from_report(report: Record) -> str | None:
 def _from_output(tool: str | None, text: str) -> str:
     if text.startswith("{"):
         code = dig(decoded(text), "metadata", "exit_code")
-        return RETURNED if type(code) is not int else "error" if code else "ok"
+        if type(code) is not int:
+            return RETURNED
+        return "error" if code else "ok"
     if header := _EXIT_CODE.match(text, 0, 1000):
         return "ok" if header[1] == "0" else "error"
     if text.startswith(_REFUSALS) or (tool in _ANSWER_IN_JSON and text):

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from hansard_tui.conversation.payload import Exchange, Place
-from hansard_tui.conversation.values import dig, present, text_of, usage
+from hansard_tui.conversation.values import dig, present, tagged, text_of, usage
 from hansard_tui.log.events import Event, Record
 from hansard_tui.wire.content import decoded, mapping, objects
 from hansard_tui.wire.hosted import item_result
@@ -24,7 +24,7 @@ def message(place: Place, event: Event, mid_turn: bool) -> Record:
 
 def shell_command(place: Place, event: Event, _: None) -> Record:
     text = prompt_text(payload(place, event.line))
-    return {"text": "!" + text.partition("<command>")[2].partition("</command>")[0].strip()}
+    return {"text": "!" + tagged(text, "command")}
 
 
 def reported_failure(place: Place, event: Event, _: None) -> Record:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hansard_tui.conversation.agent import MAIN, Agent, Time, ToolUse, Turn, Unanswered
-from hansard_tui.conversation.speech import AUTOMATIC, TIMER, Utterance, machine_text
+from hansard_tui.conversation.speech import AUTOMATIC, PARENT_PROMPT, TIMER, Utterance, machine_text
 from hansard_tui.conversation.values import dig, present, text_of
 from hansard_tui.log.events import Call, Record
 from hansard_tui.sources.codex import payloads
@@ -16,7 +16,7 @@ from hansard_tui.sources.codex.outcomes import REPORTS, Outcomes
 from hansard_tui.sources.codex.payloads import Inherited, Sample, Setup
 from hansard_tui.sources.codex.records import TASK_STARTS, Item, Line, Lineage
 from hansard_tui.sources.slim import unpack
-from hansard_tui.sources.transcript import Reader, TranscriptLog
+from hansard_tui.sources.transcript import INHERITED, UNTYPED, Reader, TranscriptLog
 from hansard_tui.sources.unpack import tail_of
 from hansard_tui.wire.content import decoded, mapping, objects, string
 from hansard_tui.wire.hosted import item_result
@@ -78,7 +78,7 @@ class CodexReader(Reader[Line]):
             return
         self.inherited = lineage.is_copy(record, line) or self.repeated_task
         if item is None:
-            self.skipped[kind or "record without a type"] += 1
+            self.skipped[kind or UNTYPED] += 1
         elif kind == "response_item":
             if not self.inherited:
                 self._item(item, ts, line)
@@ -154,7 +154,9 @@ class CodexReader(Reader[Line]):
         elif kind == "message" and item.role == "assistant":
             agent.output(self._key(), ts, self._produced(ts, line).request, payloads.output)
         elif kind.endswith("_call"):
-            call, key, name = self._produced(ts, line), item.call_id or self._key(), item.name or kind[: -len("_call")]
+            call = self._produced(ts, line)
+            key = item.call_id or self._key()
+            name = item.name or kind.removesuffix("_call")
             use = self.uses[key] = agent.action(key, ts, name, call.turn, call.request, payloads.action)
             self.outcomes.called(key, name)
             if name == "spawn_agent":
@@ -248,15 +250,16 @@ class CodexReader(Reader[Line]):
             name = self.agent.name
             self.repeated_task = bool(item.turn_id and self.threads.tasks.setdefault(item.turn_id, name) != name)
         elif self.inherited:
-            self.skipped["record inherited from the parent"] += 1
+            self.skipped[INHERITED] += 1
         elif kind == "token_count":
             self._count(bytes(item.info.total_token_usage) if item.info else b"", line)
         elif kind in ("user_message", "UserMessage"):
             self._prompt(item, ts)
         elif kind in ("task_complete", "turn_complete", "turn_aborted"):
-            failed = dig(self.whole(), "payload", "error")
-            self._end_turn(ts, "interrupted" if kind == "turn_aborted" else "error" if failed else "ok")
-            self.in_task, self.unanswered = False, replace(self.unanswered, messages=(), timer=False)
+            status = "error" if dig(self.whole(), "payload", "error") else "ok"
+            self._end_turn(ts, "interrupted" if kind == "turn_aborted" else status)
+            self.in_task = False
+            self.unanswered = replace(self.unanswered, messages=(), timer=False)
         elif kind in ("error", "stream_error"):
             self._note("Error:", ts)
         elif kind in REPORTS:
@@ -279,7 +282,8 @@ class CodexReader(Reader[Line]):
         before, self.goal = self.goal, string(dig(update, "goal", "objective"))
         if self.goal and self.goal != before and not update.get("turnId") and not self.subagent:
             message = self.agent.hear(self._key(), ts, Utterance(self.goal), mid_turn=self.agent.in_turn)
-            self.unanswered = self.unanswered.plus(message, mid_turn=True) if message else self.unanswered
+            if message:
+                self.unanswered = self.unanswered.plus(message, mid_turn=True)
 
     def _count(self, total: bytes, line: int) -> None:
         if total in (self.total, b"", b"null"):
@@ -302,7 +306,7 @@ class CodexReader(Reader[Line]):
         if not self.in_task:
             self._end_turn(ts)
         if self.subagent:
-            self._parent_prompt("Prompt from the parent agent:", ts)
+            self._parent_prompt(PARENT_PROMPT, ts)
             return
         if self.from_timer or (self.from_timer is None and machine_text(text) == TIMER):
             self._note(TIMER, ts)

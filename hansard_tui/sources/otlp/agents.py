@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 from msgspec import Struct
 
@@ -94,7 +95,7 @@ class TracedAgents:
         return conversation is None or self._main.get(conversation) is agent
 
     def _call(self, step: Step) -> ModelCall:
-        span, said, given = step.span, step.content, step.scope.input
+        span, said = step.span, step.content
         exchange = SpanCall(step, self._reader)
         return ModelCall(
             SpanContent(said.id, said.place.line, said.outline, exchange.parsed, self._reader.texts),
@@ -102,32 +103,26 @@ class TracedAgents:
             span.model or said.model,
             span.answered_by or said.answered_by,
             said.rev,
-            key=span.id,
-            start=_moment(span.start),
-            end=_moment(step.end),
             failed=span.failed,
-            user=step.user,
-            trace=span.trace,
-            task=step.scope.agent,
-            task_input=partial(self._task_input, given) if given else None,
+            **self._placed(step),
         )
 
     def _run(self, step: Step, asked: Asked) -> ToolRun:
-        span, given = step.span, step.scope.input
         run = SpanRun(step, self._reader)
-        return ToolRun(
-            asked,
-            step.content.status,
-            run.call,
-            run.result,
-            key=span.id,
-            start=_moment(span.start),
-            end=_moment(step.end),
-            user=step.user,
-            trace=span.trace,
-            task=step.scope.agent,
-            task_input=partial(self._task_input, given) if given else None,
-        )
+        return ToolRun(asked, step.content.status, run.call, run.result, **self._placed(step))
+
+    def _placed(self, step: Step) -> dict[str, Any]:
+        """The fields that a call and a run both have."""
+        span, given = step.span, step.scope.input
+        return {
+            "key": span.id,
+            "start": _moment(span.start),
+            "end": _moment(step.end),
+            "user": step.user,
+            "trace": span.trace,
+            "task": step.scope.agent,
+            "task_input": partial(self._task_input, given) if given else None,
+        }
 
     def _task_input(self, span: Span) -> Content:
         return Content(span.id, span.place.line, self._reader.task(span), partial(self._reader.parsed, span))
@@ -272,9 +267,8 @@ class SpanCall(Exchange):
         said, reply = self._reader.details(self._step.content), self.parsed()[1]
         if reply is None:
             return None
-        return bodies.whole_reply(said.attributes, said.layout) or bodies.response_body(
-            said.attributes, said.layout, reply
-        )
+        as_recorded = bodies.whole_reply(said.attributes, said.layout)
+        return as_recorded or bodies.response_body(said.attributes, said.layout, reply)
 
 
 def _moment(nanoseconds: int) -> datetime | None:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from hansard_tui.conversation.values import dig, present, usage
-from hansard_tui.log.decode import dumps, loads
+from hansard_tui.log.decode import dumps, json_in, loads
 from hansard_tui.log.events import Record
 from hansard_tui.sources.otlp.messages import Message, blocks_text, chat_message, nested, read_message
 from hansard_tui.sources.otlp.names import ADK_REPLY, OUTPUT_MESSAGES, OUTPUTS, PARAMETERS, WHOLE_RUN, Flat, Layout
@@ -278,10 +278,7 @@ def _loaded(source: bytes) -> Any:
             return _decode_shallow(source)
         except ValueError:
             pass
-    try:
-        return loads(source)
-    except ValueError:
-        return None
+    return json_in(source)
 
 
 def _literal(text: object) -> Any:
@@ -318,8 +315,7 @@ def _add_to_reply(reply: Reply, message: Message) -> None:
             reply.hosted[item.tool_call_id or ""] = HostedResult(item.text, item.is_error)
             continue
         reply.tool_calls += item.tool_calls
-        if item.text:
-            reply.text += "\n" + item.text if reply.text else item.text
+        reply.text = "\n".join(filter(None, [reply.text, item.text]))
     reply.reasoning += message.reasoning
     reply.finish_reason = message.finish_reason or reply.finish_reason
 

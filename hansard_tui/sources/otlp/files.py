@@ -34,6 +34,9 @@ class Resource(Struct):
     scope_spans: list[Scope] = []
     scope_logs: list[Scope] = []
 
+    def all_scopes(self) -> list[Scope]:
+        return self.scopes + self.libraries + self.logs + self.scope_spans + self.scope_logs
+
 
 class Resources(Struct):
     resources: list[Resource] = field(default=[], name="resourceSpans")
@@ -126,7 +129,8 @@ class TraceFile(FollowedFile):
         if self._size <= MAX_LINE_BYTES:
             self._open.append(line if line.endswith(b"\n") else line + b"\n")
         if not self._depth:
-            document, self._open = b"".join(self._open) if self._size <= MAX_LINE_BYTES else OVERSIZED, []
+            document = b"".join(self._open) if self._size <= MAX_LINE_BYTES else OVERSIZED
+            self._open = []
             yield from self._document(document, self._opened_at, number)
 
     def _document(self, document: bytes, line: int, last: int) -> Iterator[Batch | None]:
@@ -137,9 +141,7 @@ class TraceFile(FollowedFile):
             return
         finder, empty = _Finder(self.tail, line, document), True
         for resource in _resources(exports):
-            for scope in (
-                resource.scopes + resource.libraries + resource.logs + resource.scope_spans + resource.scope_logs
-            ):
+            for scope in resource.all_scopes():
                 library = scope.scope or scope.old_scope
                 spans, logs = finder.find(scope.spans), finder.find(scope.logs or scope.log_records)
                 if spans or logs:

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from hansard_tui.conversation.history import Said, item_text
-from hansard_tui.conversation.values import dig, present
+from hansard_tui.conversation.values import chat_tool_call, dig, present
 from hansard_tui.log.events import Record
 from hansard_tui.sources.otlp.names import in_order
 from hansard_tui.sources.otlp.records import first, label
@@ -78,7 +78,8 @@ def read_message(given: Any, usual_role: str | None = None) -> Message | None:
             message.reasoning += _text(part)
         elif meaning != _NOTHING:
             texts.append(f"[{label(part, 'modality') or kind}]")
-            message.unknown = message.unknown if meaning else kind
+            if not meaning:
+                message.unknown = kind
     if texts:
         item.text = texts[0] if len(texts) == 1 else "\n".join(filter(None, texts))
     if item.role == "assistant":
@@ -107,10 +108,7 @@ def nested(prefix_length: int, keys: tuple[str, ...], found: Record) -> Record:
 
 
 def chat_message(item: Item) -> Record:
-    calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": as_text(call.arguments)}}
-        for call in item.tool_calls
-    ]
+    calls = [chat_tool_call(call.id, call.name, call.arguments) for call in item.tool_calls]
     rest = present(name=item.name, tool_call_id=item.tool_call_id, tool_calls=calls or None)
     return {"role": item.role, "content": item_text(item) or None, **rest}
 

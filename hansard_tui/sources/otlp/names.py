@@ -246,7 +246,9 @@ def _metadata(found: Record) -> Record:
 
 
 def _name(found: Record, keys: tuple[str, ...]) -> str | None:
-    for key in keys if found else ():
+    if not found:  # as most metadata is
+        return None
+    for key in keys:
         name = label(found, key)
         if name and name not in HIDDEN:
             return name

@@ -76,7 +76,7 @@ def attributes(holder: object) -> Record:
 
 
 def plain(typed: object) -> Any:
-    for kind, value in typed.items() if isinstance(typed, dict) else ():
+    for kind, value in mapping(typed).items():
         if kind in ("intValue", "int_value"):
             return _integer(value)
         if kind in ("arrayValue", "array_value"):

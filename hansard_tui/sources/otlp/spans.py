@@ -137,10 +137,14 @@ class SpanReader:
         file = (piece or parts[0].piece).tail
         if not self.clock.believes(max(start, end), file):
             start, end = (moment if self.clock.believes(moment, file) else FAR_AHEAD for moment in (start, end))
-        self._latest = placed = start if start > 0 else end if end > 0 else self._latest + 1
-        trace, parent = otlp_id(record.trace_id), otlp_id(record.parent_span_id)
+        known = start if start > 0 else end
+        self._latest = placed = known if known > 0 else self._latest + 1
+        trace = otlp_id(record.trace_id)
+        trace = names.setdefault(trace, trace) or ""
         span_id = otlp_id(record.span_id) or (f"{piece.line}.{piece.offset}" if piece else "")
-        trace, parent = names.setdefault(trace, trace) or "", None if parent == span_id else parent
+        parent = otlp_id(record.parent_span_id)
+        if parent == span_id:
+            parent = None
         failed = details.error is not None
         span = Span(trace, span_id, parent, kind, start, end, placed, library, piece, parts, failed, _NOT_RECORDED)
         if layout.names_anyone:

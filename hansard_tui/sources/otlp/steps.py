@@ -113,6 +113,7 @@ class _Scopes:
 
 def _within(scope: Scope, span: Span) -> Scope:
     kind = span.kind
+    model_around = None if kind else scope.model
     given = scope.input
     if kind == TOOL:
         given = None
@@ -125,7 +126,7 @@ def _within(scope: Scope, span: Span) -> Scope:
         agent=span if kind == AGENT else scope.agent,
         outer_agent=scope.agent if kind == AGENT else scope.outer_agent,
         tool=span if kind == TOOL else scope.tool,
-        model=span if kind == MODEL else None if kind else scope.model,
+        model=span if kind == MODEL else model_around,
         input=given,
         depth=scope.depth + 1,
         missing=scope.missing,

@@ -160,6 +160,8 @@ def _read_blocks(blocks: dict[str, Any], body: str) -> list[Utterance]:
 
 
 def _read_history(entries: Any) -> list[Utterance]:
+    if not isinstance(entries, list):
+        return []
     spoken = []
     for entry in objects(entries):
         said = _from_label(text_of(entry.get("body")), _label(entry.get("sender")))
@@ -167,7 +169,7 @@ def _read_history(entries: Any) -> list[Utterance]:
         with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
             said.sent = datetime.fromtimestamp(entry["timestamp_ms"] / 1000, UTC)
         spoken.append(said)
-    for line in entries if isinstance(entries, list) else ():
+    for line in entries:
         if isinstance(line, str) and (found := _HISTORY_LINE.match(line)):
             said = _from_label(found["body"], found["sender"])
             spoken.append(replace(said, message_id=found["id"], reply_to_id=found["reply"]))

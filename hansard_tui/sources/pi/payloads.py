@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from hansard_tui.conversation.payload import Exchange, Place
-from hansard_tui.conversation.values import dig, present, text_of, usage
+from hansard_tui.conversation.values import blocks_of, chat_tool_call, dig, present, text_of, usage
 from hansard_tui.log.events import Event, Record
-from hansard_tui.wire.content import as_text, mapping, objects, string
+from hansard_tui.wire.content import mapping, string
 from hansard_tui.wire.model import CHAT
 
 MIRRORS = ("delivery-mirror", "gateway-injected")  # the "models" of text that OpenClaw itself adds as the assistant's
@@ -17,9 +17,7 @@ def _message(entry: Record) -> Record:
 
 
 def _blocks(message: Record, kind: str) -> list[Record]:
-    content = message.get("content")
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
-    return [block for block in blocks if block.get("type") == kind]
+    return [block for block in blocks_of(message.get("content")) if block.get("type") == kind]
 
 
 def note(place: Place, event: Event, title: str) -> Record:
@@ -98,16 +96,11 @@ def _usage(message: Record) -> Record | None:
 
 
 def _as_reply(message: Record) -> Record:
-    calls = [
-        {"id": call.get("id"), "type": "function", "function": _function(call)} for call in _blocks(message, "toolCall")
-    ]
+    asked = _blocks(message, "toolCall")
+    calls = [chat_tool_call(call.get("id"), call.get("name"), call.get("arguments", {})) for call in asked]
     reasoning = "\n\n".join(text_of(block.get("thinking")) for block in _blocks(message, "thinking"))
     said = {"role": "assistant", "content": text_of(_blocks(message, "text")) or None}
     return said | present(reasoning_content=reasoning or None, tool_calls=calls or None)
-
-
-def _function(call: Record) -> Record:
-    return {"name": call.get("name"), "arguments": as_text(call.get("arguments", {}))}
 
 
 def _as_sent(entry: Record) -> Record | None:

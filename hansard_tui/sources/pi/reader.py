@@ -14,7 +14,7 @@ from hansard_tui.log.events import Record
 from hansard_tui.log.tail import LineTail
 from hansard_tui.sources.pi import chat, payloads
 from hansard_tui.sources.pi.payloads import Reply, Tree
-from hansard_tui.sources.transcript import Reader, TranscriptLog
+from hansard_tui.sources.transcript import INHERITED, REPEATED, UNTYPED, Reader, TranscriptLog, earlier_of
 from hansard_tui.wire.content import mapping, string
 
 # pi writes a steering message as the model takes it up. After a longer silence, the turn before was cut off.
@@ -99,7 +99,7 @@ class PiReader(Reader[Entry]):
             self._header(record)
             return
         if record.id in self.nodes:
-            self.skipped["repeated record"] += 1
+            self.skipped[REPEATED] += 1
             return
         parent = self._parent(record)
         node = Node(record.id or str(line), line, record.timestamp, parent.unanswered)
@@ -107,7 +107,7 @@ class PiReader(Reader[Entry]):
         if record.type in ("compaction", "reset"):
             self._compacted(line)
         if self.forked_at and node.ts and node.ts < self.forked_at:
-            self.skipped["record inherited from the parent"] += 1
+            self.skipped[INHERITED] += 1
         else:
             self.forked_at = None
             self._entry(record, node, parent)
@@ -185,7 +185,7 @@ class PiReader(Reader[Entry]):
         elif kind == "reset":
             agent.note(node.key, node.ts, payloads.note, "Reset: the model no longer sees the earlier messages.")
         else:
-            self.skipped[kind or "record without a type"] += 1
+            self.skipped[kind or UNTYPED] += 1
 
     def _under_way(self, ts: Time) -> bool:
         active = self.agent.active
@@ -221,22 +221,24 @@ class PiReader(Reader[Entry]):
             agent.result(key, node.ts, use, status, payloads.result, True)
 
     def _prompt(self, prompt: Prompt, context: str) -> None:
-        node, agent, conversation = prompt.node, self.agent, self.conversation
-        line, conversation.line = conversation.line, node.line
-        if not prompt.mid_turn:
-            agent.end(agent.turn, agent.active)
-        *before, last = chat.utterances(prompt.message, context)
-        for index, said in enumerate([*before, last]):
-            if said.quoted and self._known(said):
-                continue
-            key = node.key if said is last else f"{node.key}.{index}"
-            sent = said.sent if said.sent and node.ts and said.sent < node.ts else node.ts
-            message = agent.hear(key, sent, said, mid_turn=prompt.mid_turn)
-            if message:
-                node.unanswered = node.unanswered.plus(message, mid_turn=prompt.mid_turn)
+        node = prompt.node
+        with self.conversation.at_line(node.line):
+            if not prompt.mid_turn:
+                self.agent.end(self.agent.turn, self.agent.active)
+            *before, last = chat.utterances(prompt.message, context)
+            for index, said in enumerate(before):
+                self._hear(prompt, f"{node.key}.{index}", said)
+            self._hear(prompt, node.key, last)
         if last.machine and not prompt.mid_turn:
             node.unanswered = replace(node.unanswered, starts_turn=True, timer=last.machine == TIMER)
-        conversation.line = line
+
+    def _hear(self, prompt: Prompt, key: str, said: Utterance) -> None:
+        if said.quoted and self._known(said):
+            return
+        node = prompt.node
+        message = self.agent.hear(key, earlier_of(node.ts, said.sent), said, mid_turn=prompt.mid_turn)
+        if message:
+            node.unanswered = node.unanswered.plus(message, mid_turn=prompt.mid_turn)
 
     def _known(self, said: Utterance) -> bool:
         """Whether a line of quoted history has been shown before."""
