@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hansard_tui.cli.output import warn
 from hansard_tui.errors import HansardError
-from hansard_tui.gateway.admission import TOKEN_VARIABLE, Door
+from hansard_tui.gateway.admission import TOKEN_VARIABLE, Admission
 from hansard_tui.gateway.command import run_command, stop_event
 from hansard_tui.gateway.routes import Routes
 from hansard_tui.gateway.server import Gateway
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         port = 0 if command else _OTLP_PORT
     if not 0 <= port <= 65535:
         raise HansardError("--port must be from 0 to 65535")
-    door = Door(args.host, os.environ.get(TOKEN_VARIABLE))
+    admission = Admission(args.host, os.environ.get(TOKEN_VARIABLE))
     routes = Routes(args.upstream, os.environ if command else None)
     routes.refuse_hidden_settings(Path())
     make_folder(args.root)
@@ -54,9 +54,9 @@ def run(args: argparse.Namespace) -> int:
 
     async def serve() -> int:
         stop = None if command else stop_event()
-        async with Gateway(switchboard, routes, door).listening(args.host, port) as url:
+        async with Gateway(switchboard, routes, admission).listening(args.host, port) as url:
             if stop is None:
-                return await run_command(command, routes.environment(url + door.prefix))
+                return await run_command(command, routes.environment(url + admission.prefix))
             warn(f"listening on {url}")
             await stop.wait()
             return 0

@@ -6,7 +6,17 @@ from functools import partial
 from msgspec import Struct
 
 from hansard_tui.conversation.agent import RETURNED, TICK, Agent, Context, Conversation, Time, ToolUse, Turn
-from hansard_tui.conversation.history import EARLIER, ECHO, LATEST, Asked, Echo, Outline, Seen, SeenMessages, item_text
+from hansard_tui.conversation.history import (
+    EARLIER,
+    ECHO,
+    LATEST,
+    CallKey,
+    Outline,
+    Seen,
+    SeenMessages,
+    ShownResult,
+    item_text,
+)
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.speech import FOLLOW_UPS, PARENT_PROMPT, TIMER, Speech, Utterance
 from hansard_tui.conversation.values import present
@@ -62,7 +72,7 @@ class ModelCall(Step):
 
 
 class ToolRun(Step):
-    asked: Asked
+    asked: CallKey
     status: str | None  # None if it has not returned
     call: Callable[[], ToolCall]
     result: Callable[[], Record]  # `output`, `error` and `duration_ms`, as far as they are known
@@ -76,7 +86,7 @@ class Outcome(Struct, gc=False):
 
 
 class Use(Struct, eq=False, gc=False):
-    asked: Asked
+    asked: CallKey
     made: ToolUse
     trace: str
     outcome: Outcome | None = None
@@ -170,7 +180,7 @@ class CallingAgent(Agent):
             return self._by_trace.get((trace, call_id), latest)
         return latest
 
-    def _carried_out(self, run: Asked, trace: str) -> Use | None:
+    def _carried_out(self, run: CallKey, trace: str) -> Use | None:
         """The tool call that a run carries out."""
         use = self._named(run.id, trace)
         if use:
@@ -182,11 +192,11 @@ class CallingAgent(Agent):
         alike = [use for use in latest if use.asked.arguments_hash == run.arguments_hash]
         return next(iter(alike or latest), None)
 
-    def _key_of(self, asked: Asked, otherwise: str) -> str:
+    def _key_of(self, asked: CallKey, otherwise: str) -> str:
         """Some servers number each reply's calls from 0."""
         return asked.id if asked.id and asked.id not in self._by_id else otherwise
 
-    def _keep(self, asked: Asked, step: Step, made: ToolUse) -> Use:
+    def _keep(self, asked: CallKey, step: Step, made: ToolUse) -> Use:
         use = Use(asked, made, step.trace)
         self._recent[use] = None
         if len(self._recent) > _MAX_UNMATCHED:
@@ -213,7 +223,7 @@ class CallingAgent(Agent):
                 turn = use.made.turn
         return turn
 
-    def _known_by_tool(self, echo: Echo, call: ModelCall) -> Use | None:
+    def _known_by_tool(self, echo: ShownResult, call: ModelCall) -> Use | None:
         """The tool call that a result answers, where one of the two was recorded without its id."""
         named = (asked.tool for asked in call.content.outline.last_calls if asked.id == echo.call_id)
         tool = echo.tool or next(named, None)
@@ -223,7 +233,7 @@ class CallingAgent(Agent):
             self._by_id[echo.call_id] = alike[0]
         return alike[0] if alike else None
 
-    def _echo(self, use: Use, call: ModelCall, echo: Echo) -> None:
+    def _echo(self, use: Use, call: ModelCall, echo: ShownResult) -> None:
         if use.outcome is None:
             self._finish(use, Outcome(), _just_before(call), echo.status or RETURNED)
         if use.outcome and use.outcome.echo is None:

@@ -20,7 +20,7 @@ ECHO = "echo"  # what a model said earlier in the trace, handed on as a user mes
 _NONE_HOSTED: Mapping[str, bool] = MappingProxyType({})
 
 
-class Said(Struct, frozen=True, gc=False, cache_hash=True):
+class ItemKey(Struct, frozen=True, gc=False, cache_hash=True):
     """One item of a history."""
 
     role: str
@@ -28,7 +28,7 @@ class Said(Struct, frozen=True, gc=False, cache_hash=True):
     text_hash: int
 
 
-class Asked(Struct, frozen=True, gc=False):
+class CallKey(Struct, frozen=True, gc=False):
     """A tool call."""
 
     id: str | None
@@ -36,11 +36,11 @@ class Asked(Struct, frozen=True, gc=False):
     arguments_hash: int
 
     @classmethod
-    def of(cls, call: ToolCall) -> "Asked":
+    def of(cls, call: ToolCall) -> "CallKey":
         return cls(call.id, intern(call.name), hash(repr(call.arguments)))
 
 
-class Echo(Struct, gc=False):
+class ShownResult(Struct, gc=False):
     """A tool's result, as a later call's history holds it."""
 
     index: int
@@ -52,11 +52,11 @@ class Echo(Struct, gc=False):
 class Outline(Struct, gc=False):
     """Enough of a model call to place it, without its text."""
 
-    history: list[Said] | None = None  # None if it was not recorded
-    last_calls: Sequence[Asked] = ()  # those of the last reply in the history, if results follow it
-    results: Sequence[Echo] = ()  # those after that reply
+    history: list[ItemKey] | None = None  # None if it was not recorded
+    last_calls: Sequence[CallKey] = ()  # those of the last reply in the history, if results follow it
+    results: Sequence[ShownResult] = ()  # those after that reply
     reply_hash: int | None = None  # of the reply's text
-    calls: Sequence[Asked] | None = None  # None if the reply was not recorded
+    calls: Sequence[CallKey] | None = None  # None if the reply was not recorded
     hosted: Mapping[str, bool] = _NONE_HOSTED  # the calls that the provider has run, and whether each failed
 
 
@@ -64,25 +64,25 @@ def item_text(item: Item) -> str:
     return with_attachments(item.text, item.attachments)
 
 
-def said_in(item: Item, shared: dict[Said, Said]) -> Said:
+def key_of_item(item: Item, shared: dict[ItemKey, ItemKey]) -> ItemKey:
     """`shared` lets the calls of a conversation hold one copy of each item."""
-    said = Said(item.role, item.name, hash(item_text(item)))
+    said = ItemKey(item.role, item.name, hash(item_text(item)))
     return shared.setdefault(said, said)
 
 
-def outline(request: Request | None, reply: Reply | None, shared: dict[Said, Said]) -> Outline:
+def outline(request: Request | None, reply: Reply | None, shared: dict[ItemKey, ItemKey]) -> Outline:
     made = Outline()
     if request:
-        outline_history(made, request.history, [said_in(item, shared) for item in request.history])
+        outline_history(made, request.history, [key_of_item(item, shared) for item in request.history])
     if reply:
         made.reply_hash = hash(reply.text) if reply.text else None
-        made.calls = tuple(map(Asked.of, reply.tool_calls))
+        made.calls = tuple(map(CallKey.of, reply.tool_calls))
     if reply and reply.hosted:
         made.hosted = {call_id: result.failed for call_id, result in reply.hosted.items()}
     return made
 
 
-def outline_history(made: Outline, items: list[Item], said: list[Said]) -> None:
+def outline_history(made: Outline, items: list[Item], said: list[ItemKey]) -> None:
     made.history = said
     after = len(items)
     while after and items[after - 1].role != "assistant":
@@ -94,10 +94,10 @@ def outline_history(made: Outline, items: list[Item], said: list[Said]) -> None:
             continue
         status = told_status(item.text) or ("error" if item.is_error else None)
         if status != AWAITING_APPROVAL:
-            results.append(Echo(index, item.tool_call_id, item.name, status))
+            results.append(ShownResult(index, item.tool_call_id, item.name, status))
     if results:
         made.results = tuple(results)
-        made.last_calls = tuple(map(Asked.of, items[after - 1].tool_calls)) if after else ()
+        made.last_calls = tuple(map(CallKey.of, items[after - 1].tool_calls)) if after else ()
 
 
 class Seen(Struct):
@@ -115,17 +115,17 @@ class SeenMessages:
     """The user messages of one agent's calls so far, which may be retried, trimmed or branched."""
 
     def __init__(self) -> None:
-        self._by_text: dict[Said, Seen] = {}
-        self._by_neighbour: dict[tuple[Said, Said | None, int], Seen] = {}
+        self._by_text: dict[ItemKey, Seen] = {}
+        self._by_neighbour: dict[tuple[ItemKey, ItemKey | None, int], Seen] = {}
         self._by_history: dict[int, Seen] = {}
-        self._by_trace: dict[tuple[str, Said], tuple[Seen, bool]] = {}  # and whether it was the whole history
+        self._by_trace: dict[tuple[str, ItemKey], tuple[Seen, bool]] = {}  # and whether it was the whole history
         self.replies: set[tuple[str, int]] = set()  # by trace, the hashes of what the model said
 
-    def __contains__(self, said: Said) -> bool:
+    def __contains__(self, said: ItemKey) -> bool:
         return said in self._by_text
 
     def match(
-        self, history: list[Said], trace: str, user: str | None, introduce: Callable[[int, str], Seen]
+        self, history: list[ItemKey], trace: str, user: str | None, introduce: Callable[[int, str], Seen]
     ) -> tuple[list[Seen], Seen | None]:
         """The user messages since the model's last reply, and the last one of all that is no follow-up.
 
@@ -136,7 +136,7 @@ class SeenMessages:
             cut -= 1
         users = [index for index, said in enumerate(history) if said.role == "user"]
         trailing, anchor = [], None
-        repeats: dict[Said, int] = {}
+        repeats: dict[ItemKey, int] = {}
         for index in users:
             said = history[index]
             if index < cut:
@@ -171,7 +171,7 @@ class SeenMessages:
             anchor = anchor if seen.follows else seen
         return trailing, anchor
 
-    def _asked_again(self, whole: int, said: Said, trace: str, alone: bool) -> Seen | None:
+    def _asked_again(self, whole: int, said: ItemKey, trace: str, alone: bool) -> Seen | None:
         """A retry repeats the history, and a guardrail or router sees the same words alone in the same trace."""
         seen = self._by_history.get(whole)
         if seen and (not seen.answered or seen.trace == trace):

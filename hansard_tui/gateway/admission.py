@@ -32,7 +32,7 @@ class Refusal(Exception):
         return web.json_response({"type": "error", "error": error}, status=self.status)
 
 
-class Door:
+class Admission:
     def __init__(self, host: str, token: str | None) -> None:
         if token and not re.fullmatch(r"[\w.~-]{16,}", token, re.ASCII):
             raise HansardError(f"{TOKEN_VARIABLE} must be 16 or more letters, digits, `-`, `_`, `.` or `~`")
@@ -75,7 +75,7 @@ def _hostname(host: str) -> str:
         return ""
 
 
-class Memory:
+class BodyBudget:
     """Bounds the bodies that all open requests hold together."""
 
     def __init__(self) -> None:
@@ -93,14 +93,14 @@ class Memory:
 class Share:
     """What one request holds."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, budget: BodyBudget) -> None:
+        self._budget = budget
         self.size = 0
 
     def take(self, size: int) -> bool:
-        if self._memory.held + size > MAX_HELD_BYTES:
+        if self._budget.held + size > MAX_HELD_BYTES:
             return False
-        self._memory.held += size
+        self._budget.held += size
         self.size += size
         return True
 

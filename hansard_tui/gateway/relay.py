@@ -16,11 +16,11 @@ from yarl import URL
 from hansard_tui.gateway.admission import MAX_HEADER_BYTES, Refusal, Share, invite_body
 from hansard_tui.gateway.encodings import Decoder, decode_whole, readable_encodings
 from hansard_tui.gateway.routes import Upstream
-from hansard_tui.gateway.scribe import Scribe
+from hansard_tui.gateway.writes import WriteQueue
 from hansard_tui.record.background import id_fetched_by
 from hansard_tui.record.calls import provider_at
 from hansard_tui.record.derived.sent import Sent
-from hansard_tui.record.derived.switchboard import Line, Switchboard
+from hansard_tui.record.derived.switchboard import PendingCall, Switchboard
 from hansard_tui.record.exchange import Outcome
 from hansard_tui.record.syncing import logger
 from hansard_tui.wire import api_for_path
@@ -50,9 +50,9 @@ class _Cancelled(BaseException):
 
 
 class Relay:
-    def __init__(self, switchboard: Switchboard, scribe: Scribe) -> None:
+    def __init__(self, switchboard: Switchboard, writes: WriteQueue) -> None:
         self._switchboard = switchboard
-        self._scribe = scribe
+        self._writes = writes
         self._client = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),  # under the 5 s at which many servers close
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT_S),
@@ -75,7 +75,7 @@ class Relay:
             return await self.forward(request, upstream, path, request.content if request.body_exists else None)
         body = await share.read(request)
         sent = Sent.over_http(body, api or RESPONSES, request.headers, {"provider": provider_at(upstream.host)})
-        call = _RecordedCall(self._switchboard, self._scribe, sent, share, fetched_id)
+        call = _RecordedCall(self._switchboard, self._writes, sent, share, fetched_id)
         try:
             return await self.forward(request, upstream, path, body or None, call)
         finally:
@@ -132,17 +132,17 @@ class _RecordedCall:
     """The caller has the end of an answer only once the call is in the log."""
 
     def __init__(
-        self, switchboard: Switchboard, scribe: Scribe, sent: Sent, share: Share, fetched_id: str | None
+        self, switchboard: Switchboard, writes: WriteQueue, sent: Sent, share: Share, fetched_id: str | None
     ) -> None:
         """With `fetched_id`, it is no call of its own, and may bring the reply to one in the background."""
         self._fetched_id = fetched_id
         self._switchboard = switchboard
-        self._scribe = scribe
+        self._writes = writes
         self._sent = sent
         self._share = share
         self._body = sent.body if isinstance(sent.body, bytes) else b""
         self._encoding = sent.headers.get("Content-Encoding", "")
-        self._line: Line | None = None
+        self._pending: PendingCall | None = None
         self._timer: asyncio.TimerHandle | None = asyncio.get_running_loop().call_later(_HEAD_START_S, self._begin)
         self._answer: aiohttp.ClientResponse | None = None
         self._decoder = Decoder("")
@@ -200,7 +200,7 @@ class _RecordedCall:
 
     async def ended(self, error: BaseException | None = None) -> None:
         self.end(error)
-        await self._scribe.written()
+        await self._writes.written()
 
     def end(self, error: BaseException | None) -> None:
         """Only the first end counts."""
@@ -212,14 +212,14 @@ class _RecordedCall:
             outcome = Outcome(bytes(self._kept), self._answer.status, self._answer.headers, error or self._unkept)
         write = partial(self._write_response, outcome, datetime.now(UTC))
         self._begin()
-        self._scribe.write(write, len(self._kept))
+        self._writes.write(write, len(self._kept))
 
     def _begin(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
             if not self._fetched_id:
-                self._scribe.write(self._write_request, None if self._encoding else len(self._body))
+                self._writes.write(self._write_request, None if self._encoding else len(self._body))
 
     def _write_request(self) -> None:
         try:
@@ -227,10 +227,10 @@ class _RecordedCall:
         except ValueError as error:
             logger.error("hansard-tui: a request is recorded without its body: %s", error)
             self._sent.body = None  # it cannot be searched for secrets
-        self._line = self._switchboard.begin(self._sent)
+        self._pending = self._switchboard.begin(self._sent)
 
     def _write_response(self, outcome: Outcome, at: datetime) -> None:
-        if self._line:
-            self._switchboard.end(self._line, outcome, at)
+        if self._pending:
+            self._switchboard.end(self._pending, outcome, at)
         elif self._fetched_id:
             self._switchboard.fetched(self._fetched_id, self._sent.headers, outcome, at)

@@ -10,11 +10,11 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from hansard_tui.errors import HansardError
-from hansard_tui.gateway.admission import MAX_HEADER_BYTES, Door, Memory, Refusal
+from hansard_tui.gateway.admission import MAX_HEADER_BYTES, Admission, BodyBudget, Refusal
 from hansard_tui.gateway.receiver import Receiver
 from hansard_tui.gateway.relay import Relay
 from hansard_tui.gateway.routes import SIGNALS, Routes
-from hansard_tui.gateway.scribe import Scribe
+from hansard_tui.gateway.writes import WriteQueue
 from hansard_tui.record.derived.switchboard import Switchboard
 from hansard_tui.record.process import share_of_descriptors
 from hansard_tui.record.syncing import logger
@@ -37,13 +37,13 @@ _http_log.addFilter(_is_our_fault)
 
 
 class Gateway:
-    def __init__(self, switchboard: Switchboard, routes: Routes, door: Door) -> None:
+    def __init__(self, switchboard: Switchboard, routes: Routes, admission: Admission) -> None:
         self._switchboard = switchboard
         self._routes = routes
-        self._door = door
-        self._memory = Memory()
-        self._scribe = Scribe()
-        self._relay = Relay(switchboard, self._scribe)
+        self._admission = admission
+        self._budget = BodyBudget()
+        self._writes = WriteQueue()
+        self._relay = Relay(switchboard, self._writes)
         self._receiver = Receiver(switchboard)
         self._http = web.Server(
             self._handle,
@@ -76,11 +76,11 @@ class Gateway:
                 self._http.pre_shutdown()
                 await self._http.shutdown(_GRACE_S)
                 housekeeping.cancel()
-                await self._scribe.written()
+                await self._writes.written()
                 await self._receiver.convert(everything=True)
         finally:
             await self._relay.close()
-            self._scribe.close()
+            self._writes.close()
             self._receiver.close()
             self._switchboard.close()
 
@@ -94,8 +94,8 @@ class Gateway:
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         self._unheard.pop(request.protocol, None)
         try:
-            path = self._door.admit(request)
-            with self._memory.share() as share:
+            path = self._admission.admit(request)
+            with self._budget.share() as share:
                 if request.method == "POST" and path in _OTLP_PATHS:
                     return await self._export(request, _OTLP_PATHS[path], await share.read(request))
                 route = self._routes.find(path)
@@ -125,7 +125,7 @@ class Gateway:
                 if has_closed or silent_s > SILENT_S:
                     del self._unheard[connection]
                     connection.force_close()
-            self._scribe.write(self._switchboard.tidy)
+            self._writes.write(self._switchboard.tidy)
             await self._receiver.convert()
 
 

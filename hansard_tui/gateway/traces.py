@@ -10,10 +10,10 @@ from hansard_tui.conversation.agent import MAIN, RETURNED
 from hansard_tui.conversation.values import present
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import RESPONSE, RESULT, Event
-from hansard_tui.record.derived.agents import Ran
+from hansard_tui.record.derived.agents import TracedRun
 from hansard_tui.record.derived.clues import mark
 from hansard_tui.record.derived.sent import Sent, session_id_for
-from hansard_tui.record.derived.switchboard import Line, Switchboard
+from hansard_tui.record.derived.switchboard import PendingCall, Switchboard
 from hansard_tui.record.exchange import Outcome
 from hansard_tui.record.stamps import new_id
 from hansard_tui.record.syncing import logger
@@ -45,7 +45,7 @@ class _Trace:
         self._mark = mark("trace", self._trace)
         self._sid = switchboard.session_with(self._mark)  # of the step before
         self._touched: set[str] = set()
-        self._lines: dict[str | None, Line] = {}
+        self._pending: dict[str | None, PendingCall] = {}
         self._hosted: set[str] = set()
         self._is_on_wire = False
 
@@ -101,17 +101,19 @@ class _Trace:
         sent.trace, sent.subagent = self._trace, self._subagent(request)
         sent.fields = present(span_id=record.get("span_id"), model=record.get("model"))
         sent.task = [] if body else self._context_of(request)
-        line = self._lines[request.id] = switchboard.begin(sent)
-        line.marks = marks
-        self._sid = line.session.recorder.sid
+        pending = self._pending[request.id] = switchboard.begin(sent)
+        pending.marks = marks
+        self._sid = pending.session.recorder.sid
 
     def _answer(self, response: Event, at: datetime) -> None:
-        line = self._lines.pop(response.target, None)
-        if line is None:
+        pending = self._pending.pop(response.target, None)
+        if pending is None:
             return
         record, body = response.record(), self._log.body(response)
-        line.opened.call.reply = Reply(model=record.get("model"), usage=record.get("usage") or {})
-        self._switchboard.end(line, Outcome(body and loads(body), None, {}, record.get("error"), response.status), at)
+        pending.opened.call.reply = Reply(model=record.get("model"), usage=record.get("usage") or {})
+        self._switchboard.end(
+            pending, Outcome(body and loads(body), None, {}, record.get("error"), response.status), at
+        )
 
     def _run(self, result: Event) -> None:
         action = self._events[result.target or ""]
@@ -124,7 +126,7 @@ class _Trace:
             return
         self._sid = self._sid or new_id("s")
         times = _time(action), _time(result)
-        ran = Ran(
+        ran = TracedRun(
             call, result.status or RETURNED, outcome, *times, self._trace, self._subagent(action), self._is_on_wire
         )
         self._switchboard.tool_ran(self._sid, ran, marks)

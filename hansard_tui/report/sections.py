@@ -40,7 +40,7 @@ from hansard_tui.report.document import (
     paragraph,
 )
 from hansard_tui.report.experiments import experiment_blocks
-from hansard_tui.report.story import timeline, what, who
+from hansard_tui.report.timeline import timeline, what, who
 from hansard_tui.secrets.redaction import scrub
 from hansard_tui.sessions.view import View
 from hansard_tui.version import __version__

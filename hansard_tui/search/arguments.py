@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hansard_tui.log.decode import dumps
-from hansard_tui.storage.entities import decoded, entity_name
+from hansard_tui.storage.entities import entity_name, nested_json
 
 _THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _CURRENCIES = "$€£¥ "
@@ -17,7 +17,7 @@ def values_at(args: Any, path: list[str]) -> Iterator[Any]:
     for keys, value in pending:
         if keys == path:
             yield value
-        value = decoded(value)
+        value = nested_json(value)
         if isinstance(value, dict):
             pending += [([*keys, entity_name(key)][-len(path) :], item) for key, item in value.items()]
         elif isinstance(value, list):

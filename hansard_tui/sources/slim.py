@@ -51,6 +51,6 @@ def _fit(value: Any, wanted: Any) -> Any:
     return value if type(value) is plain.get(type(wanted)) else _MISFIT
 
 
-def unpack(raw: msgspec.Raw) -> Any:
+def raw_value(raw: msgspec.Raw) -> Any:
     """A field that the slim record left undecoded. None if it is absent or cannot be read."""
     return json_in(bytes(raw))

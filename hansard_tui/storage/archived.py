@@ -22,7 +22,7 @@ from hansard_tui.storage.temporary import TemporaryFolder
 _STEP = 1024 * 1024
 
 
-class Unpacked:
+class UnpackedRoot:
     """A root that holds one session. Whatever is added, no byte of it is left out."""
 
     def __init__(self, scratch: Path, name: str) -> None:
@@ -99,9 +99,9 @@ _IN_USE: "weakref.WeakKeyDictionary[Segment, TemporaryFolder]" = weakref.WeakKey
 class ArchivedLog(FolderLog):
     """`path` is where the session belongs, and where a late segment goes. `directory` is only a copy."""
 
-    def __init__(self, path: Path, tier: str, fill: Callable[[Unpacked], None]) -> None:
+    def __init__(self, path: Path, tier: str, fill: Callable[[UnpackedRoot], None]) -> None:
         self._folder = TemporaryFolder()
-        self._unpacked = Unpacked(self._folder.path, path.name)
+        self._unpacked = UnpackedRoot(self._folder.path, path.name)
         try:
             fill(self._unpacked)
         except BaseException:
@@ -142,7 +142,7 @@ class ArchivedLog(FolderLog):
 
 
 def open_in_root(paths: SessionPaths, buckets: Buckets | None = None) -> ArchivedLog:
-    def fill(unpacked: Unpacked) -> None:
+    def fill(unpacked: UnpackedRoot) -> None:
         if paths.tier == "warm":
             unpacked.add_archive(paths.warm)
             return

@@ -53,7 +53,7 @@ def declared(entities: Any) -> list[str]:
     return [pair for key, value in entities.items() for pair in _pairs(entity_name(key), value)]
 
 
-def decoded(value: Any) -> Any:
+def nested_json(value: Any) -> Any:
     """Tools often take and return JSON as text."""
     if type(value) is str and value.lstrip()[:1] in ("{", "["):
         try:
@@ -72,9 +72,9 @@ def found_in(value: Any) -> list[str]:
             for key, item in node.items():
                 if name := _id_name(key, parent):
                     pairs += _pairs(name, item)
-                if type(item := decoded(item)) in (dict, list):
+                if type(item := nested_json(item)) in (dict, list):
                     pending.append((key, item))
         elif type(node) is list:
             parent = _singular(parent)
-            pending += [(parent, item) for item in map(decoded, node) if type(item) in (dict, list)]
+            pending += [(parent, item) for item in map(nested_json, node) if type(item) in (dict, list)]
     return pairs

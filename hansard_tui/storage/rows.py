@@ -29,7 +29,7 @@ from hansard_tui.log.events import (
 )
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import View
-from hansard_tui.storage.entities import declared, decoded, found_in
+from hansard_tui.storage.entities import declared, found_in, nested_json
 from hansard_tui.storage.words import unescaped, words_in
 
 DISPUTED = "disputed"  # the status of a message whose id a different message also claims
@@ -230,8 +230,8 @@ class _Extractor:
             except (ObjectError, ValueError):  # the preview is then all that there is
                 self.lost_a_result = True
         if error is None or output is None:
-            return decoded(error if output is None else output)
-        return {"error": decoded(error), "output": decoded(output)}
+            return nested_json(error if output is None else output)
+        return {"error": nested_json(error), "output": nested_json(output)}
 
     def _output_corrected(self, record: Record) -> bool:
         event = self._view.get(record["id"])

@@ -11,7 +11,7 @@ from pathlib import Path
 from hansard_tui.errors import HansardError
 from hansard_tui.log.folder import FolderLog
 from hansard_tui.sessions.session import Session
-from hansard_tui.storage.archived import Unpacked
+from hansard_tui.storage.archived import UnpackedRoot
 from hansard_tui.storage.bucket import Bucket, Buckets, local_folder, new_key, slug_of
 from hansard_tui.storage.catalog import list_hot, list_stored
 from hansard_tui.storage.disk import files_under, publish
@@ -139,7 +139,7 @@ def _move(step: Step, workspace: Workspace, bucket: Bucket | None, on_upload: On
         revisions = revision_files(folder)
         before = None
         if stored.tier != "hot":
-            unpacked = Unpacked(scratch, paths.name)
+            unpacked = UnpackedRoot(scratch, paths.name)
             unpacked.add_archived(paths, workspace.buckets)
             unpacked.add_hot(files)
             folder = unpacked.session

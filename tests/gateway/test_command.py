@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from hansard_tui.errors import HansardError
-from hansard_tui.gateway.admission import Door
+from hansard_tui.gateway.admission import Admission
 from hansard_tui.gateway.routes import Routes
 from tests.gateway.model import ShopModel
 from tests.gateway.support import PROJECT, RECORD, environment, sessions
@@ -81,7 +81,7 @@ def test_a_base_url_in_a_dotenv_file_is_not_overridden_in_silence(tmp_path):
 def test_listening_beyond_loopback_needs_a_token(host):
     for token in (None, "", "short"):
         with pytest.raises(HansardError, match="HANSARD_TOKEN"):
-            Door(host, token)
+            Admission(host, token)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hansard_tui.conversation.agent import MAIN, Context, Conversation
 from hansard_tui.conversation.calls import Asking, CallingAgent, Content, ModelCall, ToolRun
-from hansard_tui.conversation.history import Asked, Outline, outline
+from hansard_tui.conversation.history import CallKey, Outline, outline
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.log.events import ACTION, RESULT, Event, Record
 from hansard_tui.record.derived.clues import DISTINCT_PASSAGE, Trail
@@ -17,7 +17,7 @@ from hansard_tui.wire import parse_request
 from hansard_tui.wire.model import Item, Reply, Request, ToolCall
 
 
-class Heard(Struct):
+class ParsedRequest(Struct):
     """A request without its secrets. `Sent` says what the last three are."""
 
     request: Request | None
@@ -39,7 +39,7 @@ def read_request(body: object, api: str) -> tuple[Request | None, Trail | None]:
     return request, Trail(request, body)
 
 
-class Ran(Struct):
+class TracedRun(Struct):
     """A run of a tool, as a trace reports it."""
 
     call: ToolCall
@@ -56,7 +56,7 @@ class Step(Struct):
     agent: CallingAgent
     call: ModelCall
     asking: Asking
-    heard: Heard
+    parsed: ParsedRequest
 
 
 class _Running(Struct):
@@ -85,19 +85,19 @@ class Agents:
         self._long_replies: set[int] = set()  # their hashes; a person may well repeat a short one
         self._running: dict[str, _Running] = {}
 
-    def ask(self, heard: Heard) -> Step:
+    def ask(self, parsed: ParsedRequest) -> Step:
         key = new_id("k")
-        content = _content(key, heard.request, None)
-        call = ModelCall(content, _StoredElsewhere(), key=key, start=heard.at, end=None, user=heard.user)
-        call.trace, call.task_input = heard.trace or key, _task_input(key, heard.task)
-        agent = self._agent(heard.subagent or self._delegator(heard.request))
+        content = _content(key, parsed.request, None)
+        call = ModelCall(content, _StoredElsewhere(), key=key, start=parsed.at, end=None, user=parsed.user)
+        call.trace, call.task_input = parsed.trace or key, _task_input(key, parsed.task)
+        agent = self._agent(parsed.subagent or self._delegator(parsed.request))
         if _ends_in_prefill(content.outline, agent):
             content.outline.history = (content.outline.history or [])[:-1]
         # The builder knows a model's own words only within a trace, and on the wire each call has its own.
         for said in content.outline.history or ():
             if said.text_hash in self._long_replies and said.role == "user":
                 agent.seen.replies.add((call.trace, said.text_hash))
-        return Step(agent, call, agent.take_request(call), heard)
+        return Step(agent, call, agent.take_request(call), parsed)
 
     def answer(self, step: Step, reply: Reply | None, at: datetime, *, failed: bool) -> None:
         call, asked = step.call, step.call.content
@@ -110,7 +110,7 @@ class Agents:
             self._long_replies.add(hash(reply.text))
         actions = [event for event in self._conversation.events if event.type == ACTION]
         for action, tool_call in zip(actions, reply.tool_calls if reply else (), strict=True):
-            prompts = step.heard.trail.delegated_by(tool_call) if step.heard.trail else []
+            prompts = step.parsed.trail.delegated_by(tool_call) if step.parsed.trail else []
             self._running[action.id] = _Running(step.asking.turn.context, prompts)
             self.tools.add(tool_call.name)
             if tool_call.id:
@@ -120,10 +120,12 @@ class Agents:
         """The latest, where a server repeats its ids."""
         return next((action for action, given in reversed(self.tool_calls.items()) if given == tool_call_id), None)
 
-    def ran(self, ran: Ran) -> None:
+    def ran(self, ran: TracedRun) -> None:
         call = ran.call if self.action_for(ran.call.id) else replace(ran.call, id=None)
         when: Record = {"key": new_id("k"), "start": ran.start, "end": ran.end, "trace": ran.trace}
-        self._agent(ran.subagent).tool_run(ToolRun(Asked.of(call), ran.status, lambda: call, ran.outcome.copy, **when))
+        self._agent(ran.subagent).tool_run(
+            ToolRun(CallKey.of(call), ran.status, lambda: call, ran.outcome.copy, **when)
+        )
 
     def drain(self) -> list[Event]:
         events = self._conversation.drain()

@@ -36,14 +36,14 @@ def derive(
     if within:
         sent.sid = within.sid
     switchboard = switchboard_for(root, within)
-    line = switchboard.begin(sent)
+    pending = switchboard.begin(sent)
 
     def on_end(outcome: Outcome) -> None:
-        switchboard.end(line, outcome, datetime.now(UTC))
+        switchboard.end(pending, outcome, datetime.now(UTC))
 
     if within:
-        within.unfinished.add(line.session.close)
-    return Exchange(line.session.recorder, on_end)
+        within.unfinished.add(pending.session.close)
+    return Exchange(pending.session.recorder, on_end)
 
 
 @atexit.register

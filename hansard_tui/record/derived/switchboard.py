@@ -16,7 +16,7 @@ from hansard_tui.log.revision import canonical
 from hansard_tui.record.background import has_ended, id_if_under_way, response_in, unanswered
 from hansard_tui.record.bodies import BodyScrubber
 from hansard_tui.record.calls import credentials_in
-from hansard_tui.record.derived.agents import Heard, Ran, read_request
+from hansard_tui.record.derived.agents import ParsedRequest, TracedRun, read_request
 from hansard_tui.record.derived.clues import mark
 from hansard_tui.record.derived.finder import Finder, PastCall
 from hansard_tui.record.derived.sent import Sent, session_named_in, user_in
@@ -36,12 +36,12 @@ IDLE_S = 600  # then a session's segment is ended, so that `tier` and `prune` ma
 _FORGET_EVERY_S = 6 * 3600
 
 
-class Line(Struct):
+class PendingCall(Struct):
     """A call whose response is still to come."""
 
     session: DerivedSession
     opened: OpenCall
-    heard: Heard
+    parsed: ParsedRequest
     in_background: bool = False
     marks: list[int] = []  # to be left besides the call's own
 
@@ -60,7 +60,7 @@ class Switchboard:
         self._lock = threading.RLock()
         self._forget_at = 0.0
 
-    def begin(self, sent: Sent) -> Line:
+    def begin(self, sent: Sent) -> PendingCall:
         with self._lock:
             draft, body = Draft(self._redactor, {}), None
             if sent.body is not None:
@@ -70,25 +70,27 @@ class Switchboard:
             user = sent.details["user_id"] = sent.details.get("user_id") or user_in(fields)
             if request and request.system and sent.details.get("template") is None:
                 sent.details["template"] = template_of(request.system)
-            heard = Heard(request, trail, sent.at, user, sent.trace, sent.subagent, sent.task)
-            session = self._session(sent.sid or session_named_in(fields) or self._find(heard), sent.at)
+            parsed = ParsedRequest(request, trail, sent.at, user, sent.trace, sent.subagent, sent.task)
+            session = self._session(sent.sid or session_named_in(fields) or self._find(parsed), sent.at)
             self.calls += 1
-            return Line(session, session.begin(sent, heard, body, draft), heard, fields.get("background") is True)
+            return PendingCall(
+                session, session.begin(sent, parsed, body, draft), parsed, fields.get("background") is True
+            )
 
-    def end(self, line: Line, outcome: Outcome, at: datetime) -> None:
+    def end(self, pending: PendingCall, outcome: Outcome, at: datetime) -> None:
         with self._lock:
-            session, heard, call = line.session, line.heard, line.opened.call
-            call.awaiting = id_if_under_way(outcome) if line.in_background else None
-            session.end(line.opened, outcome, at)
+            session, parsed, call = pending.session, pending.parsed, pending.opened.call
+            call.awaiting = id_if_under_way(outcome) if pending.in_background else None
+            session.end(pending.opened, outcome, at)
             session.used = time.monotonic()
             reply = call.reply if call.status == "ok" else None
-            marks = list(line.marks)
+            marks = list(pending.marks)
             if call.awaiting:
                 marks.append(mark("id", call.awaiting))
-            elif heard.trail:
-                marks += heard.trail.marks(reply, [] if call.api == CHAT else _reply_ids(outcome))
-            past = _past_call(session.recorder.sid, heard, at, reply, failed=call.status != "ok")
-            past.unnamed = line.opened.unnamed
+            elif parsed.trail:
+                marks += parsed.trail.marks(reply, [] if call.api == CHAT else _reply_ids(outcome))
+            past = _past_call(session.recorder.sid, parsed, at, reply, failed=call.status != "ok")
+            past.unnamed = pending.opened.unnamed
             with self._finding():
                 session.latest = self._finder.remember(past, marks)
 
@@ -105,8 +107,8 @@ class Switchboard:
                 return False
             session = self._session(sid, at)
             opened = session.resume(first, headers)
-            heard = opened.step.heard if opened.step else Heard(None, None, at, None)
-            self.end(Line(session, opened, heard), outcome, at)
+            parsed = opened.step.parsed if opened.step else ParsedRequest(None, None, at, None)
+            self.end(PendingCall(session, opened, parsed), outcome, at)
             return True
 
     def session_with(self, left: int) -> str | None:
@@ -118,17 +120,17 @@ class Switchboard:
         """The session that has this traced call from the wire already. It learns the speaker, if it lacked one."""
         with self._lock:
             user = sent.details.get("user_id")
-            reported = _past_call("", Heard(None, None, sent.at, user), at, reply, failed=failed)
+            reported = _past_call("", ParsedRequest(None, None, sent.at, user), at, reply, failed=failed)
             twin = self._finder.take_twin(reported, marks)
             if twin and twin.unnamed and user and (self.root / twin.sid).is_dir():
                 self._session(twin.sid, at).correct(twin.unnamed, "user_id", user, "The call's span names its user.")
             return twin.sid if twin else None
 
-    def tool_ran(self, sid: str, ran: Ran, marks: list[int]) -> None:
+    def tool_ran(self, sid: str, ran: TracedRun, marks: list[int]) -> None:
         with self._lock:
             session = self._session(sid, ran.start)
             session.tool_ran(ran)
-            past = _past_call(sid, Heard(None, None, ran.start, None, ran.trace), ran.end, None, failed=False)
+            past = _past_call(sid, ParsedRequest(None, None, ran.start, None, ran.trace), ran.end, None, failed=False)
             session.latest = self._finder.remember(past, marks)
 
     def sync(self, sid: str) -> None:
@@ -168,11 +170,11 @@ class Switchboard:
                     self._sessions.popitem()[1].close(wait=True)
             self._finder.close()
 
-    def _find(self, heard: Heard) -> str:
+    def _find(self, parsed: ParsedRequest) -> str:
         found = None
-        if heard.trail:
+        if parsed.trail:
             with self._finding():
-                found = self._finder.find(heard.trail.clues(), _caller(heard), _prompt(heard), heard.at.timestamp())
+                found = self._finder.find(parsed.trail.clues(), _caller(parsed), _prompt(parsed), parsed.at.timestamp())
         # One that was archived or deleted stays so.
         return found if found and (self.root / found).is_dir() else new_id("s")
 
@@ -201,16 +203,16 @@ class Switchboard:
             self._finder.start_over_if_damaged(error)
 
 
-def _caller(heard: Heard) -> int | None:
-    return None if heard.user is None else mark(heard.user)
+def _caller(parsed: ParsedRequest) -> int | None:
+    return None if parsed.user is None else mark(parsed.user)
 
 
-def _prompt(heard: Heard) -> int | None:
-    prompt = heard.request and heard.request.system
+def _prompt(parsed: ParsedRequest) -> int | None:
+    prompt = parsed.request and parsed.request.system
     return crc32(prompt.encode(errors="surrogatepass")) if isinstance(prompt, str) else None
 
 
-def _past_call(sid: str, heard: Heard, ended: datetime, reply: Reply | None, *, failed: bool) -> PastCall:
+def _past_call(sid: str, parsed: ParsedRequest, ended: datetime, reply: Reply | None, *, failed: bool) -> PastCall:
     said = tokens = None
     if reply and (reply.text or reply.tool_calls):
         # A trace may cut a long text, and may leave out a tool call's id, or the words that come before it.
@@ -218,8 +220,8 @@ def _past_call(sid: str, heard: Heard, ended: datetime, reply: Reply | None, *, 
         said = mark(*asked or ["".join(reply.text.split())[:100]])
     if reply and reply.usage.get("output_tokens"):
         tokens = reply.usage["output_tokens"] % 2**63  # the most that SQLite holds
-    times = heard.at.timestamp(), ended.timestamp()
-    return PastCall(sid, _caller(heard), _prompt(heard), *times, failed, said, tokens, None, heard.trace is not None)
+    times = parsed.at.timestamp(), ended.timestamp()
+    return PastCall(sid, _caller(parsed), _prompt(parsed), *times, failed, said, tokens, None, parsed.trace is not None)
 
 
 def _reply_ids(outcome: Outcome) -> list[str]:

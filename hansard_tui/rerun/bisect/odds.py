@@ -74,7 +74,7 @@ def beats_chance(with_cause: Tally, without_cause: Tally, prior: float) -> bool:
     return log(prior) + explained - by_chance >= -log(FALSE_ALARMS)
 
 
-class Turn:
+class TurningPoint:
     """Where a row of requests, each holding more than the last, starts to bring the action about.
 
     `priors[n]` is for request n being the first that does. The last of them is for none doing so.

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from hansard_tui.rerun.bisect.odds import Tally, Turn, beats_chance, chance_that_it_acts
+from hansard_tui.rerun.bisect.odds import Tally, TurningPoint, beats_chance, chance_that_it_acts
 
 Removed = frozenset[int]
 _Result = TypeVar("_Result")
@@ -139,7 +139,7 @@ class Search:
                 places[place] = removed
             else:
                 elsewhere.append(tally)
-        turn = Turn(priors, elsewhere)
+        turn = TurningPoint(priors, elsewhere)
         while True:
             turn.weigh({place: self.replies[removed] for place, removed in places.items()})
             place, before, there = turn.middle()

@@ -15,7 +15,7 @@ from hansard_tui.sources.claude import payloads, records
 from hansard_tui.sources.claude.payloads import Chain, Reply
 from hansard_tui.sources.claude.queue import Queue, Queued
 from hansard_tui.sources.claude.records import Attachment, Block, Launch, Line, Message
-from hansard_tui.sources.slim import unpack
+from hansard_tui.sources.slim import raw_value
 from hansard_tui.sources.transcript import INHERITED, REPEATED, UNTYPED, Reader, TranscriptLog, earlier_of
 from hansard_tui.sources.unpack import ENDINGS, plain_path, tail_of
 from hansard_tui.wire.content import mapping, objects, string
@@ -165,7 +165,7 @@ class ClaudeReader(Reader[Line]):
             elif block.type.endswith("tool_use"):
                 self._action(block, index, node, reply)
             elif block.type.endswith("tool_result"):
-                hosted = block_result({"type": block.type, "content": unpack(block.content)})
+                hosted = block_result({"type": block.type, "content": raw_value(block.content)})
                 self._result(block, index, node, "error" if block.is_error or (hosted and hosted.failed) else "ok")
         if spoke and message.stop_reason == "end_turn":
             agent.end(agent.turn, ts, "ok")
@@ -188,7 +188,7 @@ class ClaudeReader(Reader[Line]):
         use = node.agent.action(key, node.ts, block.name, reply.turn, reply.request, payloads.action, index)
         self.calls.by_id[block.id], self.reply_lines[block.id] = use, reply.lines
         if block.name in _DELEGATING_TOOLS:
-            prompt = string(dig(unpack(block.input), _DELEGATING_TOOLS[block.name])) or ""
+            prompt = string(dig(raw_value(block.input), _DELEGATING_TOOLS[block.name])) or ""
             self.calls.delegating.setdefault(records.unwrapped(prompt), []).append(use)
 
     def _result(self, block: Block, index: int, node: Node, status: str) -> None:
@@ -207,7 +207,7 @@ class ClaudeReader(Reader[Line]):
             self._result(block, index, node, RETURNED if only_started else "ok")
             return
         self._result(block, index, node, "error")
-        if records.words_of_refusal(text_of(unpack(block.content))):
+        if records.words_of_refusal(text_of(raw_value(block.content))):
             message = node.agent.message(node.key, node.ts, payloads.refusal, index)
             node.unanswered = node.unanswered.plus(message, mid_turn=True)
 

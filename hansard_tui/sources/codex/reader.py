@@ -15,7 +15,7 @@ from hansard_tui.sources.codex import payloads
 from hansard_tui.sources.codex.outcomes import REPORTS, Outcomes
 from hansard_tui.sources.codex.payloads import Inherited, Sample, Setup
 from hansard_tui.sources.codex.records import TASK_STARTS, Item, Line, Lineage
-from hansard_tui.sources.slim import unpack
+from hansard_tui.sources.slim import raw_value
 from hansard_tui.sources.transcript import INHERITED, UNTYPED, Reader, TranscriptLog
 from hansard_tui.sources.unpack import tail_of
 from hansard_tui.wire.content import decoded, mapping, objects, string
@@ -165,7 +165,7 @@ class CodexReader(Reader[Line]):
             elif item.name is None or kind == "mcp_call":
                 self._hosted_result(key, use, ts)
             elif name in _PROMPTING_TOOLS:
-                arguments = mapping(decoded(unpack(item.arguments)))
+                arguments = mapping(decoded(raw_value(item.arguments)))
                 self._prompted(arguments.get("target") or arguments.get("id"), use, ts)
         elif kind == "agent_message":
             self._parent_prompt("Message from another agent:", ts)
@@ -178,7 +178,7 @@ class CodexReader(Reader[Line]):
 
     def _user_item(self, item: Item, ts: Time) -> None:
         """Most are injected, or have an event that says that they were typed."""
-        text, marked = text_of(unpack(item.content)), item.internal_chat_message_metadata_passthrough
+        text, marked = text_of(raw_value(item.content)), item.internal_chat_message_metadata_passthrough
         kinds = marked.content_item_kinds if marked else None
         self.from_timer = "user.heartbeat" in kinds if kinds else None
         if text.startswith(("<subagent_notification>", "<hook_prompt")):

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from hansard_tui.conversation.values import text_of
-from hansard_tui.sources.slim import unpack
+from hansard_tui.sources.slim import raw_value
 
 TASK_STARTS = ("task_started", "turn_started")
 
@@ -74,5 +74,5 @@ def _mark(item: Item) -> object:
     if item.type in TASK_STARTS:
         return item.turn_id
     if item.type == "message":
-        return item.role, hash(text_of(unpack(item.content)))
+        return item.role, hash(text_of(raw_value(item.content)))
     return item.call_id if item.type.endswith("_call") else None

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from hansard_tui.conversation.agent import MAIN, Conversation, ToolUse
 from hansard_tui.conversation.calls import CallingAgent, Content, ModelCall, ToolRun, Use
-from hansard_tui.conversation.history import Asked, Said
+from hansard_tui.conversation.history import CallKey, ItemKey
 from hansard_tui.conversation.payload import Exchange, Place
 from hansard_tui.conversation.values import present
 from hansard_tui.log.events import MESSAGE, NOTE, REQUEST, TURN_START, UNNAMED, Event, Record
@@ -84,7 +84,7 @@ class TracedAgents:
             return None
         return heard + [event for event in taken.events if event.type == REQUEST]
 
-    def _signed(self, said: Said, step: Step) -> bool:
+    def _signed(self, said: ItemKey, step: Step) -> bool:
         """Whether a message may begin with its user's name, which would then be taken off."""
         text = self._reader.texts.get(said)
         return text is None or (step.user or "").casefold() in text.casefold()
@@ -107,7 +107,7 @@ class TracedAgents:
             **self._placed(step),
         )
 
-    def _run(self, step: Step, asked: Asked) -> ToolRun:
+    def _run(self, step: Step, asked: CallKey) -> ToolRun:
         run = SpanRun(step, self._reader)
         return ToolRun(asked, step.content.status, run.call, run.result, **self._placed(step))
 
@@ -172,7 +172,7 @@ class LikelySubagents:
 
     def __init__(self) -> None:
         self._parents: set[str | None] = set()  # of the main agent's calls
-        self._by_opening: dict[Said, CallingAgent] = {}
+        self._by_opening: dict[ItemKey, CallingAgent] = {}
 
     def agent_of(self, step: Step, main: CallingAgent) -> CallingAgent:
         trace, asked, history = step.span.trace, step.span.asked, step.content.outline.history
@@ -212,7 +212,7 @@ def _rests_on_history(step: Step, taken: Unsettled) -> bool:
 
 
 class SpanContent(Content, gc=False):
-    kept: dict[Said, str]
+    kept: dict[ItemKey, str]
 
     def text(self, index: int) -> str:
         return self.kept.get((self.outline.history or [])[index]) or Content.text(self, index)

@@ -17,7 +17,7 @@ _WITH_ATTRIBUTES = (DETAILS, "gen_ai.content.prompt", "gen_ai.content.completion
 UNDERSTOOD = frozenset({CHOICE, *_MESSAGE_ROLES, *_WITH_ATTRIBUTES})
 
 
-class Event(Struct):
+class ContentEvent(Struct):
     name: str
     attributes: Record
     body: Record
@@ -27,18 +27,18 @@ class Event(Struct):
         return self.name.endswith(".message") or not self.body.keys().isdisjoint(("prompt", "messages", "role"))
 
 
-def span_events(events: Any, found: Record) -> list[Event]:
+def span_events(events: Any, found: Record) -> list[ContentEvent]:
     """Older Pydantic AI lists them in an attribute."""
     listed = [_event(label(event, "name"), attributes(event), None) for event in objects(events)]
     return listed + [_event(None, event, None) for event in objects(decoded(found.get("events")))]
 
 
-def log_event(record: Record) -> Event:
+def log_event(record: Record) -> ContentEvent:
     name = label({"name": either(record, "eventName", "event_name")}, "name")
     return _event(name, attributes(record), plain(record.get("body")))
 
 
-def folded(found: Record, events: list[Event]) -> Record:
+def folded(found: Record, events: list[ContentEvent]) -> Record:
     """The span's own attributes come first."""
     more: Record = {}
     sent, replies = [], []
@@ -60,9 +60,9 @@ def folded(found: Record, events: list[Event]) -> Record:
     return more | found
 
 
-def _event(name: str | None, given: Record, body: Any) -> Event:
+def _event(name: str | None, given: Record, body: Any) -> ContentEvent:
     content = mapping(decoded(body or given.get("gen_ai.event.content")))
-    return Event(name or label(given, "event.name") or "", given, content or given)
+    return ContentEvent(name or label(given, "event.name") or "", given, content or given)
 
 
 def _message(body: Record, role: str) -> Record:

@@ -13,8 +13,8 @@ from hansard_tui.sources.base import LogFile, SourceLog, measured
 from hansard_tui.sources.otlp.agents import TracedAgents
 from hansard_tui.sources.otlp.files import TraceFile
 from hansard_tui.sources.otlp.index import Index, Touched
-from hansard_tui.sources.otlp.shown import Shown
-from hansard_tui.sources.otlp.snapshot import Key, Part, key_of, name_of, recent_snapshot, snapshot
+from hansard_tui.sources.otlp.shown import ShownEvents
+from hansard_tui.sources.otlp.snapshot import Key, TracedSession, key_of, name_of, recent_snapshot, snapshot
 from hansard_tui.sources.otlp.steps import Step, in_order
 
 _SLICE_SECONDS = 0.004
@@ -40,7 +40,7 @@ class TraceLog(SourceLog):
         self._snapshot = recent_snapshot(paths, key)
         self._use(self._snapshot.index if self._snapshot else Index(paths))
         self._agents: TracedAgents | None = None
-        self._shown = Shown()
+        self._shown = ShownEvents()
         self._work: Iterator[None] | None = None
 
     @classmethod
@@ -116,7 +116,7 @@ class TraceLog(SourceLog):
     def _start_over(self) -> None:
         if not self._shown.is_empty:
             self.generation += 1
-            self._shown = Shown()
+            self._shown = ShownEvents()
 
     def _appended(self, agents: TracedAgents, touched: Touched) -> list[Step] | None:
         """The new steps, if they all come after the known ones and change no more of them than who spoke."""
@@ -171,7 +171,7 @@ class TraceLog(SourceLog):
 class ListedTraces(TraceLog):
     """A session as it was when its files were listed. They are not looked at again."""
 
-    def __init__(self, path: Path, sid: str, index: Index, part: Part) -> None:
+    def __init__(self, path: Path, sid: str, index: Index, part: TracedSession) -> None:
         super().__init__(path, sid, [])
         self._paths, self._part = sorted(part.files), part
         self._use(index)

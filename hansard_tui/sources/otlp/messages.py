@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from hansard_tui.conversation.history import Said, item_text
+from hansard_tui.conversation.history import ItemKey, item_text
 from hansard_tui.conversation.values import chat_tool_call, dig, present
 from hansard_tui.log.events import Record
-from hansard_tui.sources.otlp.names import in_order
+from hansard_tui.sources.otlp.names import numbered
 from hansard_tui.sources.otlp.records import first, label
 from hansard_tui.wire.content import as_text, decoded, mapping, objects, string
 from hansard_tui.wire.hosted import block_result
@@ -48,7 +48,7 @@ class Message(Struct, gc=False):
     """It is several items if tools' results are inside it."""
 
     items: list[Item]
-    said: list[Said] | None = None  # filled in by whoever outlines a history
+    said: list[ItemKey] | None = None  # filled in by whoever outlines a history
     reasoning: str = ""
     finish_reason: str | None = None
     unknown: str | None = None  # the type of a part that was not understood
@@ -237,5 +237,5 @@ def _vercel_output(answer: Any, part: Record) -> tuple[Any, bool]:
 
 def _listed(value: Any) -> list[Record]:
     if isinstance(value, dict):
-        return objects([value[key] for key in in_order(list(value))])
+        return objects([value[key] for key in numbered(list(value))])
     return objects(value)

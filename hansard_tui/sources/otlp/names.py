@@ -223,7 +223,7 @@ class Layout:
             for key in self._keys:
                 if key.startswith(prefix):
                     entries.setdefault(key[len(prefix) :].partition(".")[0], []).append(key)
-            numbers = in_order(list(entries))
+            numbers = numbered(list(entries))
             if numbers:
                 return [(len(prefix) + len(number) + 1, tuple(entries[number])) for number in numbers]
         return []
@@ -232,7 +232,7 @@ class Layout:
 layout_of = lru_cache(maxsize=64)(Layout)
 
 
-def in_order(keys: list[str]) -> list[str]:
+def numbered(keys: list[str]) -> list[str]:
     """Those that are indexes, sorted as numbers."""
     return sorted(sorted(filter(str.isdecimal, keys)), key=len)
 

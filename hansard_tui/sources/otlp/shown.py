@@ -35,7 +35,7 @@ _CORRECTABLE = {
 _CORRECTOR = "a later span"
 
 
-class Shown:
+class ShownEvents:
     def __init__(self) -> None:
         self.queue: deque[Event] = deque()  # those that are yet to be read
         self._numbers = count(1)

@@ -19,7 +19,7 @@ Key = str | Path
 Stamp = tuple[int, int, int] | None
 
 
-class Part(Struct):
+class TracedSession(Struct):
     """One session of some files."""
 
     steps: list[Step] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Snapshot(Struct):
 
     stamps: dict[Path, Stamp]
     index: Index
-    parts: dict[Key, Part] = field(default_factory=dict)
+    parts: dict[Key, TracedSession] = field(default_factory=dict)
 
     def current(self, paths: list[Path]) -> bool:
         return all(path in self.stamps and self.stamps[path] == _stamp(path) for path in paths)
@@ -44,7 +44,7 @@ class Snapshot(Struct):
         self.stamps = {}
         return True
 
-    def fingerprint(self, part: Part) -> str:
+    def fingerprint(self, part: TracedSession) -> str:
         """Changes when any span of a session's traces does, or one of its files is damaged."""
         traces = dict.fromkeys(step.span.trace for step in part.steps + part.unfinished)
         pieces = [piece for trace in traces for piece in _pieces(self.index, trace)]
@@ -113,14 +113,14 @@ def _read(paths: list[Path]) -> Snapshot:
         holders = {piece.tail.path for piece in _pieces(index, trace)} if len(paths) > 1 else paths
         for step in steps:
             key = key_of(step, steps)
-            part = taken.parts.get(key) or taken.parts.setdefault(key, Part())
+            part = taken.parts.get(key) or taken.parts.setdefault(key, TracedSession())
             part.steps.append(step)
             part.files.update(holders)
     _absorb_unfinished(taken)
     # A file in which nothing was understood is listed too, so that opening it says so.
     listed = {path for part in taken.parts.values() for path in part.files}
     for path in sorted(index.puzzling_files() - listed):
-        taken.parts[path] = Part(files={path})
+        taken.parts[path] = TracedSession(files={path})
     return taken
 
 

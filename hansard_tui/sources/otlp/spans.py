@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Raw, Struct
 
 from hansard_tui.conversation.agent import Revisions
-from hansard_tui.conversation.history import Asked, Outline, Said, outline, outline_history, said_in
+from hansard_tui.conversation.history import CallKey, ItemKey, Outline, key_of_item, outline, outline_history
 from hansard_tui.conversation.values import dig
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import Record
@@ -13,7 +13,7 @@ from hansard_tui.log.memory import latest_credible_time
 from hansard_tui.log.tail import LineTail
 from hansard_tui.sources.otlp import bodies, tools
 from hansard_tui.sources.otlp.bodies import Bodies, Sent
-from hansard_tui.sources.otlp.events import Event, folded, log_event, span_events
+from hansard_tui.sources.otlp.events import ContentEvent, folded, log_event, span_events
 from hansard_tui.sources.otlp.files import Piece
 from hansard_tui.sources.otlp.names import INPUT_MESSAGES, MODEL, TOOL, Layout, layout_of
 from hansard_tui.sources.otlp.records import HIDDEN, SpanRecord, attributes, label, otlp_id, span_record
@@ -62,7 +62,7 @@ class Span(Struct, eq=False, gc=False):
     answered_by: str | None = None
     rev: str | None = None
     # Of a tool run.
-    asked: Asked | None = None
+    asked: CallKey | None = None
     status: str | None = None
 
     @property
@@ -104,10 +104,10 @@ class SpanReader:
     def __init__(self) -> None:
         self.revisions = Revisions()
         self.clock = Clock()
-        self.texts: dict[Said, str] = {}  # of user messages
+        self.texts: dict[ItemKey, str] = {}  # of user messages
         self._room = _KEPT_TEXT_BYTES
         self.bodies = Bodies()
-        self._said: dict[Said, Said] = {}
+        self._said: dict[ItemKey, ItemKey] = {}
         self._revs: dict[int, str | None] = {}
         self._names: dict[str | None, str | None] = {}  # one copy of each
         self._latest = 0
@@ -166,7 +166,7 @@ class SpanReader:
         if tools.is_phantom(call, layout):
             span.kind = None
         else:
-            span.asked, span.call_id = Asked.of(call), call.id
+            span.asked, span.call_id = CallKey.of(call), call.id
             span.status = tools.tool_status(found, layout, details.error)
 
     def _read_call(self, span: Span, details: Details) -> None:
@@ -191,7 +191,7 @@ class SpanReader:
 
     def _outline_history(self, made: Outline, sent: Sent, opening: int) -> None:
         items: list[Item] = []
-        said: list[Said] = []
+        said: list[ItemKey] = []
         for message in sent.messages[opening:]:
             if message.said is None:
                 message.said = [self._heard(item) for item in message.items]
@@ -199,8 +199,8 @@ class SpanReader:
             said += message.said
         outline_history(made, items, said)
 
-    def _heard(self, item: Item) -> Said:
-        said = said_in(item, self._said)
+    def _heard(self, item: Item) -> ItemKey:
+        said = key_of_item(item, self._said)
         if item.role == "user" and len(item.text) < self._room and said not in self.texts:
             self.texts[said] = item.text
             self._room -= len(item.text)
@@ -252,7 +252,7 @@ def _details_again(span: Span) -> Details:
 
 def _details(record: SpanRecord, parts: tuple[Part, ...]) -> Details:
     found = mapping(record.attributes)
-    events: list[Event] = []
+    events: list[ContentEvent] = []
     if record.events or parts or "events" in found:
         events = span_events(record.events, found)
         for part in parts:

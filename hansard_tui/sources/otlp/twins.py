@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hansard_tui.conversation.history import Outline, Said
+from hansard_tui.conversation.history import ItemKey, Outline
 from hansard_tui.sources.otlp.spans import Span
 from hansard_tui.sources.otlp.steps import Step, says_most
 
@@ -110,7 +110,7 @@ def _same_arguments(a: Span, b: Span) -> bool:
 
 
 def _last_words(made: Outline) -> int | None:
-    users: list[Said] = [said for said in made.history or () if said.role == "user"]
+    users: list[ItemKey] = [said for said in made.history or () if said.role == "user"]
     return users[-1].text_hash if users else None
 
 

@@ -19,11 +19,11 @@ class _Job(Struct):
     done: asyncio.Future[None]
 
 
-class Scribe:
+class WriteQueue:
     """A job's fault is reported, and never reaches the call."""
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "hansard-tui scribe")
+        self._thread = ThreadPoolExecutor(1, "hansard-tui writes")
         self._jobs: deque[_Job] = deque()  # the first is under way
 
     def write(self, work: Callable[[], object], size: int | None = None) -> None:
