@@ -209,7 +209,10 @@ def public_event(record: Record, corrections: list[Record]) -> Event:
     others = None
     if not known.issuperset(record):
         others = {name: record.pop(name) for name in list(record) if name not in known}
-    record |= {"raw_type": kind, "body": others or {}} if of_class is UnknownEvent else {"extra": others}
+    if of_class is UnknownEvent:
+        record |= {"raw_type": kind, "body": others or {}}
+    else:
+        record["extra"] = others
     record["corrections"] = corrections
     # A frozen dataclass sets its fields one slow call at a time.
     event = object.__new__(of_class)

@@ -19,7 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args, args.root)
-    warm, cold = args.warm_after or settings.tier.warm_after, args.cold_after or settings.tier.cold_after
+    warm = args.warm_after or settings.tier.warm_after
+    cold = args.cold_after or settings.tier.cold_after
     with Progress("Moving" if args.yes else "Reading") as progress:
         report = tier(
             args.root,

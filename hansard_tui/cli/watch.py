@@ -90,7 +90,8 @@ class _Watch:
                 self._tell_of_trouble(name, reason)
             if not is_announced and self._root.is_listed and not self._root.left_to_read:
                 is_announced = True
-                sessions, rules = count(len(self._root.roster.listings), "session"), count(len(self._journals), "rule")
+                sessions = count(len(self._root.roster.listings), "session")
+                rules = count(len(self._journals), "rule")
                 warn(f"watching {sessions} in {self._args.path}, with {rules}. Ctrl-C stops")
             if not is_busy:
                 self._woken.wait(TICK_S)

@@ -165,7 +165,8 @@ def _without_documents(text: str) -> list[Utterance]:
 
 
 def _around(text: str, start: int, end: int) -> list[Utterance]:
-    documents, sides = Utterance(text[start:end], machine=PASTED), [text[end:].strip(), text[:start].strip()]
+    documents = Utterance(text[start:end], machine=PASTED)
+    sides = [text[end:].strip(), text[:start].strip()]
     for side in sides:
         if question := _QUESTION.search(side):
             return [documents, _question(side[question.end() :])]

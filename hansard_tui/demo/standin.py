@@ -53,7 +53,9 @@ def _refund(order_id: int, order: dict[str, Any], said: str, prompt: str) -> tup
 
 def reply_to(body: bytes) -> bytes:
     """Raises `ValueError` if the body is no request."""
-    decision, chat, now = decide(parse_request(body)), Chat(NAME), int(time.time())
+    decision = decide(parse_request(body))
+    chat = Chat(NAME)
+    now = int(time.time())
     return chat.text_reply(decision, now) if isinstance(decision, str) else chat.tool_reply(*decision, now)
 
 

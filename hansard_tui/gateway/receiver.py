@@ -58,9 +58,8 @@ class Receiver:
             traces = self._spool.take(due_by, _TRACES_AT_ONCE)
             if traces:
                 with TemporaryDirectory(prefix="hansard-spans-") as folder:
-                    converted = {
-                        trace: self._convert(trace, Path(folder, f"{n}.jsonl")) for n, trace in enumerate(traces)
-                    }
+                    files = {trace: Path(folder, f"{number}.jsonl") for number, trace in enumerate(traces)}
+                    converted = {trace: self._convert(trace, file) for trace, file in files.items()}
                 self._spool.remove(converted)
         except (sqlite3.Error, OSError, WriterError) as error:
             logger.error("hansard-tui: spans are kept for later, since they cannot be converted now: %s", error)

@@ -175,9 +175,8 @@ class _RecordedCall:
                     held.append(piece)
                 await self.ended()
         except _UPSTREAM_FAULTS as error:
-            await self.ended(
-                None if self._saw_last_event else ConnectionError(f"the reply broke off ({_cause(error)})")
-            )
+            broke_off = ConnectionError(f"the reply broke off ({_cause(error)})")
+            await self.ended(None if self._saw_last_event else broke_off)
             yield b"".join(held)
             raise
         yield b"".join(held)

@@ -15,6 +15,7 @@ from hansard_tui.record.derived.clues import mark
 from hansard_tui.record.derived.sent import Sent, session_id_for
 from hansard_tui.record.derived.switchboard import PendingCall, Switchboard
 from hansard_tui.record.exchange import Outcome
+from hansard_tui.record.scope import Details
 from hansard_tui.record.stamps import new_id
 from hansard_tui.record.syncing import logger
 from hansard_tui.sources.otlp.log import TraceLog
@@ -86,13 +87,8 @@ class _Trace:
             self._sid = known
             return
         body = self._log.body(request)
-        sent = Sent(
-            body and loads(body),
-            record.get("api", CHAT),
-            {},
-            {"provider": record.get("provider"), "user_id": request.user_id},
-            began,
-        )
+        details = Details(provider=record.get("provider"), user_id=request.user_id)
+        sent = Sent(body and loads(body), record.get("api", CHAT), {}, details, began)
         if twin := switchboard.twin(sent, reply, ended, failed=response.failed, marks=marks):
             self._sid, self._is_on_wire = twin, True
             return
@@ -111,9 +107,8 @@ class _Trace:
             return
         record, body = response.record(), self._log.body(response)
         pending.opened.call.reply = Reply(model=record.get("model"), usage=record.get("usage") or {})
-        self._switchboard.end(
-            pending, Outcome(body and loads(body), None, {}, record.get("error"), response.status), at
-        )
+        outcome = Outcome(body and loads(body), None, {}, record.get("error"), response.status)
+        self._switchboard.end(pending, outcome, at)
 
     def _run(self, result: Event) -> None:
         action = self._events[result.target or ""]
@@ -126,9 +121,8 @@ class _Trace:
             return
         self._sid = self._sid or new_id("s")
         times = _time(action), _time(result)
-        ran = TracedRun(
-            call, result.status or RETURNED, outcome, *times, self._trace, self._subagent(action), self._is_on_wire
-        )
+        status = result.status or RETURNED
+        ran = TracedRun(call, status, outcome, *times, self._trace, self._subagent(action), self._is_on_wire)
         self._switchboard.tool_ran(self._sid, ran, marks)
 
     def _subagent(self, event: Event) -> str | None:

@@ -222,5 +222,7 @@ class FolderLog(Log):
             writer = self._writers[row.w]
             stop = writer.take(segment, first_line, rows, start, time_limit)
             last = next(row for row in reversed(rows[start:stop]) if row is not None)
-            segment.w, segment.ended, segment.reached = writer.w, last.type == WRITER_END, writer.latest
+            segment.w = writer.w
+            segment.ended = last.type == WRITER_END
+            segment.reached = writer.latest
             start = stop

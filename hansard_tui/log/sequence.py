@@ -41,7 +41,10 @@ class WriterSequence:
 
     def take(self, segment: Segment, first_line: int, rows: list[Row | None], start: int, limit: datetime) -> int:
         """Take rows from `start` while they are this writer's, and return where that stopped."""
-        w, sid, latest, taken = self.w, self.sid, self.latest, list[Event]()
+        w = self.w
+        sid = self.sid
+        latest = self.latest
+        taken = list[Event]()
         seq = self.events[-1].seq if self.events else 0
         monos = self._monos
         line, last_id = first_line + start - 1, ""

@@ -68,13 +68,8 @@ def _what(case: Case) -> Spans:
         return [when, ("the agent ran ", ""), (event_title(view, event, 120), "tool"), (f". {_outcome(case)}", "")]
     given = arguments(record.get("args"), 120)
     details = [(" with ", ""), (given, "strong")] if given else []
-    return [
-        when,
-        ("the agent used its tool ", ""),
-        (corrected.name or "", "tool"),
-        *details,
-        (f". {_outcome(case)}", ""),
-    ]
+    tool = (corrected.name or "", "tool")
+    return [when, ("the agent used its tool ", ""), tool, *details, (f". {_outcome(case)}", "")]
 
 
 def _outcome(case: Case) -> str:
@@ -92,9 +87,8 @@ def _outcome(case: Case) -> str:
 
 def _who(case: Case) -> Spans:
     if case.answer:
-        how_sure = (
-            f" {GRADE_MEANINGS[case.answer.grade]}" if case.answer.people and case.answer.grade != UNCLEAR else ""
-        )
+        names_someone = case.answer.people and case.answer.grade != UNCLEAR
+        how_sure = f" {GRADE_MEANINGS[case.answer.grade]}" if names_someone else ""
         return [*headline(case.view, case.event).spans, (how_sure, "")]
     if case.event.type != MESSAGE:
         return [("Only the agent's actions and replies have a cause, so this report names nobody.", "")]
@@ -172,9 +166,8 @@ def _values(case: Case) -> Iterator[_Point]:
 def _integrity(case: Case) -> _Point:
     checked = case.checked
     if checked.problems:
-        return FAILURE, [
-            (f"Checking the log found {count(how_many(checked.problems), 'problem')}: see Integrity.", "error")
-        ]
+        found = count(how_many(checked.problems), "problem")
+        return FAILURE, [(f"Checking the log found {found}: see Integrity.", "error")]
     if checked.footers_ok < checked.segment_count:
         return WARNING, [("The log has no proper end: it is still being written, or was stopped or cut short.", "")]
     if checked.integrity.state == INTACT:

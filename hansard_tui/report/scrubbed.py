@@ -76,7 +76,9 @@ def _scrub_event(event: Event) -> Event:
 class _ScrubbedLog(PreparedLog):
     def __init__(self, log: Log, events: list[Event]) -> None:
         super().__init__(events, log.path)
-        self.format, self.sid, self.abilities = log.format, scrub(log.sid), log.abilities
+        self.format = log.format
+        self.sid = scrub(log.sid)
+        self.abilities = log.abilities
         self._log = log
 
     def problems(self, *, settled: bool = True) -> list[Problem]:

@@ -85,6 +85,7 @@ def _differences(part: str, old: dict[str, Any], new: dict[str, Any], so_far: li
     else:
         yield from data_differences((part,), was, now)
     if part == TOOLS:
-        old_order, new_order = [name for name in was if name in now], [name for name in now if name in was]
+        old_order = [name for name in was if name in now]
+        new_order = [name for name in now if name in was]
         if old_order != new_order:
             yield Difference((TOOL_ORDER,), old_order, new_order)

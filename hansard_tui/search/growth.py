@@ -65,7 +65,9 @@ class IndexedPrefix(Struct):
         if lines and not lines[-1].endswith(b"\n") and is_whole(lines.pop()):
             raise Reread
         data = b"".join(lines)
-        self.size, self.checksum, self.changed = self.size + len(data), crc32(data, self.checksum), changed
+        self.size = self.size + len(data)
+        self.checksum = crc32(data, self.checksum)
+        self.changed = changed
         return lines
 
 

@@ -238,7 +238,8 @@ def _listing(root: Path, name: str, entry: os.DirEntry[str]) -> Listing | None:
     except FileNotFoundError:  # moved just now
         return None
     # `tier` dates a warm file by its last event, which saves opening it here.
-    modified, stamp = datetime.fromtimestamp(stat.st_mtime, UTC), f"{stat.st_ino}:{stat.st_size}:{stat.st_ctime_ns}"
+    modified = datetime.fromtimestamp(stat.st_mtime, UTC)
+    stamp = f"{stat.st_ino}:{stat.st_size}:{stat.st_ctime_ns}"
     if entry.name.endswith(WARM_SUFFIX):
         return our_listing(name, root / name, "warm", stat.st_size, modified, stamp)
     try:

@@ -12,7 +12,9 @@ class SessionPaths:
 
     def __init__(self, root: Path, name: str) -> None:
         self.root, self.name = root, name
-        self.hot, self.warm, self.stub = root / name, root / (name + WARM_SUFFIX), root / (name + COLD_SUFFIX)
+        self.hot = root / name
+        self.warm = root / (name + WARM_SUFFIX)
+        self.stub = root / (name + COLD_SUFFIX)
 
     @classmethod
     def of(cls, path: Path) -> "SessionPaths":

@@ -128,7 +128,9 @@ def unpack(archive: Path, session: Path, revisions: Path, shown_as: str | None =
 
 def _header(name: str, size: int, moment: datetime) -> bytes:
     info = tarfile.TarInfo(name)
-    info.size, info.mode, info.mtime = size, 0o600, max(0, int(moment.timestamp()))
+    info.size = size
+    info.mode = 0o600
+    info.mtime = max(0, int(moment.timestamp()))
     return info.tobuf(tarfile.GNU_FORMAT, "utf-8")
 
 

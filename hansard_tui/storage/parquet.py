@@ -43,10 +43,8 @@ def by_day(rows: list[IndexRow], last: datetime) -> dict[str, list[IndexRow]]:
 
 def write_table(rows: list[IndexRow], session: str, whole: SessionRows, copy: ColdCopy, target: Path) -> None:
     """Raises for a file that `fetch_rows` would refuse."""
-    shared = [
-        [value] * len(rows)
-        for value in (session, copy.archive, len(whole.rows), copy.sound and whole.sound, whole.chain_broken)
-    ]
+    of_session = session, copy.archive, len(whole.rows), copy.sound and whole.sound, whole.chain_broken
+    shared = [[value] * len(rows) for value in of_session]
     columns = [*shared, *zip(*map(msgspec.structs.astuple, rows), strict=True)]
     try:
         pq.write_table(pa.table(columns, schema=SCHEMA), target, compression="zstd", write_page_checksum=True)
@@ -68,11 +66,8 @@ def fetch_rows(copy: ColdCopy, bucket: Bucket) -> SessionRows:
         except (pa.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
             raise HansardError(f"{bucket.url}/{name} is not a readable index file: {error}") from None
     rows.sort(key=attrgetter("position"))
-    if (
-        not rows
-        or len(rows) != shared["session_events"]
-        or any(row.position != place for place, row in enumerate(rows))
-    ):
+    has_gaps = any(row.position != place for place, row in enumerate(rows))
+    if not rows or len(rows) != shared["session_events"] or has_gaps:
         raise HansardError(f"some of its index files are missing from {bucket.url}")
     return SessionRows(rows, bool(shared["sound"]), shared["chain_broken"])
 

@@ -76,7 +76,9 @@ class StoredSession(Struct):
     def note(self, sid: str, last: datetime, sound: bool) -> None:
         if self.sid not in ("", sid):
             raise HansardError(f"two sessions have this name, {self.sid} and {sid}; rename the folder")
-        self.sid, self.last, self.sound = sid, max(last, self.last or last), sound and self.sound
+        self.sid = sid
+        self.last = max(last, self.last or last)
+        self.sound = sound and self.sound
 
 
 def fingerprint(path: Path) -> Fingerprint:

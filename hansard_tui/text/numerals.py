@@ -68,7 +68,8 @@ def find_number(number: Decimal, text: str) -> Place | None:
 
 def _readings(match: re.Match[str], text: str) -> Iterator[tuple[str, Place]]:
     """A comma may group thousands, start the cents or part a list. Where nothing says which, each reading counts."""
-    digits, sign = match["digits"], "-" if match["minus"] else ""
+    digits = match["digits"]
+    sign = "-" if match["minus"] else ""
     start, end = match.span("digits")
     before, after = text[max(0, start - 4) : start], text[end : end + 4]
     money = bool(re.search(f"([{_CURRENCY}]|{_CODES}) ?$", before) or re.match(f" ?([{_CURRENCY}]|{_CODES})", after))

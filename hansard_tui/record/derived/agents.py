@@ -123,9 +123,8 @@ class Agents:
     def ran(self, ran: TracedRun) -> None:
         call = ran.call if self.action_for(ran.call.id) else replace(ran.call, id=None)
         when: Record = {"key": new_id("k"), "start": ran.start, "end": ran.end, "trace": ran.trace}
-        self._agent(ran.subagent).tool_run(
-            ToolRun(CallKey.of(call), ran.status, lambda: call, ran.outcome.copy, **when)
-        )
+        run = ToolRun(CallKey.of(call), ran.status, lambda: call, ran.outcome.copy, **when)
+        self._agent(ran.subagent).tool_run(run)
 
     def drain(self) -> list[Event]:
         events = self._conversation.drain()

@@ -159,7 +159,9 @@ class DerivedSession:
         return events
 
     def _write(self, state: SessionState, event: Event) -> None:
-        recorder, logged_as, record = self.recorder, state.logged_as, event.record()
+        recorder = self.recorder
+        logged_as = state.logged_as
+        record = event.record()
         event_id = recorder.stamps.new_id(_PREFIXES.get(event.type, "e"))
         if event.type in (types.MESSAGE, types.TURN_START, types.ACTION):
             logged_as[event.id] = event_id

@@ -73,9 +73,8 @@ class Switchboard:
             parsed = ParsedRequest(request, trail, sent.at, user, sent.trace, sent.subagent, sent.task)
             session = self._session(sent.sid or session_named_in(fields) or self._find(parsed), sent.at)
             self.calls += 1
-            return PendingCall(
-                session, session.begin(sent, parsed, body, draft), parsed, fields.get("background") is True
-            )
+            opened = session.begin(sent, parsed, body, draft)
+            return PendingCall(session, opened, parsed, in_background=fields.get("background") is True)
 
     def end(self, pending: PendingCall, outcome: Outcome, at: datetime) -> None:
         with self._lock:

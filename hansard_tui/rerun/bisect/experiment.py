@@ -58,7 +58,9 @@ class Experiment:
         self, case: Case, endpoint: Endpoint, options: Options, folder: Path, budget: int, *, fresh: bool = False
     ) -> None:
         endpoint.url(case.job.subject.api or "")
-        self.case, self.endpoint, self.budget = case, endpoint, check_budget(budget)
+        self.case = case
+        self.endpoint = endpoint
+        self.budget = check_budget(budget)
         self._options, self._folder = options, folder
         self._round = _Round(case.lineup.search(), case.lineup.suspects, defaultdict(list))
         self._in_request: _Round | None = None

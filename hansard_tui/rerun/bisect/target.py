@@ -39,9 +39,8 @@ class Target(Struct, frozen=True):
         """A reply that was cut off before it did anything else is no sign that the model would not do it."""
         if not decision.cut_off or self.is_met_by(decision):
             return False
-        return any(call.name == self.tool for call in decision.tool_calls) or not (
-            decision.tool_calls or decision.text.strip()
-        )
+        is_empty = not (decision.tool_calls or decision.text.strip())
+        return is_empty or any(call.name == self.tool for call in decision.tool_calls)
 
     def _is_made_by(self, call: ToolCall) -> bool:
         given = values_of(call.arguments)

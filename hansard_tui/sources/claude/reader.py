@@ -172,7 +172,10 @@ class ClaudeReader(Reader[Line]):
 
     def _begin_reply(self, message: Message, node: Node, asked: Time) -> OpenReply:
         self._take_absorbed(node)
-        agent, new, key, lines = node.agent, node.unanswered, message.id or node.key, [node.line]
+        agent = node.agent
+        new = node.unanswered
+        key = message.id or node.key
+        lines = [node.line]
         if new.command:
             typed = agent.message(new.command.key, new.command.ts, payloads.message, records.COMMAND)
             typed.line = new.command.line

@@ -74,7 +74,9 @@ class Outcomes:
 
 
 def _from_report(report: Record) -> str | None:
-    answer, code, status = mapping(report.get("result")), report.get("exit_code"), report.get("status")
+    answer = mapping(report.get("result"))
+    code = report.get("exit_code")
+    status = report.get("status")
     failed = "Err" in answer or answer.get("isError") or dig(answer, "Ok", "isError") or report.get("success") is False
     if failed or status in ("failed", "declined") or (type(code) is int and code):
         return "error"

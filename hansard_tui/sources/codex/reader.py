@@ -101,8 +101,10 @@ class CodexReader(Reader[Line]):
     def _inherit(self, ts: Time) -> None:
         """A fork either points at its parent's history, or repeats it. Its events count in the parent."""
         meta, lineage = self.meta or {}, self.lineage
-        base, own_start = mapping(meta.get("history_base")), meta.get("subagent_history_start_ordinal")
-        thread, end = string(base.get("thread_id") or meta.get("forked_from_id")), base.get("end_ordinal_exclusive")
+        base = mapping(meta.get("history_base"))
+        own_start = meta.get("subagent_history_start_ordinal")
+        thread = string(base.get("thread_id") or meta.get("forked_from_id"))
+        end = base.get("end_ordinal_exclusive")
         lineage.own_start = own_start if type(own_start) is int else 0
         lineage.first_ordinal = end if type(end) is int else 0
         if not thread or (not base and (self.thread or lineage.own_start or lineage.marks is not None)):
@@ -178,7 +180,8 @@ class CodexReader(Reader[Line]):
 
     def _user_item(self, item: Item, ts: Time) -> None:
         """Most are injected, or have an event that says that they were typed."""
-        text, marked = text_of(raw_value(item.content)), item.internal_chat_message_metadata_passthrough
+        text = text_of(raw_value(item.content))
+        marked = item.internal_chat_message_metadata_passthrough
         kinds = marked.content_item_kinds if marked else None
         self.from_timer = "user.heartbeat" in kinds if kinds else None
         if text.startswith(("<subagent_notification>", "<hook_prompt")):
@@ -230,11 +233,15 @@ class CodexReader(Reader[Line]):
     def _produced(self, ts: Time, line: int) -> OpenCall:
         """The call that produced an item. The first such item begins it."""
         if self.call is None:
-            agent, key, asked = self.agent, self._key(), self.asked or ts
+            agent = self.agent
+            key = self._key()
+            asked = self.asked or ts
             new = self.unanswered if self.agent.in_turn else replace(self.unanswered, starts_turn=True)
             turn = agent.turn_for(new, key, asked)
             sample = Sample(self.history, self.setup, self.early_count)
-            self.unanswered, self.last_prompt, self.early_count = Unanswered(), None, 0
+            self.unanswered = Unanswered()
+            self.last_prompt = None
+            self.early_count = 0
             request = agent.request(key, asked, turn, sample, self.setup.body.get("model"), self.setup.rev)
             agent.response(request, ts, None)
             self.call = OpenCall(sample, request, turn)

@@ -48,7 +48,9 @@ class TracedAgents:
 
     def add(self, step: Step) -> None:
         """Raises ValueError or OSError if its file no longer holds it."""
-        span, conversation, agent = step.span, self.conversation, self._agent_of(step)
+        span = step.span
+        conversation = self.conversation
+        agent = self._agent_of(step)
         piece = span.place
         if piece.tail not in self._places:
             self._places[piece.tail] = Place(conversation.sid, piece.tail.path.name)

@@ -321,7 +321,8 @@ def _add_to_reply(reply: Reply, message: Message) -> None:
 
 
 def _vercel_reply(found: Record) -> list[Record]:
-    text, calls = first(found, "ai.response.text", "ai.response.object"), found.get("ai.response.toolCalls")
+    text = first(found, "ai.response.text", "ai.response.object")
+    calls = found.get("ai.response.toolCalls")
     if text is None and calls is None:
         return []
     return [

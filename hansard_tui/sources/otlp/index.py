@@ -168,7 +168,8 @@ class Index:
 
     def _read_again(self, span: Span, piece: Piece, parts: tuple[Part, ...]) -> Span:
         joined = self.reader.read(piece, piece.read(), span.library, parts)
-        joined.conversation, joined.user = joined.conversation or span.conversation, joined.user or span.user
+        joined.conversation = joined.conversation or span.conversation
+        joined.user = joined.user or span.user
         joined.placed = span.placed
         return joined
 

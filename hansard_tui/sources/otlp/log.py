@@ -198,5 +198,6 @@ def _list(paths: list[Path]) -> Iterator[Listing]:
             path, name = file, name_of(file)
         size, updated, _ = measured(part.files)
         # Stamped by content, so that a file's other conversations stay indexed while one grows.
-        stamp, as_listed = taken.fingerprint(part), partial(ListedTraces, path, name, taken.index, part)
+        stamp = taken.fingerprint(part)
+        as_listed = partial(ListedTraces, path, name, taken.index, part)
         yield Listing(name, path, "hot", TraceLog.format, size, updated, stamp, as_listed)

@@ -89,7 +89,8 @@ def read_message(given: Any, usual_role: str | None = None) -> Message | None:
     elif results:
         message.items = [*results, item] if item.text and item.role != "tool" else results
     elif item.role == "tool":
-        item.tool_call_id, item.is_error = label(fields, "tool_call_id", "id"), fields.get("status") == "error"
+        item.tool_call_id = label(fields, "tool_call_id", "id")
+        item.is_error = fields.get("status") == "error"
     return message
 
 

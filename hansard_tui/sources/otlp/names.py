@@ -132,9 +132,11 @@ class Layout:
         # An application's own name for it, such as `kagent.user_id`.
         self._likely_users = [key for key in keys if key.endswith("user_id") and re.fullmatch(r"(\w+\.)?user_id", key)]
         # The key that is in use for each, or "".
-        self.model_asked, self.model_answered = self._first(_MODEL_ASKED), self._first(_MODEL_ANSWERED)
+        self.model_asked = self._first(_MODEL_ASKED)
+        self.model_answered = self._first(_MODEL_ANSWERED)
         self.tool_name, self.tool_call_id = self._first(_TOOL_NAME), self._first(_TOOL_CALL_ID)
-        self.tool_arguments, self.tool_result = self._first(_TOOL_ARGUMENTS), self._first(_TOOL_RESULT)
+        self.tool_arguments = self._first(_TOOL_ARGUMENTS)
+        self.tool_result = self._first(_TOOL_RESULT)
         self.names_anyone = any(
             (self._conversations, self._users, self._callers, self._likely_users, self.among("metadata", PARAMETERS))
         )

@@ -131,7 +131,7 @@ class SpanReader:
 
     def _span(self, record: SpanRecord, piece: Piece | None, library: str, parts: tuple[Part, ...]) -> Span:
         details = _details(record, parts)
-        found, layout, names = details.attributes, details.layout, self._names
+        found, layout = details.attributes, details.layout
         kind = layout.kind(found)
         start, end = record.start_time_unix_nano, record.end_time_unix_nano
         file = (piece or parts[0].piece).tail
@@ -139,8 +139,7 @@ class SpanReader:
             start, end = (moment if self.clock.believes(moment, file) else FAR_AHEAD for moment in (start, end))
         known = start if start > 0 else end
         self._latest = placed = known if known > 0 else self._latest + 1
-        trace = otlp_id(record.trace_id)
-        trace = names.setdefault(trace, trace) or ""
+        trace = self._shared(otlp_id(record.trace_id)) or ""
         span_id = otlp_id(record.span_id) or (f"{piece.line}.{piece.offset}" if piece else "")
         parent = otlp_id(record.parent_span_id)
         if parent == span_id:
@@ -148,9 +147,10 @@ class SpanReader:
         failed = details.error is not None
         span = Span(trace, span_id, parent, kind, start, end, placed, library, piece, parts, failed, _NOT_RECORDED)
         if layout.names_anyone:
-            conversation, user = layout.conversation(found), layout.user(found)
-            span.conversation, span.user = names.setdefault(conversation, conversation), names.setdefault(user, user)
-            span.caller = None if user or kind == TOOL else layout.caller(found)
+            span.conversation = self._shared(layout.conversation(found))
+            span.user = self._shared(layout.user(found))
+            if not span.user and kind != TOOL:
+                span.caller = layout.caller(found)
         if kind == MODEL:
             self._read_call(span, details)
         elif kind != TOOL:
@@ -159,6 +159,9 @@ class SpanReader:
         else:
             self._read_run(span, details)
         return span
+
+    def _shared(self, name: str | None) -> str | None:
+        return self._names.setdefault(name, name)
 
     def _read_run(self, span: Span, details: Details) -> None:
         found, layout = details.attributes, details.layout
@@ -170,7 +173,7 @@ class SpanReader:
             span.status = tools.tool_status(found, layout, details.error)
 
     def _read_call(self, span: Span, details: Details) -> None:
-        found, layout, names = details.attributes, details.layout, self._names
+        found, layout = details.attributes, details.layout
         sent = self.bodies.sent(found, layout)
         reply, unknown = self.bodies.reply(found, layout)
         span.outline = made = outline(None, reply, self._said)
@@ -179,8 +182,8 @@ class SpanReader:
         opening = sent.opening() if sent else 0
         if sent:
             self._outline_history(made, sent, opening)
-        model, answered_by = bodies.model_asked(found, layout), label(found, layout.model_answered)
-        span.model, span.answered_by = names.setdefault(model, model), names.setdefault(answered_by, answered_by)
+        span.model = self._shared(bodies.model_asked(found, layout))
+        span.answered_by = self._shared(label(found, layout.model_answered))
         span.call_id = label(found, "gen_ai.response.id")
         span.rev = self._revision(details, sent, opening)
         if unknown:

@@ -74,12 +74,12 @@ class OpenClawLog(TranscriptLog):
         found = []
         with suppress(OSError):
             for sid, count, last, created, size in _query(path, sql):
-                updated, name = None, quote(str(sid), safe="@:+=", errors="replace").replace("..", "%2E%2E")
+                updated = None
+                name = quote(str(sid), safe="@:+=", errors="replace").replace("..", "%2E%2E")
                 with suppress(TypeError, ValueError, OverflowError, OSError):
                     updated = datetime.fromtimestamp(created / 1000, UTC)
-                found.append(
-                    Listing(name, path / name, "hot", cls.format, int(size), updated, f"{count}:{last}:{size}")
-                )
+                stamp = f"{count}:{last}:{size}"
+                found.append(Listing(name, path / name, "hot", cls.format, int(size), updated, stamp))
         return found
 
     @classmethod

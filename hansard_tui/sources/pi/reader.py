@@ -145,7 +145,8 @@ class PiReader(Reader[Entry]):
 
     def _compacted(self, line: int) -> None:
         entry = self.whole()
-        kept, index = self.nodes.get(string(entry.get("firstKeptEntryId")) or ""), entry.get("firstKeptEntryIndex")
+        kept = self.nodes.get(string(entry.get("firstKeptEntryId")) or "")
+        index = entry.get("firstKeptEntryIndex")
         if kept:
             self.tree.first_kept[line] = kept.line
         else:
@@ -192,7 +193,9 @@ class PiReader(Reader[Entry]):
         return self.agent.in_turn and not (ts and active and ts - active > _STEERING_DELAY)
 
     def _assistant(self, message: Message, node: Node, asked: Time) -> None:
-        agent, ts, stop = self.agent, node.ts, message.stop_reason or ""
+        agent = self.agent
+        ts = node.ts
+        stop = message.stop_reason or ""
         turn = agent.turn_for(node.unanswered, node.key, asked)
         request = agent.request(node.key, asked, turn, Reply(self.tree, node.line), message.model, None)
         agent.response(request, ts, message.model, _REPLY_STATUS.get(stop, "ok"))
@@ -213,7 +216,8 @@ class PiReader(Reader[Entry]):
     def _nested_tool(self, node: Node) -> None:
         call, agent = mapping(dig(self.whole(), "message", "details")), self.agent
         assert agent.turn is not None
-        key, name = string(call.get("toolCallId")) or node.key, string(call.get("toolName")) or "unnamed"
+        key = string(call.get("toolCallId")) or node.key
+        name = string(call.get("toolName")) or "unnamed"
         use = agent.action(key, node.ts, name, agent.turn, None, payloads.nested_action)
         details = mapping(dig(call, "result", "details"))
         if details.get("status") != _NOT_RUN:
