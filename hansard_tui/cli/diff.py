@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     words = [args.old, args.new]
     found: list[Side | None] = [None, None]
     if args.path:  # two files need none of the session engine
-        from hansard_tui.cli.roots import each_session
+        from hansard_tui.cli.opening import each_session
         from hansard_tui.revisions.operands import find_sides
 
         found = find_sides(words, each_session(args.path))

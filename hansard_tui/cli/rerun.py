@@ -19,8 +19,9 @@ from hansard_tui.rerun.job import Job, Options
 from hansard_tui.rerun.restore import missing_messages
 from hansard_tui.rerun.results import DIVERGED, ERROR, SAME, Summary
 from hansard_tui.rerun.run import Rerun
-from hansard_tui.rerun.selection import Selection, call_for, find_event, find_revision, openers, revision_prompt
+from hansard_tui.rerun.selection import Selection, find_event, find_revision, openers, revision_prompt
 from hansard_tui.rerun.store import read_results, results_folder
+from hansard_tui.revisions.sides import call_for
 from hansard_tui.text.moments import parse_moment
 
 _LISTED_OF_A_KIND = 20
@@ -95,11 +96,11 @@ def _edits(args: argparse.Namespace) -> Edits:
 
 def _one(rerun: Rerun, args: argparse.Namespace) -> int:
     view, event = find_event(args.id, args.path)
-    call, inferred = call_for(view, event)
+    call = call_for(view, event)
     job = rerun.add_call(view, call)
     if job.obstacle:
         raise HansardError(f"cannot send {call.id} again: {job.obstacle}")
-    lines = [*words.call_lines(job.subject, inferred), words.endpoint_line(rerun.endpoint)]
+    lines = [*words.call_lines(job.subject, view.call_is_inferred(event)), words.endpoint_line(rerun.endpoint)]
     lines += words.edit_lines(job.subject.changes)
     if not args.restore and not args.json:
         for message in missing_messages(view, call)[:_MISSING_NAMED]:

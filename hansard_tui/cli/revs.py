@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from hansard_tui.cli.opening import each_session
 from hansard_tui.cli.output import add_output_options, print_json, print_lines
-from hansard_tui.cli.roots import each_session
 from hansard_tui.present.lines import line
 from hansard_tui.present.revisions import not_recorded_lines, revision_json, revision_table
 from hansard_tui.revisions.uses import merged, revisions

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from hashlib import sha256
 
 from hansard_tui.log.base import Problem
-from hansard_tui.log.decode import loads, parse_time
+from hansard_tui.log.decode import json_in, parse_time
 from hansard_tui.log.events import Record
 
 MAX_EXPLAINED = 20  # changes in one segment; each costs a search through its hashes
@@ -17,10 +17,7 @@ _START = sha256().digest()
 
 def record_of(line: bytes) -> Record:
     """A line's fields; none if it cannot be read."""
-    try:
-        record = loads(line)
-    except ValueError:
-        return {}
+    record = json_in(line)
     return record if isinstance(record, dict) else {}
 
 

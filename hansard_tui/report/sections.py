@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import groupby
 
 from hansard_tui.attribution.answers import LIKELY, STRONG, UNCLEAR
 from hansard_tui.attribution.chain import delegators
@@ -15,7 +16,8 @@ from hansard_tui.present.answers import GRADE_MEANINGS, answer_spans, reason_tex
 from hansard_tui.present.chain import OWN_ACCOUNT
 from hansard_tui.present.diff import revision_diff_lines
 from hansard_tui.present.evidence import evidence_lines
-from hansard_tui.present.flags import NOTE
+from hansard_tui.present.experiments import finding_lines
+from hansard_tui.present.flags import NOTE, WARNING
 from hansard_tui.present.folds import opening, unfolded
 from hansard_tui.present.format import count, preview, stamp
 from hansard_tui.present.integrity import problem_lines, verification_facts
@@ -31,6 +33,7 @@ from hansard_tui.report.document import (
     Block,
     LabelledRows,
     Listing,
+    Paragraph,
     Points,
     Quote,
     Report,
@@ -39,8 +42,8 @@ from hansard_tui.report.document import (
     Table,
     paragraph,
 )
-from hansard_tui.report.experiments import experiment_blocks
 from hansard_tui.report.timeline import timeline, what, who
+from hansard_tui.rerun.bisect.findings import findings_on
 from hansard_tui.secrets.redaction import scrub
 from hansard_tui.sessions.view import View
 from hansard_tui.version import __version__
@@ -50,6 +53,11 @@ _LISTING_CHARACTERS = 40_000
 _MOST_LISTED = 20
 _ROOM = Room(60, _LONGEST_TEXT)
 _NO_CALL = "No model call is recorded for this event"
+_EXPERIMENTS_METHOD = (
+    "After the event, the recorded request was sent to a model again, with parts taken out or put back, and the "
+    "replies that did the same were counted. No tool was run. These results are kept apart from the log, so its "
+    "integrity check does not cover them."
+)
 
 
 def build_report(case: Case) -> Report:
@@ -58,7 +66,7 @@ def build_report(case: Case) -> Report:
         "In short": answer_blocks(case),
         "What happened": _what_happened(case),
         "Who caused it, and how sure that is": _who_caused_it(case),
-        "Experiments": experiment_blocks(case),
+        "Experiments": _experiments(case),
         OWN_ACCOUNT: _own_account(case),
         "Timeline": [timeline(case)],
         "What the model saw": _what_the_model_saw(case),
@@ -280,3 +288,29 @@ def _unknowns(case: Case) -> Iterator[str]:
         unless = ", unless its digest matches one that was kept elsewhere" if case.checked.digest else ""
         yield f"Whether the log was changed before this report{unless}."
     yield "Anything said or done outside this log."
+
+
+def _experiments(case: Case) -> Iterator[Block]:
+    found = findings_on(case.view, case.event)
+    if found:
+        yield paragraph(_EXPERIMENTS_METHOD, "dim")
+    for finding in found:
+        for is_point, lines in groupby(finding_lines(case.view, finding), lambda each: bool(each.prefix)):
+            if is_point:
+                yield _points(list(lines))
+            else:
+                yield from (Paragraph(each.spans) for each in lines)
+
+
+def _points(lines: list[Line]) -> Points:
+    """An indented line carries on the point before it."""
+    items: list[tuple[str, Spans]] = []
+    for each in lines:
+        mark = plain(each.prefix).strip()
+        if not mark:
+            items[-1][1].extend([(" ", ""), *each.spans])
+        elif mark.isdigit():
+            items.append((NOTE, [(f"({mark}) ", ""), *each.spans]))
+        else:
+            items.append((WARNING if each.prefix[0][1] == "warning" else NOTE, list(each.spans)))
+    return Points(items)

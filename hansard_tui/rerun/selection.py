@@ -69,14 +69,6 @@ def read_view(opener: Opener) -> View:
     return opener().read_all().view()
 
 
-def call_for(view: View, event: Event) -> tuple[Call, bool]:
-    """The model call behind an event, and whether that link is only inferred."""
-    call = view.call_of(event)
-    if call is None:
-        raise HansardError(f"{event.id} is not a model call, and no call is recorded for it")
-    return call, view.call_is_inferred(event)
-
-
 def _look_up(word: str, path: Path) -> tuple[View, Event | RevisionUse] | tuple[None, None]:
     operand = Operand(word)
     uses: dict[str, RevisionUse] = {}

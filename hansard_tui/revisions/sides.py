@@ -4,7 +4,7 @@ from typing import Any
 
 from hansard_tui.errors import HansardError, ObjectError
 from hansard_tui.evidence.requests import REBUILT, inputs_of, is_rebuilt, sent
-from hansard_tui.log.events import Event
+from hansard_tui.log.events import Call, Event
 from hansard_tui.log.revision import Revision, load_revision
 from hansard_tui.revisions.compare import MESSAGES, PROMPT, SYSTEM, TOOLS, Comparison, Side, compare
 from hansard_tui.revisions.usage import revision_of
@@ -37,11 +37,17 @@ def revision_side(view: View, use: RevisionUse, call: Event | None = None) -> Si
     return side
 
 
-def call_side(view: View, event: Event) -> Side:
-    """For a model call, or an event that came from one. Raises `HansardError` if nothing of it was recorded."""
+def call_for(view: View, event: Event) -> Call:
+    """The model call that an event is, or came from."""
     call = view.call_of(event)
     if call is None:
         raise HansardError(f"{event.id} is not a model call, and no call is recorded for it")
+    return call
+
+
+def call_side(view: View, event: Event) -> Side:
+    """For a model call, or an event that came from one. Raises `HansardError` if nothing of it was recorded."""
+    call = call_for(view, event)
     seen, record = sent(view, call), view.record(call)
     side = Side({}, call=call, sid=view.session.sid, caveats=list(seen.gaps))
     if seen.request:

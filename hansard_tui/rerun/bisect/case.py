@@ -12,7 +12,7 @@ from hansard_tui.rerun.bisect.target import Question, recorded_call, target_of
 from hansard_tui.rerun.edits import Edits
 from hansard_tui.rerun.guard import refuse_side_effects
 from hansard_tui.rerun.job import prepare, recorded_tokens
-from hansard_tui.rerun.selection import call_for
+from hansard_tui.revisions.sides import call_for
 from hansard_tui.revisions.uses import call_before_change
 from hansard_tui.sessions.view import View
 
@@ -24,7 +24,8 @@ class Case:
         self, view: View, event: Event, question: Question, model: str | None = None, earlier: Earlier | None = None
     ) -> None:
         self.view = view
-        self.call, self.inferred = call_for(view, event)
+        self.call = call_for(view, event)
+        self.inferred = view.call_is_inferred(event)
         self.event = _explained(view, event)
         self.job = prepare(view, self.call, Edits(model), None)
         recorded, request = self.job.subject.recorded, request_of(view, self.call)
@@ -63,7 +64,7 @@ def _explained(view: View, event: Event) -> Event:
         return view.action_of(event) or event
     if event.type in ATTRIBUTED:
         return event
-    call, _ = call_for(view, event)
+    call = call_for(view, event)
     produced = view.produced(call)
     made = [each for each in produced if each.type == ACTION] or list(produced)
     return made[0] if len(made) == 1 and not view.call_is_inferred(made[0]) else call

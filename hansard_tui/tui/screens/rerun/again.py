@@ -11,8 +11,8 @@ from hansard_tui.present import rerun as words
 from hansard_tui.present.lines import Line, line
 from hansard_tui.rerun.job import prepare
 from hansard_tui.rerun.run import Rerun
-from hansard_tui.rerun.selection import call_for
 from hansard_tui.rerun.store import read_results, results_folder
+from hansard_tui.revisions.sides import call_for
 from hansard_tui.tui.keys import Key, bindings
 from hansard_tui.tui.screens.rerun.base import SHARED_KEYS, STILL_SENDING, SendingScreen
 from hansard_tui.tui.screens.rerun.editor import edit
@@ -28,7 +28,8 @@ class RerunScreen(SendingScreen):
     BINDINGS: ClassVar[list[BindingType]] = [*bindings(key for key in KEYS if key.action)]
 
     def prepare(self) -> None:
-        self._call, self._inferred = call_for(self.view, self.event)
+        self._call = call_for(self.view, self.event)
+        self._inferred = self.view.call_is_inferred(self.event)
         self._form = Form(self.view, self._call, self.destination_rows, self)
         self._results: list[list[Line]] = []  # the latest first
 
