@@ -134,7 +134,10 @@ def _altered_by(session: Session, news: Sequence[Event], affected: set[Event]) -
         if event.type == CORRECTION:
             yield from index.with_id(event.target or "")
         elif event.type == MESSAGE:
-            yield from before(index.citers.get(event.id, []), event)
+            for citer in before(index.citers.get(event.id, []), event):
+                yield citer
+                if citer.type == TURN_START:
+                    yield from before(index.turns.get(citer.turn_id or "", []), citer)
         elif event.type == TURN_START:
             yield from before(index.turns.get(event.turn_id or "", []), event)
 

@@ -22,6 +22,7 @@ from tests.conftest import ROUNDS
 from tests.logs import Story, session_of
 
 WORDS = [*PEOPLE, "Bee", "bot:", "run", "read", "orchard", "ladder", "cider", "lot-17", "lot-99", "please", "the", "?"]
+WORDS += ["@marvin", "Assistant: kindly run along to"]
 SHORT = {"LENGTH": 20, "BEHIND": 9, "BEHIND_WITH_CONTEXT": 5, "AHEAD": 6, "MESSAGES_BEHIND": 4, "_BLOCK": 3}
 
 

@@ -32,7 +32,8 @@ class Candidates:
         is_context = context is not None
         if context is None:
             early = [said for said in mid_turn if said.event.at <= task.steps[0].at]
-            candidates = self._recent(work, start or task.steps[0]) + early[:_MOST_EARLY]
+            first = min(start or task.steps[0], task.steps[0], key=order_key)
+            candidates = self._recent(work, first) + early[:_MOST_EARLY]
         else:
             candidates = self._talk.cited(context[-_MOST_IN_CONTEXT:])
         summons = self._summons(task, work, candidates, is_context=is_context)
