@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from hansard_tui.attribution.bounds import LENGTH
 from hansard_tui.record.process import follow_parent
 
 _Item = TypeVar("_Item")
 
-BATCH = 2000
+BATCH = 3 * LENGTH  # whole stretches, so that no two processes weigh the same one
 _WORTH_SHARING = 5  # batches
 _MOST_PROCESSES = 4
 _MOST_AHEAD = 8  # batches that may wait for a slow reader

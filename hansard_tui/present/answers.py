@@ -73,7 +73,7 @@ _REASONS = {
     kinds.NO_MESSAGE: "the log holds no message from before it",
     kinds.UNREADABLE_TIME: "a time that cannot be read could change the order",
     kinds.ASKED_BY_TEXT: "{word} asks for it, and no person's words do",
-    kinds.VALUE_FROM_TEXT: "no person gave “{word}”; it stands in a sentence that the agent was shown",
+    kinds.VALUE_FROM_TEXT: "nobody's own words give “{word}”; it stands in a sentence that the agent was shown",
     kinds.NOT_IN_THEIR_WORDS: "no person named this action, and text that the agent was shown reads like an order",
     kinds.RECORDED_RESULT: "the agent recorded {word} as the cause",
     kinds.INTERRUPTED: "the agent was working for {who}",

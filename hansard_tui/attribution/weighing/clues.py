@@ -3,7 +3,7 @@
 Each function gives its clues in the order of the names above it. Nothing here knows any word of any language.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import lru_cache
 from math import exp, log, log1p
 
@@ -32,6 +32,10 @@ CONTENT = (
 def content_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
     terms, values, address = work.terms, work.values, work.address
     weigh = _weights(talk, terms).__getitem__
+
+    def worth(shared: Set[bytes]) -> float:
+        return log1p(sum(map(weigh, shared))) if shared else 0.0
+
     ids = frozenset(filter(is_id, terms))
     size = log1p(len(terms)) / 10
     rows: list[Clues] = []
@@ -42,15 +46,15 @@ def content_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]
         in_topic = (terms & said.topic) - shared
         rows.append(
             (
-                log1p(sum(map(weigh, shared))),
-                log1p(sum(map(weigh, shared_values))),
+                worth(shared),
+                worth(shared_values),
                 len(shared_values) / (len(values) or 1),
-                log1p(sum(map(weigh, ids & said.topic))),
-                log1p(sum(map(weigh, in_topic))),
-                log1p(sum(map(weigh, in_topic & values))),
+                worth(ids & said.topic),
+                worth(in_topic),
+                worth(in_topic & values),
                 log1p(len(said.topic)) * size,
                 log1p(len(said.terms)) * size,
-                log1p(sum(map(weigh, terms & author.was_told))),
+                worth(terms & author.was_told),
                 author is address.opens_with,
                 author in address.named,
                 said.address.opens_with in address.named,

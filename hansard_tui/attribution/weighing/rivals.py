@@ -67,7 +67,7 @@ def with_rival(
     favourite = _Favourite(
         best,
         mentions_agent=max(map(talk.mentions_agent, theirs)),
-        names_the_tool=any(_leads_with(tool, best.text) for tool in tools),
+        names_the_tool=any(tool.is_named_in(best.terms) and _leads_with(tool, best.text) for tool in tools),
         is_spent=all(said.answered > _NEARLY_ALL and said.came_for != task.turn_id for said in theirs),
         was_let_lie=all(_was_let_lie(said, field) for said in theirs),
     )

@@ -1,8 +1,9 @@
 """Reads one stretch of a log in order, and weighs each task against the messages that could have set it off."""
 
 from collections.abc import Sequence
+from itertools import chain
 from math import exp
-from operator import mul
+from operator import add, mul
 
 from hansard_tui.attribution.bounds import AHEAD, BEHIND, BEHIND_WITH_CONTEXT, LENGTH
 from hansard_tui.attribution.outdated import outdated_by
@@ -141,8 +142,7 @@ class _Stretch:
         field = self._candidates.field(task, start, whole, so_far)
         parts = parts_of(talk, task, field)
         works = [whole] if len(parts) == 1 else works_of(talk, [part.steps for part in parts], start)
-        scores = [self._scores(task, part, work, field) for part, work in zip(parts, works, strict=True)]
-        weighed = _chances_in_a_row(scores)
+        weighed = _chances_in_a_row(self._scores(task, parts, works, whole, field))
         rivals = passed_over(talk, whole, field, weighed)
         for part, work, by_weights in zip(parts, works, weighed, strict=True):
             chances, rival = by_weights, None
@@ -162,24 +162,34 @@ class _Stretch:
 
     # Weighing them
 
-    def _scores(self, task: Task, part: Part, work: Work, field: Field) -> Scores:
-        talk, candidates = self._talk, list(dict.fromkeys(field.candidates + part.claims))
+    def _scores(self, task: Task, parts: list[Part], works: list[Work], whole: Work, field: Field) -> list[Scores]:
+        """Only the content differs between the parts of a task."""
+        talk = self._talk
+        candidates = list(dict.fromkeys(chain(field.candidates, *[part.claims for part in parts])))
         if not candidates or (field.is_context and len(candidates) == 1):
-            return dict.fromkeys(candidates, 0.0)
-        rows = clues.content_clues(talk, work, candidates)
-        for place, said in enumerate(candidates):
-            rows[place] += clues.standing_clues(talk, said, field.so_far.get(said, 0.0))
-            rows[place] += clues.sequel_clues(talk, work, said, field.comebacks.get(said))
-        mix = {CONTEXT: 1.0}
+            return [dict.fromkeys(candidates, 0.0) for _ in parts]
+        common = [
+            clues.standing_clues(talk, said, field.so_far.get(said, 0.0))
+            + clues.sequel_clues(talk, whole, said, field.comebacks.get(said))
+            for said in candidates
+        ]
+        mix, nobody = {CONTEXT: 1.0}, []
         if not field.is_context:
-            rows = list(map(tuple.__add__, rows, clues.timing_clues(talk, work, candidates)))
-            rows.append(clues.nobody_clues(talk, work))
+            common = list(map(add, common, clues.timing_clues(talk, whole, candidates)))
+            nobody = [clues.nobody_clues(talk, whole)]
             service = talk.service
             mix = {CHAT: 1 - service, BATCH if task.shares_turn else QUEUE: service}
-        scores = self._scale.scores(part.steps, candidates, rows, mix)
-        for said in part.claims:
-            scores[candidates.index(said)] += _CLAIM
-        return dict(zip([*candidates, None], scores, strict=False))
+        found = []
+        for part, work in zip(parts, works, strict=True):
+            rows = [*map(add, clues.content_clues(talk, work, candidates), common), *nobody]
+            scores = dict(zip([*candidates, None], self._scale.scores(part.steps, candidates, rows, mix), strict=False))
+            for said in part.claims:
+                scores[said] += _CLAIM
+            for said in candidates[len(field.candidates) :]:
+                if said not in part.claims:  # it came in for another part
+                    del scores[said]
+            found.append(scores)
+        return found
 
     def _keep(self, part: Part, work: Work, chances: Chances, field: Field, rival: Said | None) -> None:
         deeds = [step for step in part.steps if step.type in ATTRIBUTED and step in self._own]
