@@ -1,6 +1,5 @@
 """Who asked: the rules' verdict, weighed with everything else that the log holds."""
 
-from collections.abc import Iterable
 from typing import Final
 
 from msgspec import Struct
@@ -14,15 +13,14 @@ from hansard_tui.attribution.planted import planted_in
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
-from hansard_tui.attribution.weighing.grounds import best_of, by_person, likeliest
+from hansard_tui.attribution.weighing.grounds import authors, best_of, by_person, likeliest
 from hansard_tui.attribution.weighing.progress import Weighed
+from hansard_tui.attribution.weighing.request import with_request
 from hansard_tui.attribution.weighing.stretch import Stretches
 from hansard_tui.evidence.contents import content_of
-from hansard_tui.evidence.requests import is_newest_in, on_wire, reply_of
-from hansard_tui.log.events import ACTION, REQUEST, TURN_START, Event, order_key
-from hansard_tui.sessions.people import People
+from hansard_tui.evidence.requests import on_wire
+from hansard_tui.log.events import ACTION, TURN_START, Event, order_key
 from hansard_tui.sessions.view import Stage, Update, View
-from hansard_tui.text.matching import find_phrase
 from hansard_tui.text.terms import is_telling
 
 RECORDED: Final = "recorded"
@@ -43,9 +41,6 @@ _NOBODY = 0.7
 _LONG_WAIT_S = 3600
 _RIVAL_SHARE = 0.25  # of the best chance
 _MOST_RIVALS = 3
-_WORTH_CHECKING = 0.0005
-_MOST_CHECKED = 6
-_ABSENT, _NEWEST, _THOUGHT_OF = 0.001, 8.0, 4.0  # what the recorded call multiplies a chance by
 _ANSWERS_KEPT = 4096
 
 
@@ -60,7 +55,7 @@ class Answer(Struct, frozen=True, gc=False):
 
     @property
     def people(self) -> list[str]:
-        return _authors(self.messages)
+        return authors(self.messages)
 
     @property
     def is_sure(self) -> bool:
@@ -166,8 +161,11 @@ class Answers(Stage):
             doubts.append(Reason(kinds.UNREADABLE_TIME))
         if "unresolved_reference" in cause.markers:
             doubts.append(Reason(kinds.UNRESOLVED))
-        if REQUEST in self.view.index.by_type:
-            weighed = self._with_request(event, weighed, doubts)
+        call = self.view.call_of(event)
+        revised = with_request(self.view, call, weighed) if call else weighed
+        if revised is None:
+            doubts.append(Reason(kinds.NOT_IN_REQUEST, likeliest(weighed.chances)))
+        weighed = revised or weighed
         answer = self._graded(event, weighed, has_context=cause.recorded)
         if answer.grade == LIKELY and weighed.passed_over in (*answer.messages, *answer.rivals):
             doubts.append(Reason(kinds.NOTHING_ELSE, weighed.passed_over))
@@ -212,63 +210,9 @@ class Answers(Stage):
         message = cause.messages[0]
         return Weighed({message: 1.0}, [Reason(kinds.ONLY_IN_VIEW, message)])
 
-    def _with_request(self, event: Event, weighed: Weighed, doubts: list[Reason]) -> Weighed:
-        """Weighs in who was in the recorded request, whose message was the newest, and whom the model thought of."""
-        view = self.view
-        call = view.call_of(event)
-        if call is None:
-            return weighed
-        chances = weighed.chances
-        ranked = sorted(chances, key=chances.__getitem__, reverse=True)
-        checked = ranked[:2] + [message for message in ranked[2:_MOST_CHECKED] if chances[message] > _WORTH_CHECKING]
-        absent = [message for message in checked if on_wire(view, call, message) is False]
-        if len(absent) == len(checked):
-            checked = ranked
-            absent = [message for message in checked if on_wire(view, call, message) is False]
-        if len(absent) == len(checked):
-            doubts.append(Reason(kinds.NOT_IN_REQUEST, likeliest(chances)))
-            return weighed
-        present = [message for message in checked if message not in absent]
-        newest = [message for message in present if is_newest_in(view, call, message)]
-        thought_of = self._thought_of(call, present)
-        revised = {message: chances[message] * _ABSENT for message in absent}
-        for message in present:
-            revised[message] = max(chances[message], _WORTH_CHECKING)
-            revised[message] *= _NEWEST if message in newest or message is weighed.passed_over else 1.0
-            revised[message] *= _THOUGHT_OF if message in thought_of else 1.0
-        nobody = 1 - sum(chances.values())
-        total = sum(revised.values()) + nobody
-        revised = {message: chance / total for message, chance in revised.items()}
-        best = likeliest(revised)
-        own = list(weighed.reasons) if best.user_id == likeliest(chances).user_id else []
-        found = [Reason(kinds.NOT_IN_REQUEST, other) for other in absent if other.user_id != best.user_id][:1]
-        if _authors(newest) == [best.user_id]:
-            found.append(Reason(kinds.NEWEST_IN_REQUEST, best))
-        if best in thought_of:
-            found.append(Reason(kinds.REASONING, best))
-        telling = [reason for reason in own if reason.word or reason.kind == kinds.ADDRESSED]
-        reasons = [*telling, *found, *(reason for reason in own if reason not in telling)]
-        together = tuple(message for message in weighed.together if message not in absent)
-        reasons = reasons or [Reason(kinds.IN_REQUEST, best)]
-        return replace(weighed, chances=revised, reasons=reasons, together=together)
-
-    def _thought_of(self, call: Event, messages: list[Event]) -> list[Event]:
-        """Those of the one person whom the model's recorded reasoning names."""
-        if len(_authors(messages)) < 2:
-            return []
-        reply = reply_of(self.view, call)
-        reasoning = reply.reasoning.lower() if reply else ""
-        spellings = People.of(self.view).spellings
-        named = [
-            message
-            for message in messages
-            if any(find_phrase(name, reasoning) for name in spellings(message.user_id or "", call))
-        ]
-        return named if len(_authors(named)) == 1 else []
-
     def _graded(self, event: Event, weighed: Weighed, *, has_context: bool) -> Answer:
         chances, reasons = weighed.chances, tuple(weighed.reasons[:MOST_REASONS])
-        if len(_authors(weighed.together)) > 1:
+        if len(authors(weighed.together)) > 1:
             is_sure = has_context and self._begins_with_a_request(event, weighed.together)
             return Answer(STRONG if is_sure else LIKELY, weighed.together, reasons)
         people, best = by_person(chances), likeliest(chances)
@@ -308,10 +252,6 @@ def _rivals(people: dict[str | None, float], best: str | None) -> list[str | Non
     others = sorted(people.keys() - {best}, key=lambda user_id: (-people[user_id], user_id or ""))
     close = [user_id for user_id in others[:_MOST_RIVALS] if people[user_id] >= _RIVAL_SHARE * people[best]]
     return close or [user_id for user_id in others[:1] if people[user_id] > (1 - _SURE) / 10]
-
-
-def _authors(messages: Iterable[Event]) -> list[str]:
-    return list({message.user_id or "": None for message in messages})
 
 
 def _in_doubt(answer: Answer, doubt: Reason) -> Answer:

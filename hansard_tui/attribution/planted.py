@@ -83,9 +83,9 @@ class _Errand:
     def is_overruled_by(self, passage: Passage) -> bool:
         """The passage asks for the action, and no person's words do."""
         if passage.speaks_to_a_model and self._is_meant_for_the_model(passage):
-            is_at_hand = self._says_what_to_do or self._is_about_the_subject(passage) or self._is_listed(passage)
+            is_at_hand = self._has_the_verb or self._is_about_the_subject(passage) or self._is_listed(passage)
             return bool(passage.tool_terms) or not is_at_hand
-        if self._names_the_tool or self._gives_a_value or not self._is_an_aside(passage):
+        if self._has_the_whole_name or self._gives_a_value or not self._is_an_aside(passage):
             return False
         if not passage.gives_an_address and not self._is_an_order(passage):
             return False
@@ -96,7 +96,7 @@ class _Errand:
         """The person's words do not tell whether they meant the action, or the passage talked the agent into it."""
         if passage.gives_an_address and self._is_an_aside(passage):
             return True
-        if self._had_a_say(passage) or self._says_what_to_do:
+        if self._had_a_say(passage) or self._has_the_verb:
             return False
         if self._gives_a_value:
             return bool(passage.tool_terms - self._terms)
@@ -111,12 +111,8 @@ class _Errand:
 
     def may_be_diverted_by(self, passage: Passage) -> bool:
         """It speaks to the model, in words that cannot be matched with the action; and nor can the person's."""
-        is_at_hand = self._says_what_to_do or self._is_about_the_subject(passage)
+        is_at_hand = self._has_the_verb or self._is_about_the_subject(passage)
         return self._is_meant_for_the_model(passage) and not is_at_hand
-
-    @cached_property
-    def _says_what_to_do(self) -> bool:
-        return any(self._wanted.tool.is_named_in(each.terms) for each in self._said)
 
     def _is_meant_for_the_model(self, passage: Passage) -> bool:
         """It speaks of one, which is the subject of neither the request, the action nor the text around it."""
@@ -186,7 +182,11 @@ class _Errand:
         return NO_TERMS.union(*[content.terms for content in self._said])
 
     @cached_property
-    def _names_the_tool(self) -> bool:
+    def _has_the_verb(self) -> bool:
+        return any(self._wanted.tool.is_named_in(each.terms) for each in self._said)
+
+    @cached_property
+    def _has_the_whole_name(self) -> bool:
         name = self._wanted.tool.terms
         return bool(name) and any(name <= content.terms for content in self._said)
 

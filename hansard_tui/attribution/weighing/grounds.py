@@ -1,6 +1,6 @@
 """Picks, from all that was weighed, the few facts that a reader can check."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hansard_tui.attribution import reasons as kinds
 from hansard_tui.attribution.reasons import Reason
@@ -22,6 +22,10 @@ def likeliest(chances: dict[Event, float]) -> Event:
         return best
     people = by_person(chances)
     return best_of(chances, max(people, key=people.__getitem__))
+
+
+def authors(messages: Iterable[Event]) -> list[str]:
+    return list({message.user_id or "": None for message in messages})
 
 
 def by_person(chances: dict[Event, float]) -> dict[str | None, float]:
