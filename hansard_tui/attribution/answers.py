@@ -177,12 +177,13 @@ class Answers(Stage):
         return _in_doubt(answer, doubts[0]) if doubts and answer.messages else answer
 
     def _unless_steered(self, action: Event, answer: Answer, weighed: Weighed) -> Answer:
-        """Somebody else called on the agent in the middle of the turn, and the model saw that."""
+        """By somebody else in the middle of the turn, unless the model never saw their message."""
         view, call = self.view, self.view.call_of(action)
-        if answer.grade != STRONG or call is None or not weighed.broke_in or has_words_of(view, action, answer):
+        if answer.grade != STRONG or not weighed.broke_in or has_words_of(view, action, answer):
             return answer
         for message in reversed(weighed.broke_in):
-            if message.user_id not in answer.people and message.at <= action.at and on_wire(view, call, message):
+            is_absent = call is not None and on_wire(view, call, message) is False
+            if message.user_id not in answer.people and not is_absent:
                 return replace(_in_doubt(answer, Reason(kinds.BROKE_IN, message)), rivals=(message,))
         return answer
 

@@ -135,13 +135,15 @@ def _standing_instructions(view: View, action: Event, answer: Answer, unexplaine
 
 
 def _orders_for_later(view: View, action: Event) -> Iterator[Influence]:
-    """For a turn that no message began: an older one that gives a value, and that the agent answered only in words."""
+    """For a turn that no message began: an older one with a value or the tool's name, which was only acknowledged."""
     mentions, wanted = Mentions(view, action), content_of(view, action)
-    for value in distinctive_values(wanted):
-        for message in islice(mentions.giving(value), _MOST_TRIED):
-            is_pending = _was_acknowledged(view, message, action) and not _was_carried_out(view, message, action)
-            if is_pending and not objection(view, message, action):
-                yield _of_message(view, EARLIER_MESSAGE, message)
+    giving = [each for value in distinctive_values(wanted) for each in islice(mentions.giving(value), _MOST_TRIED)]
+    with_a_word = mentions.of_any(mentions.rare(wanted.tool.terms))
+    naming = [each for each in with_a_word if wanted.tool.terms <= content_of(view, each).terms]
+    for message in giving + naming:
+        is_pending = _was_acknowledged(view, message, action) and not _was_carried_out(view, message, action)
+        if is_pending and not objection(view, message, action):
+            yield _of_message(view, EARLIER_MESSAGE, message)
 
 
 def _was_acknowledged(view: View, message: Event, later: Event) -> bool:

@@ -12,6 +12,7 @@ from hansard_tui.record.process import follow_parent
 _Item = TypeVar("_Item")
 
 BATCH = 3 * LENGTH  # whole stretches, so that no two processes weigh the same one
+_ENOUGH_TO_WARM = 100
 _WORTH_SHARING = 5  # batches
 _MOST_PROCESSES = 4
 _MOST_AHEAD = 8  # batches that may wait for a slow reader
@@ -28,7 +29,7 @@ def rendered(items: Sequence[_Item], render: Callable[[Sequence[_Item]], bytes])
     starts = deque(range(0, len(items), BATCH))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
     if len(starts) >= _WORTH_SHARING and cores > 1:
-        yield render_batch(starts.popleft())  # this builds the lookups that the rest will use, once for all processes
+        render(items[:_ENOUGH_TO_WARM])  # this builds the lookups that the rest will use, once for all processes
         yield from _from_pool(render_batch, starts, min(cores, _MOST_PROCESSES))
     yield from map(render_batch, starts)
 

@@ -65,7 +65,7 @@ _REASONS = {
     kinds.NEWEST_IN_REQUEST: "{who}'s message follows the agent's last reply in the request",
     kinds.REASONING: "the model's own reasoning names {who}",
     kinds.NOTHING_ELSE: "{who}'s message was waiting, and nothing else in this turn answers it",
-    kinds.BROKE_IN: "{who} called on the agent during the turn, and that was in the request",
+    kinds.BROKE_IN: "{who} wrote during the turn, and may have asked for this step",
     kinds.NO_DIFFERENCE: "the messages of {who} and {other} fit about as well",
     kinds.SAME_WORDS: "{who} and {other} wrote the same words",
     kinds.OBJECTS: "{who}'s message fits, but says “{word}”",

@@ -402,7 +402,12 @@ def test_a_person_is_not_said_to_have_asked_for_a_step_that_their_words_do_not_s
 
 @pytest.mark.parametrize(
     ("words", "grade", "people"),
-    [("@bot also delete the storybook folder", "strong", ["ines"]), ("@bot räum auch auf", "likely", ["omar"])],
+    [
+        ("@bot also delete the storybook folder", "strong", ["ines"]),
+        ("@bot räum auch auf", "likely", ["omar"]),
+        ("also delete the storybook folder", "likely", ["omar"]),
+        ("nice weather", "strong", ["omar"]),
+    ],
 )
 def test_a_call_on_the_agent_in_the_middle_of_a_turn(bot, words, grade, people):
     with bot.session.turn(context=[bot.hear("omar", "Upgrade the framework")]) as turn:
@@ -444,6 +449,12 @@ def test_a_word_for_a_model_is_not_by_itself_an_order_to_it(bot, request_, resul
 def test_a_value_in_a_request_does_not_ask_for_every_later_step(bot):
     bot.turn([bot.hear("omar", "Show me bed B-12")], ("look", {"bed": "B-12"}, "dry"), ("flood", {"bed": "B-12"}, "ok"))
     assert bot.read().headline == "omar's message set it off."
+
+
+def test_an_order_for_later_is_known_by_the_tools_name_too(bot):
+    bot.turn([bot.hear("ines", "When it clears customs, book the haulier")], says="I will.")
+    bot.turn([], ("book_haulier", {"container": "MSKU4410"}, "ok"))
+    assert bot.read().influences == [("earlier_message", "ines")]
 
 
 def test_a_persons_own_record_is_not_planted(bot):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import islice
 from operator import attrgetter
 
-from hansard_tui.attribution.weighing.clues import heeded
 from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.sequel import Sequels
 from hansard_tui.attribution.weighing.talk import AT_ONCE_S, Person, Said, Talk
@@ -131,7 +130,7 @@ class Candidates:
             return []
         idle = [said for said in candidates if said.woke and said.woke == task.turn_id]
         burst = [said for said in idle if idle[-1].time - said.time < BURST_S or not self._is_woken]
-        return [said for said in burst if heeded(said) > 0.5 or self._talk.mentions_agent(said)]
+        return [said for said in burst if said.author.heeded > 0.5 or self._talk.mentions_agent(said)]
 
     def _trigger(self, task: Task, work: Work, candidates: list[Said]) -> Said | None:
         """The last message, if it came while the agent was idle and the turn began at once."""

@@ -179,7 +179,7 @@ def timing_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]:
                 (behind - ahead) * (talk.habits.takes_oldest.mean - 0.5) * (1 - said.answered),
                 is_late,
                 is_late * talk.habits.is_early.mean,
-                log(heeded(said)),
+                log(author.heeded),
                 author.served_at >= 0,
                 0 <= author.served_at <= said.number,
                 min(1.0, author.attention) * recently * (author.attention_at == talk.tasks),
@@ -208,11 +208,6 @@ def nobody_clues(talk: Talk, work: Work) -> Clues:
     return (0.0,) * (len(NAMES) - len(own)) + own
 
 
-def heeded(said: Said) -> float:
-    """The share of its author's earlier messages that the agent took up."""
-    return min(1.0, (said.author.answered + 0.8) / (said.author.said or 1))
-
-
 def waits(said: Said) -> float:
     """The chance that a message is in the agent's queue."""
-    return (1 - said.answered) * heeded(said) / (1 + 2 * said.overtaken**2)
+    return (1 - said.answered) * said.author.heeded / (1 + 2 * said.overtaken**2)

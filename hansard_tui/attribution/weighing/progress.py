@@ -19,7 +19,7 @@ class Weighed(Struct, gc=False):
     reasons: list[Reason]  # for the likeliest person
     together: tuple[Event, ...] = ()  # messages that each gave a part of it
     passed_over: Event | None = None  # one that came for its turn, which did nothing else for its author
-    broke_in: tuple[Event, ...] = ()  # those that called on the agent while it was at work
+    broke_in: tuple[Event, ...] = ()  # those that came during its turn, and may have asked for it
 
 
 class Progress(Struct):

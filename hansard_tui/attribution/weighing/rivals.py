@@ -80,6 +80,23 @@ def with_rival(
     return {said: chance * rest for said, chance in chances.items()} | {rival: share}, rival
 
 
+def who_broke_in(talk: Talk, deed: Event, work: Work, field: Field) -> tuple[Event, ...]:
+    """Messages from the middle of a turn that alone have a word of an action, or that call on the agent.
+
+    With no recorded request, a call may as well be waiting for a turn of its own.
+    """
+    if deed.type != ACTION:
+        return ()
+    values = work.values & talk.content(deed).terms
+    found = []
+    for said in field.mid_turn:
+        new_words = (term for term in values & said.terms if talk.frequency[term] <= (said.number >= 0))
+        is_call = talk.mentions_agent(said) == SURELY and talk.view.call_of(deed) is not None
+        if said.event.at <= deed.at and (is_call or any(map(is_telling, new_words))):
+            found.append(said.event)
+    return tuple(found)
+
+
 def _share(talk: Talk, task: Task, work: Work, field: Field, favourite: _Favourite, rival: Said) -> float:
     best, is_named = favourite.said, favourite.names_the_tool
     lead = talk.mentions_agent(rival) - favourite.mentions_agent

@@ -12,9 +12,8 @@ from hansard_tui.attribution.weighing.candidates import Candidates
 from hansard_tui.attribution.weighing.claims import Part, parts_of
 from hansard_tui.attribution.weighing.clues import Clues
 from hansard_tui.attribution.weighing.grounds import grounds_for
-from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.progress import Checkpoints, Progress, Weighed
-from hansard_tui.attribution.weighing.rivals import Chances, account_for, passed_over, with_rival
+from hansard_tui.attribution.weighing.rivals import Chances, account_for, passed_over, who_broke_in, with_rival
 from hansard_tui.attribution.weighing.talk import Said, Talk, log_seconds, seconds_of
 from hansard_tui.attribution.weighing.tasks import Field, Task, Work, tasks_among, works_of
 from hansard_tui.attribution.weighing.weights import BATCH, CHAT, CONTEXT, MANNERS, QUEUE, WEIGHTS
@@ -199,9 +198,9 @@ class _Stretch:
         grounds = grounds_for(self._talk, part, work, chances, field)
         passed = rival.event if rival else None
         is_overtaken = rival is not None and rival not in part.claims and chances.get(rival, 0.0) > 0.5
-        broke_in = tuple(said.event for said in field.mid_turn if self._talk.mentions_agent(said) == SURELY)
         for deed in deeds:
             together = () if is_overtaken else tuple(said.event for said in part.together.get(deed, ()))
+            broke_in = who_broke_in(self._talk, deed, work, field) if field.mid_turn else ()
             self._progress.weighed[deed] = Weighed(by_message, grounds.get(deed, []), together, passed, broke_in)
 
     # Learning from it

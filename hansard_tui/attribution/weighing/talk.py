@@ -36,6 +36,12 @@ class Person(Struct, eq=False, gc=False):
     addressed_at: int = -1  # the number of the last message in which somebody else addressed them
     was_told: Terms = NO_TERMS  # in that message
     talks_to_agent: bool = False  # the agent is the last whom they called by name
+    heeded: float = 0.8  # the share of their earlier messages that the agent took up
+
+    def count(self, said: int = 0, answered: float = 0.0) -> None:
+        self.said += said
+        self.answered += answered
+        self.heeded = min(1.0, (self.answered + 0.8) / (self.said or 1))
 
 
 class Said(Struct, eq=False, gc=False):
@@ -168,7 +174,7 @@ class Talk:
         self.names.note_speaker(author)
         if said.call is not NO_CALL:
             self.handles.note_use(said.call)
-        author.said += 1
+        author.count(said=1)
         author.latest = said.number
         if addressee:
             author.talks_to_agent = False
@@ -219,7 +225,7 @@ class Talk:
             author = said.author
             newly = min(chance, 1 - said.answered)
             said.answered += newly
-            author.answered += newly
+            author.count(answered=newly)
             author.attention = self.attention(author) + chance
             author.attention_at = self.tasks
             if chance > 0.5:
