@@ -50,15 +50,16 @@ def influences_on(view: View, event: Event) -> list[Influence]:
     found = [_of_text(view, passage)] if passage else []
     lost = lost_messages(view, event)
     found += lost or _never_sent(view, event, answer)
-    if answer.grade == NONE and not answer.planted:
-        found += islice(_orders_for_later(view, event), 1)
     if not answer.planted:
+        if answer.grade == NONE:
+            found += islice(_orders_for_later(view, event), 1)
         askers = (*answer.messages, *answer.rivals)
         unexplained = values_not_given(view, event, askers)
         found += _standing_instructions(view, event, answer, unexplained)
-        giving = passages_giving(view, event, unexplained, askers, with_prompt=True)
-        asking = (each for each in giving if each.reads_as_a_request and each.values)
-        found += [_of_text(view, each) for each in islice(asking, 0 if passage else 1)]
+        if not answer.rival_text:
+            giving = passages_giving(view, event, unexplained, askers, with_prompt=True)
+            asking = (each for each in giving if each.reads_as_a_request and each.values)
+            found += [_of_text(view, each) for each in islice(asking, 1)]
     return found
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import islice
 from operator import attrgetter
 
-from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.sequel import Sequels
 from hansard_tui.attribution.weighing.talk import AT_ONCE_S, Person, Said, Talk
 from hansard_tui.attribution.weighing.tasks import BURST_S, Field, Task, Work
@@ -94,7 +93,7 @@ class Candidates:
             return None
         for said in reversed(candidates):
             is_prompt = _is_just_before(work, said) or (is_context and said is candidates[-1])
-            if is_prompt and self._calls(said) and _is_waiting(said, task):
+            if is_prompt and self._talk.surely_calls_agent(said) and _is_waiting(said, task):
                 return said
         return None
 
@@ -105,7 +104,7 @@ class Candidates:
         came_while_busy = said.number >= 0 and said.woke is None
         is_recent = came_while_busy or summons.time - said.time < BURST_S
         is_a_request = any(self._talk.content(step).tool.is_named_in(said.terms) for step in task.steps)
-        may_be_served = self._calls(said) or (not said.was_in_view and (is_recent or is_a_request))
+        may_be_served = self._talk.surely_calls_agent(said) or (not said.was_in_view and (is_recent or is_a_request))
         if said.is_overheard:
             may_be_served = is_a_request
         return may_be_served and _is_waiting(said, task)
@@ -115,14 +114,11 @@ class Candidates:
         """An agent that polls lets every message lie."""
         return self._talk.habits.is_woken.mean > 0.5
 
-    def _calls(self, said: Said) -> bool:
-        return self._talk.mentions_agent(said) == SURELY
-
     # What came for a turn
 
     def _new_in_view(self, candidates: list[Said]) -> list[Said]:
         """A call on the agent that an earlier turn saw and left is as good as new."""
-        return [said for said in candidates if not said.was_in_view or self._calls(said)]
+        return [said for said in candidates if not said.was_in_view or self._talk.surely_calls_agent(said)]
 
     def _woken_by(self, task: Task, work: Work, candidates: list[Said]) -> list[Said]:
         """The last burst of messages that came while the agent was idle. It had let any before those lie."""

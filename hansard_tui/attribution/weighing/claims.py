@@ -6,7 +6,6 @@ from itertools import chain
 from msgspec import Struct
 
 from hansard_tui.attribution.weighing.clues import waits
-from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Task
 from hansard_tui.evidence.contents import Content
@@ -116,11 +115,11 @@ def _claims(talk: Talk, steps: Sequence[Event], field: Field) -> dict[Event, lis
 
 def _alone_supplies(talk: Talk, said: Said, action: Event, learned: set[bytes], field: Field) -> bool:
     """It holds the whole of some value, of which a part is in no other text so far."""
-    content, own_uses = talk.content(action), int(said.number >= 0)
-    rare = {term for term in content.terms & said.terms if talk.frequency[term] <= own_uses and is_telling(term)}
+    content = talk.content(action)
+    rare = {term for term in content.terms & said.terms if talk.is_only_in(said, term) and is_telling(term)}
     if not rare:
         return False
     rare = rare.difference(learned, *[other.terms for other in field.candidates if other is not said])
-    if rare and said in field.mid_turn and talk.mentions_agent(said) == SURELY:
+    if rare and said in field.mid_turn and talk.surely_calls_agent(said):
         return True  # it broke in to ask for something, so a word of it will do
     return any(value <= said.terms and not rare.isdisjoint(value) for value in map(terms_in, content.values))

@@ -6,7 +6,6 @@ from hansard_tui.attribution import reasons as kinds
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.weighing.claims import Part
 from hansard_tui.attribution.weighing.clues import waits
-from hansard_tui.attribution.weighing.handles import SURELY
 from hansard_tui.attribution.weighing.talk import Said, Talk
 from hansard_tui.attribution.weighing.tasks import Field, Work
 from hansard_tui.log.events import ATTRIBUTED, OUTPUT, Event
@@ -83,7 +82,7 @@ def _is_in(deed: Event, text: str, word: str, term: bytes) -> bool:
 
 
 def _where_said(talk: Talk, term: bytes, best: Said, deed: Event) -> Reason | None:
-    is_unique = term in best.terms and talk.frequency[term] <= (best.number >= 0)
+    is_unique = term in best.terms and talk.is_only_in(best, term)
     holders = [] if is_unique else [said for said in talk.messages if term in said.terms]
     is_theirs_alone = all(said.author is best.author for said in holders)
     if term in best.terms:
@@ -100,7 +99,7 @@ def _by_talk(talk: Talk, last: Event, work: Work, best: Said, field: Field) -> I
         yield Reason(kinds.ADDRESSED, message)
     if field.so_far.get(best, 0.0) > 0.5:
         yield Reason(kinds.SAME_TURN, message)
-    if talk.mentions_agent(best) == SURELY:
+    if talk.surely_calls_agent(best):
         yield Reason(kinds.CALLED, message)
     next_to_write = [said for said, back in field.comebacks.items() if not back.is_early and not back.replies_since]
     if best in next_to_write and all(said.author is author for said in next_to_write):

@@ -17,7 +17,7 @@ _TIMES_ANSWERED = 1.5
 _SHARE_ANSWERED = 0.4
 
 
-class Call(Struct, frozen=True, gc=False):
+class Calling(Struct, frozen=True, gc=False):
     """The ways in which one message may call on somebody who is no known person."""
 
     handles: tuple[str, ...] = ()  # with an @, anywhere in it
@@ -30,16 +30,16 @@ class Call(Struct, frozen=True, gc=False):
         return [*self.handles, self.opening] if self.opening else [*self.handles]
 
 
-NO_CALL = Call()
+NO_CALL = Calling()
 
 
-def call_in(head: str, opening: str | None, people: Container[str]) -> Call:
+def call_in(head: str, opening: str | None, people: Container[str]) -> Calling:
     """`head` is in lower case."""
     found = _HANDLE.findall(head) if "@" in head or "<at" in head else ()
     handles = tuple(bare(name) for name in found if name not in people and name not in _EVERYBODY)
     of_a_bot = CALLS_A_BOT.search(head) is not None
     opening = bare(opening) if opening and opening not in _EVERYBODY else None
-    return Call(handles, opening, of_a_bot) if handles or opening or of_a_bot else NO_CALL
+    return Calling(handles, opening, of_a_bot) if handles or opening or of_a_bot else NO_CALL
 
 
 def bare(name: str) -> str:
@@ -56,15 +56,15 @@ class Handles(Struct):
     def copy(self) -> "Handles":
         return Handles(self.recorded, self.used.copy(), defaultdict(float, self.answered), self.is_known)
 
-    def note_use(self, call: Call) -> None:
+    def note_use(self, call: Calling) -> None:
         self.used.update(call.names)
 
-    def note_answer(self, call: Call, chance: float) -> None:
+    def note_answer(self, call: Calling, chance: float) -> None:
         for name in call.names:
             self.answered[name] += chance
         self.is_known = self.is_known or any(map(self._is_its_own, call.handles))
 
-    def sureness(self, call: Call, *, is_selective: bool) -> float:
+    def sureness(self, call: Calling, *, is_selective: bool) -> float:
         """An agent that answers everything has also answered "Yes," and so has no name to learn from first words."""
         if call.of_a_bot or any(map(self._is_its_own, call.handles)):
             return SURELY

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from hansard_tui.attribution.weighing.handles import Call, call_in
+from hansard_tui.attribution.weighing.handles import Calling, call_in
 from hansard_tui.text.matching import find_phrase
 from hansard_tui.text.terms import terms_in
 
@@ -83,7 +83,7 @@ class Names(Generic[_Person]):
             return 0.0
         return min(1.0, 2 * self._answered[name] / (self._called[name] + 1))
 
-    def call(self, text: str, address: Address[_Person]) -> Call:
+    def call(self, text: str, address: Address[_Person]) -> Calling:
         opening = address.stranger if address.is_marked or (address.stranger or "").endswith("bot") else None
         return call_in(text[:_SCANNED_CHARACTERS].lower(), opening, self._people)
 

@@ -50,7 +50,7 @@ def passed_over(talk: Talk, work: Work, field: Field, chances: list[Chances]) ->
     """Messages that came for a turn, or still call on the agent, of people whom no part of its task is put down to."""
     served = {max(own, key=own.__getitem__).author for own in chances if own}
     waiting = [said for said in field.candidates if said.answered < 0.5] if work.acts else []
-    calling = [said for said in waiting if talk.mentions_agent(said) == SURELY]
+    calling = [said for said in waiting if talk.surely_calls_agent(said)]
     rivals = dict.fromkeys(filter(None, [*calling, *field.came_for_turn, field.trigger]))
     return [said for said in rivals if said.author not in served]
 
@@ -90,8 +90,8 @@ def who_broke_in(talk: Talk, deed: Event, work: Work, field: Field) -> tuple[Eve
     values = work.values & talk.content(deed).terms
     found = []
     for said in field.mid_turn:
-        new_words = (term for term in values & said.terms if talk.frequency[term] <= (said.number >= 0))
-        is_call = talk.mentions_agent(said) == SURELY and talk.view.call_of(deed) is not None
+        new_words = (term for term in values & said.terms if talk.is_only_in(said, term))
+        is_call = talk.surely_calls_agent(said) and talk.view.call_of(deed) is not None
         if said.event.at <= deed.at and (is_call or any(map(is_telling, new_words))):
             found.append(said.event)
     return tuple(found)

@@ -7,7 +7,7 @@ from math import inf, log
 from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
-from hansard_tui.attribution.weighing.handles import NO_CALL, SURELY, Call, Handles, bare
+from hansard_tui.attribution.weighing.handles import NO_CALL, SURELY, Calling, Handles, bare
 from hansard_tui.attribution.weighing.names import Address, Names
 from hansard_tui.evidence.contents import content_reader
 from hansard_tui.log.events import MESSAGE, Event
@@ -55,7 +55,7 @@ class Said(Struct, eq=False, gc=False):
     time: float
     address: Address[Person]
     asks: bool
-    call: Call = NO_CALL
+    call: Calling = NO_CALL
     thread: str | None = None
     is_overheard: bool = False
     is_to_agent: bool = False  # it is recorded as a reply to the agent, or as what was sent with quoted history
@@ -199,6 +199,14 @@ class Talk:
         if said.call is NO_CALL:
             return 0.0
         return self.handles.sureness(said.call, is_selective=self.tasks < _SELECTIVE * len(self.messages))
+
+    def surely_calls_agent(self, said: Said) -> bool:
+        return self.mentions_agent(said) == SURELY
+
+    def is_only_in(self, said: Said, term: bytes) -> bool:
+        """No other text so far has had this term of a message."""
+        own_uses = int(said.number >= 0)  # one that has not been heard is not counted
+        return self.frequency[term] <= own_uses
 
     def begin(self, turn_id: str | None, steps: list[Event], began: float) -> None:
         """Notes that the agent set to work on a task."""
