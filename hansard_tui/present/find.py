@@ -48,8 +48,8 @@ def _what(match: Match) -> list[Span]:
 
 def _why(match: Match) -> list[Span]:
     row = match.row
-    spans = [grade_glyph(match.answer), *answer_spans(match.answer, match.name_of)] if match.answer else []
-    if match.without_requests:
+    spans = [grade_glyph(match.why.answer), *answer_spans(match.why.answer, match.name_of)] if match.why.answer else []
+    if match.why.without_requests:
         spans.append((" · judged without its request; see why", "warning"))
     revision = row.rev and f"revision {short(row.rev)}" + (f" ({preview(row.rev_name)})" if row.rev_name else "")
     for fact in filter(None, (revision, row.model and preview(row.model))):
@@ -108,7 +108,7 @@ def found_lines(found: Found) -> Iterator[Line]:
 
 
 def _match_json(match: Match) -> dict[str, Any]:
-    row, cause = match.row, match.cause
+    row, cause = match.row, match.why.cause
     entities: dict[str, list[str]] = {}
     for pair in row.entities or ():
         name, _, value = pair.partition("=")
@@ -137,8 +137,8 @@ def _match_json(match: Match) -> dict[str, Any]:
         "rev_name": row.rev_name,
         "model": row.model,
         "attribution": attribution,
-        "answer": match.answer and answer_json(row.id, match.answer, match.name_of),
-        "without_requests": match.without_requests,
+        "answer": match.why.answer and answer_json(row.id, match.why.answer, match.name_of),
+        "without_requests": match.why.without_requests,
         "chain_broken": match.chain_broken,
     }
 

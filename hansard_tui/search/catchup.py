@@ -1,31 +1,27 @@
 """Reads new and changed sessions into an index: cold ones on threads, and a large backlog on several cores."""
 
-import gc
-import os
 import time
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from multiprocessing import get_context
 from typing import TypeVar
 
 from msgspec import Struct
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
-from hansard_tui.record.process import follow_parent
 from hansard_tui.search import chunks
 from hansard_tui.search.growth import checkpoint_of, grow
 from hansard_tui.search.index import Indexed, SearchIndex
 from hansard_tui.search.scopes import Scope
+from hansard_tui.search.workers import MOST_WORKERS, start_workers, worker_count
 from hansard_tui.storage.catalog import open_listed, why_partly_read
 from hansard_tui.storage.layout import SessionPaths
 from hansard_tui.storage.rows import session_rows
-from hansard_tui.storage.temporary import remove_all, remove_on_signals
+from hansard_tui.storage.temporary import remove_on_signals
 
 PARALLEL_BYTES = 32 * 1024 * 1024  # below this, starting processes costs more than it saves
-_MOST_WORKERS = 8
 _COMMIT_EVERY_S = 1.0
 
 Job = TypeVar("Job")
@@ -86,13 +82,12 @@ def _outcomes(
             yield _read_local((name, listing), advance)
         else:
             local.append((name, listing))
-    workers = min(os.cpu_count() or 1, _MOST_WORKERS, len(local)) if processes else 1
+    workers = min(worker_count(), len(local)) if processes else 1
     if workers > 1 and sum(listing.size for _, listing in local) > PARALLEL_BYTES:
-        pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (gc.get_threshold(),))
-        yield from _mapped(pool, _read_local, local, 1 + min(15, len(local) // 64))
+        yield from _mapped(start_workers(workers), _read_local, local, 1 + min(15, len(local) // 64))
     else:
         yield from (_read_local(session, advance) for session in local)
-    yield from _mapped(ThreadPoolExecutor(_MOST_WORKERS), partial(_read_cold, scope), cold, 1)
+    yield from _mapped(ThreadPoolExecutor(MOST_WORKERS), partial(_read_cold, scope), cold, 1)
 
 
 def _read_local(session: tuple[str, Listing], advance: Callable[[float], None] | None = None) -> Outcome:
@@ -133,8 +128,3 @@ def _mapped(pool: Executor, read: Callable[[Job], Outcome], sessions: list[Job],
         ) from None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _start_worker(gc_thresholds: tuple[int, int, int]) -> None:
-    gc.set_threshold(*gc_thresholds)
-    follow_parent(remove_all)

@@ -1,6 +1,7 @@
 """`find`: brings an index up to date, asks it for hits, and has the engine judge them. Safe to call from any thread."""
 
 from bisect import bisect_left, insort
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
@@ -9,21 +10,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from hansard_tui.attribution.answers import RECORDED, Answer, answer_of
-from hansard_tui.attribution.rules import cause_of
-from hansard_tui.attribution.verdict import Cause
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
-from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event
+from hansard_tui.search.hearings import Hearing, Hearings
 from hansard_tui.search.index import Damaged, Entry, SearchIndex, Unwritable, open_index
-from hansard_tui.search.indexed import IndexedSession, RowLog
+from hansard_tui.search.indexed import IndexedSession
+from hansard_tui.search.judging import Case, Why
 from hansard_tui.search.scopes import RootScope, Scope, StoreScope
 from hansard_tui.search.terms import Labels, Query
-from hansard_tui.sessions.people import People
-from hansard_tui.sessions.session import Session
-from hansard_tui.sessions.view import View
-from hansard_tui.storage.catalog import open_listed, store_url
-from hansard_tui.storage.rows import IndexRow, spellable
+from hansard_tui.storage.catalog import store_url
+from hansard_tui.storage.rows import IndexRow
 from hansard_tui.storage.settings import Settings
 
 
@@ -31,17 +27,10 @@ class Cancelled(Exception):
     """The caller asked for the search to stop. What was indexed by then is kept."""
 
 
-class _Overtaken(HansardError):
-    """A session is no longer as it was indexed a moment ago."""
-
-
 class Match(Struct):
     listing: Listing
     row: IndexRow
-    cause: Cause | None = None  # worked out just now; None unless it is an action or an output
-    answer: Answer | None = None
-    names: dict[str, str] = {}  # of the people that it mentions, by id
-    without_requests: bool = False  # its session recorded model calls, and is cold, so they were not weighed
+    why: Why
     chain_broken: bool | None = None  # that of its session; None if it was archived without that being checked
 
     @property
@@ -50,7 +39,7 @@ class Match(Struct):
         return self.listing.path
 
     def name_of(self, user_id: str) -> str:
-        return self.names.get(user_id, user_id)
+        return self.why.names.get(user_id, user_id)
 
     @property
     def id(self) -> str:
@@ -84,8 +73,8 @@ def find(
 ) -> Found:
     """Searches a root, or a store given by its URL. With `limit`, only the newest matches are kept.
 
-    `whole_store` is a URL whose sessions are searched besides the root's. `processes` lets a large backlog be indexed
-    on several cores, which needs a main module that is safe to import. Raises `Cancelled` or `HansardError`.
+    `whole_store` is a URL whose sessions are searched besides the root's. `processes` lets much work be shared
+    among cores, which needs a main module that is safe to import. Raises `Cancelled` or `HansardError`.
     """
 
     def tick(share: float) -> None:
@@ -110,19 +99,6 @@ def find(
     if limit and len(found.matches) > limit:
         found.matches, found.limited = found.matches[-limit:], True
     return found
-
-
-def judge(listing: Listing, row: IndexRow, view: View, event: Event) -> Match:
-    """The one place where a match meets the engine. Payloads can be read here, and not later."""
-    people = People.of(view)
-    if event.type not in ATTRIBUTED:
-        return Match(listing, row, names={row.user_id: people.name(row.user_id)} if row.user_id else {})
-    answer = answer_of(view, event)
-    linked = [each for reason in answer.reasons for each in (reason.link, reason.step) if each]
-    ids = {each.user_id for each in (*answer.messages, *answer.rivals, *linked) if each.user_id}
-    names = {user_id: people.name(user_id) for user_id in ids}
-    is_partial = not view.log.abilities.bodies and answer.grade != RECORDED and view.call_of(event) is not None
-    return Match(listing, row, cause_of(view, event), answer, names, is_partial)
 
 
 Order = tuple[datetime, str, int]
@@ -171,7 +147,6 @@ class _Search:
         self._limit = limit
         self._tick = tick
         self._processes = processes
-        self._newest = _Newest(limit)
         self.found = Found()
 
     def cover(self, scope: Scope, without: Collection[str] = ()) -> None:
@@ -199,24 +174,37 @@ class _Search:
                 failures = catch_up(index, scope, stale, self._tick, self._processes)
                 self.found.unsearched |= failures
                 self.found.indexed += len(stale) - len(failures)
-            with index.reading():
+            with closing(Hearings(index, self.found.unsearched, self._processes)) as hearings, index.reading():
                 known = index.sessions()
-                matches = self._ask(index, wanted, known)
+                matches = list(self._ask(index, hearings, wanted, known))
             self.found.damaged += [wanted[name].name for name in wanted if name in known and not known[name].sound]
             return matches
 
-    def _ask(self, index: SearchIndex, wanted: dict[str, Listing], known: dict[str, Entry]) -> list[Match]:
-        self._newest = _Newest(self._limit)
+    def _ask(
+        self, index: SearchIndex, hearings: Hearings, wanted: dict[str, Listing], known: dict[str, Entry]
+    ) -> Iterator[Match]:
+        newest = _Newest(self._limit)
+        begun: deque[tuple[_Hits, Hearing]] = deque()
+
+        def finish(leaving: int) -> Iterator[Match]:
+            while len(begun) > leaving:
+                hits, hearing = begun.popleft()
+                if not newest.may_admit(hits):  # newer matches were found since it began
+                    continue
+                for row, why in hearings.finish(hearing):
+                    if newest.admits(row):
+                        newest.add(row)
+                        yield Match(hearing.listing, row, why, known[hits.name].chain_broken)
+
         every_hit = self._hits(index, wanted)
         if self._limit and not self._query.on_view:
             every_hit = self._listable(every_hit)
-        matches: list[Match] = []
-        for hits in takewhile(self._newest.may_admit, every_hit):
-            rows = sorted(filter(self._newest.admits, hits.rows), key=_order, reverse=True)
-            for match in self._judged(wanted[hits.name], IndexedSession(index, hits.name), rows):
-                match.chain_broken = known[hits.name].chain_broken
-                matches.append(match)
-        return matches
+        for hits in takewhile(newest.may_admit, every_hit):
+            rows = sorted(filter(newest.admits, hits.rows), key=_order, reverse=True)
+            case = Case(self._query, rows, self._limit and self._limit + 1)
+            begun.append((hits, hearings.begin(IndexedSession(index, hits.name), wanted[hits.name], case)))
+            yield from finish(leaving=hearings.room)
+        yield from finish(leaving=0)
 
     def _listable(self, every_hit: Iterator[_Hits]) -> Iterator[_Hits]:
         """Where each hit is a match, the newest are known before any is judged."""
@@ -244,41 +232,3 @@ class _Search:
         for number, hits in enumerate(reversed(waiting)):
             self._tick(number / len(waiting))
             yield hits
-
-    def _judged(self, listing: Listing, indexed: IndexedSession, hits: list[IndexRow]) -> list[Match]:
-        """In the session itself if it is local, unless a few of its rows say all that matters."""
-        query = self._query
-        kinds = {row.type for row in hits}
-        shows_names = not kinds.isdisjoint(ATTRIBUTED) or (MESSAGE in kinds and indexed.joins())
-        if not hits or not (query.on_view or shows_names):
-            return [Match(listing, row) for row in hits]
-        rows = None if query.needs_session else indexed.bearing_on(hits)
-        reason = "it is cold, and this search needs its recorded requests"
-        if rows is None and listing.is_local:
-            try:
-                session = open_listed(listing)
-                with closing(session.log):
-                    return self._matches(listing, hits, session.read_all(), [row.position for row in hits])
-            except (HansardError, OSError) as error:
-                reason = str(error)
-                if not isinstance(error, _Overtaken):
-                    self.found.unsearched.setdefault(listing.name, reason)
-        if query.needs_session:
-            self.found.unsearched.setdefault(listing.name, reason)
-            return []
-        rows = rows or indexed.all_rows()
-        places = {row.position: place for place, row in enumerate(rows)}
-        return self._matches(listing, hits, Session(RowLog(rows)).read_all(), [places[row.position] for row in hits])
-
-    def _matches(self, listing: Listing, hits: list[IndexRow], session: Session, places: list[int]) -> list[Match]:
-        """`hits` has the newest first."""
-        view, events = session.view(), session.events
-        pairs = list(zip(hits, places, strict=True))
-        if any(place >= len(events) or spellable(events[place].id) != row.id for row, place in pairs):
-            raise _Overtaken("it changed during the search")
-        matches = []
-        for row, place in pairs:
-            if self._newest.admits(row) and self._query.confirms(row, view, events[place]):
-                matches.append(judge(listing, row, view, events[place]))
-                self._newest.add(row)
-        return matches

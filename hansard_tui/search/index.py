@@ -23,8 +23,9 @@ from hansard_tui.storage.settings import APP
 from hansard_tui.storage.stub import ColdCopy
 
 # Part of the file's name. Raise it when the tables change, or what is taken from a session does.
-VERSION = 3
+VERSION = 4
 _WAIT_S = 60
+_BRIEF_WAIT_MS = 100
 _SCHEMA = """
 PRAGMA secure_delete = ON;
 PRAGMA temp_store = MEMORY;
@@ -36,12 +37,15 @@ CREATE TABLE IF NOT EXISTS chunks (
     links BLOB, offsets BLOB, rows BLOB
 );
 CREATE INDEX IF NOT EXISTS chunks_by_session ON chunks (session, number, first, last);
+CREATE TABLE IF NOT EXISTS judgements (
+    session INTEGER, number INTEGER, basis TEXT, packed BLOB, PRIMARY KEY (session, number)
+);
 CREATE VIRTUAL TABLE IF NOT EXISTS tokens USING fts5 (
     text, tokenize = "ascii tokenchars '_'", detail = none, columnsize = 0
 );
 """
 _FLAGS = {None: None, 0: False, 1: True}
-_OF_SESSION = "FROM chunks WHERE session = (SELECT id FROM sessions WHERE name = ?)"
+_OF_SESSION = "WHERE session = (SELECT id FROM sessions WHERE name = ?)"
 
 
 class Damaged(HansardError):
@@ -71,6 +75,15 @@ class Indexed(Struct):
     @classmethod
     def of(cls, name: str, stamp: str, whole: SessionRows, offsets: Sequence[int] = ()) -> "Indexed":
         return cls(name, Entry(stamp, whole.sound, whole.chain_broken), chunked(whole.rows, offsets))
+
+
+class Judged(Struct):
+    """What a search found out about a session's hits."""
+
+    name: str
+    stamp: str
+    basis: str  # the state of the files that it rests on
+    by_chunk: dict[int, bytes]
 
 
 class Candidate(Struct):
@@ -198,6 +211,7 @@ class SearchIndex:
         """Add or replace some chunks. Call it within the `writing` in which the others were read."""
         (session,) = self._db.execute("SELECT id FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
         self._db.execute("UPDATE sessions SET stamp = ?, checkpoint = ? WHERE id = ?", (stamp, checkpoint, session))
+        self._db.execute("DELETE FROM judgements WHERE session = ?", (session,))
         for chunk in chunks:
             self._delete_chunks("session = ? AND number = ?", session, chunk.number)
         self._insert(session, chunks)
@@ -228,13 +242,30 @@ class SearchIndex:
 
     def chunk(self, name: str, number: int) -> tuple[bytes, bytes]:
         """Its rows and their offsets."""
-        sql = f"SELECT rows, offsets {_OF_SESSION} AND number = ?"
+        sql = f"SELECT rows, offsets FROM chunks {_OF_SESSION} AND number = ?"
         rows, offsets = self._db.execute(sql, (os.fsencode(name), number)).fetchone()
         return rows, offsets
 
     def links(self, name: str) -> list[bytes]:
-        found = self._db.execute(f"SELECT links {_OF_SESSION} ORDER BY number", (os.fsencode(name),))
+        found = self._db.execute(f"SELECT links FROM chunks {_OF_SESSION} ORDER BY number", (os.fsencode(name),))
         return [links for (links,) in found]
+
+    def judgements(self, name: str, number: int, basis: str) -> bytes | None:
+        sql = f"SELECT packed FROM judgements {_OF_SESSION} AND number = ? AND basis = ?"
+        found = self._db.execute(sql, (os.fsencode(name), number, basis)).fetchone()
+        return found[0] if found else None
+
+    def remember(self, sessions: Iterable[Judged]) -> None:
+        """Not those that have changed or gone meanwhile, and none if the index is busy or the disk is full."""
+        sql = "INSERT OR REPLACE INTO judgements SELECT id, ?, ?, ? FROM sessions WHERE name = ? AND stamp = ?"
+        values = [
+            (number, session.basis, packed, os.fsencode(session.name), session.stamp)
+            for session in sessions
+            for number, packed in session.by_chunk.items()
+        ]
+        self._db.execute(f"PRAGMA busy_timeout = {_BRIEF_WAIT_MS}")
+        with suppress(sqlite3.OperationalError), self.writing():
+            self._db.executemany(sql, values)
 
     def checkpoint(self, name: str) -> bytes | None:
         found = self._db.execute("SELECT checkpoint FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
@@ -263,6 +294,7 @@ class SearchIndex:
         found = self._db.execute("SELECT id FROM sessions WHERE name = ?", (os.fsencode(name),)).fetchone()
         if found:
             self._delete_chunks("session = ?", *found)
+            self._db.execute("DELETE FROM judgements WHERE session = ?", found)
             self._db.execute("DELETE FROM sessions WHERE id = ?", found)
         return found is not None
 

@@ -38,7 +38,7 @@ class IndexedSession:
 
     def __init__(self, index: SearchIndex, name: str) -> None:
         self._index = index
-        self._name = name
+        self.name = name
         self._links = [array("I", links) for links in index.links(name)]
         self._rows: dict[int, list[IndexRow]] = {}
         self._offsets: dict[int, Sequence[int]] = {}
@@ -46,7 +46,7 @@ class IndexedSession:
 
     def rows(self, number: int) -> list[IndexRow]:
         if number not in self._rows:
-            rows, offsets = self._index.chunk(self._name, number)
+            rows, offsets = self._index.chunk(self.name, number)
             self._rows[number] = unpacked(rows)
             self._offsets[number] = array("q", offsets)
         return self._rows[number]
@@ -58,6 +58,11 @@ class IndexedSession:
         """Where the line of one of `rows` starts."""
         number, place = place_of(row)
         return self._offsets[number][place]
+
+    def judgements(self, basis: str, hits: list[IndexRow]) -> list[bytes]:
+        """Those remembered on this basis, for the chunks of these hits."""
+        numbers = {place_of(row)[0] for row in hits}
+        return [*filter(None, (self._index.judgements(self.name, number, basis) for number in numbers))]
 
     def joins(self) -> list[IndexRow]:
         """The rows that give somebody a display name."""

@@ -305,6 +305,9 @@ WORDS = Term((), _text, None, Needs.ROW, ("prose",), reads_row=True)  # no name 
 _BY_NAME = {name: term for term in TERMS for name in term.names}
 
 
+ValuesOf = Callable[[Term], Iterable[Any]]  # those of one event
+
+
 class Condition(Struct):
     """A term with its value."""
 
@@ -320,15 +323,16 @@ class Condition(Struct):
     def holds_in_row(self, row: IndexRow) -> bool:
         return self._is_in_row(row) != self.excludes
 
-    def holds_in_either(self, row: IndexRow, view: View, event: Event) -> bool:
-        return (self._is_in_row(row) or self._is_in_event(view, event)) != self.excludes
+    def holds_in_either(self, row: IndexRow, values_of: ValuesOf) -> bool:
+        return (self._is_in_row(row) or self._is_among(values_of(self.term))) != self.excludes
 
     def _is_in_event(self, view: View, event: Event) -> bool:
-        if self.term.values:
-            for value in self.term.values(view, event):
-                if value is not None and self.accepts(value):
-                    return True
+        if self.term.values and self._is_among(self.term.values(view, event)):
+            return True
         return self.term.reads_row and self._is_in_row(row_of(view, event))
+
+    def _is_among(self, values: Iterable[Any]) -> bool:
+        return any(value is not None and self.accepts(value) for value in values)
 
     def _is_in_row(self, row: IndexRow) -> bool:
         for column in self.term.columns:  # plain loops, since this runs for every row of every likely chunk
@@ -359,7 +363,8 @@ def _named(text: str, name: str, typed: Typed, context: Context) -> Condition:
         return _words(text, context)
     if not all(typed.values):
         raise HansardError(f"{text} needs a value")
-    if typed.sign != "~" and typed.text[0] in "<>=~":
+    is_bracketed = typed.text.startswith("<") and typed.text.endswith(">")  # as a mail's Message-ID is
+    if typed.sign != "~" and typed.text[0] in "<>=~" and not is_bracketed:
         raise HansardError(f"{text!r} is not a term; its sign is one of : = != < <= > >= ~ !~")
     path = [entity_name(key) for key in name.removeprefix(_ARGUMENT).split(".")]
     if is_argument or (term is None and not names_entity):
@@ -432,6 +437,7 @@ class Query:
             raise HansardError("say what to look for, such as customer_id=41822, user=amara or a word")
         if len(terms) > MAX_TERMS:
             raise HansardError(f"a search takes at most {MAX_TERMS} terms")
+        self._as_given = terms, labels
         context = Context(labels or {}, UTC, datetime.combine(datetime.now(UTC), time.min, UTC), is_find=True)
         conditions = [parse_term(term, context) for term in terms if term.strip()]
         self._on_row = [each for each in conditions if each.term.needs is Needs.ROW]
@@ -444,6 +450,10 @@ class Query:
         # A person who is named anywhere in a session may turn out to be a cause anywhere else in it.
         self.session_tokens = [group for each in self.on_view for group in each.tokens]
 
+    def __reduce__(self) -> tuple[type["Query"], tuple[Any, ...]]:
+        """Another process parses it anew."""
+        return Query, self._as_given
+
     def accepts(self, row: IndexRow) -> bool:
         """As far as the row alone can tell."""
         if not row.findable:
@@ -453,6 +463,6 @@ class Query:
                 return False
         return True
 
-    def confirms(self, row: IndexRow, view: View, event: Event) -> bool:
+    def confirms(self, row: IndexRow, values_of: ValuesOf) -> bool:
         """The rest, for a row that was accepted."""
-        return all(each.holds_in_either(row, view, event) for each in self.on_view)
+        return all(each.holds_in_either(row, values_of) for each in self.on_view)

@@ -80,15 +80,15 @@ def sessions_in(path: Path) -> Iterator[Session]:
 
 def list_sessions(root: Path) -> list[Listing]:
     """By name. A session that has moved tier and has a late segment is listed once."""
-    folders = _jsonl_files(root)
-    ours = {name for name, files in folders.items() if _named_as_ours(files)}
+    folders = _listed_folders(root)
+    ours = {folder.listing.name for folder in folders if _named_as_ours(folder.sizes)}
     foreign = []
     if _may_hold_others(root, ours):
         from hansard_tui.sources import list_sources
 
         foreign = list_sources(root, skipping=ours)
     listings = {listing.name: listing for listing in list_stored(root)}
-    for hot in _hot_listings(root, folders):
+    for hot, _ in folders:
         stored = listings.get(hot.name)
         listings[hot.name] = with_late_segments(stored, hot) if stored else hot
     return sorted([*listings.values(), *foreign], key=lambda listing: listing.name)
@@ -114,12 +114,22 @@ class ListedFolder(NamedTuple):
 
 
 def list_folder(folder: Path) -> ListedFolder | None:
-    """None unless it holds our own segments."""
-    files = _jsonl_in(folder)
-    if not _are_ours(folder, files):
+    """None unless it holds our own segments. Runs for every session on every search, so it seldom opens a file."""
+    files = {file.name: file for file in _entries(folder) if file.name.endswith(".jsonl")}
+    if not (_named_as_ours(files) or (files and _holds_segments(folder))):
         return None
-    stats = _stats(files)
-    return ListedFolder(_hot_listing(folder, stats), {name: stat.st_size for name, stat in stats.items()})
+    sizes, modified, changed = {}, [0.0], [0]
+    for name, file in files.items():
+        try:
+            stat = file.stat()
+        except OSError:  # a broken link, or moved just now
+            continue
+        sizes[name] = stat.st_size
+        modified.append(stat.st_mtime)
+        changed.append(stat.st_ctime_ns)
+    size, updated = sum(sizes.values()), datetime.fromtimestamp(max(modified), UTC)
+    stamp = f"{len(sizes)}:{size}:{max(changed)}"
+    return ListedFolder(our_listing(folder.name, folder, "hot", size, updated, stamp), sizes)
 
 
 def is_plainly_a_root(path: Path) -> bool:
@@ -148,31 +158,15 @@ def why_partly_read(session: Session) -> str | None:
 
 def list_hot(root: Path) -> list[Listing]:
     """The folders that hold our own segments."""
-    return _hot_listings(root, _jsonl_files(root))
+    return [folder.listing for folder in _listed_folders(root)]
 
 
-def _jsonl_files(root: Path) -> dict[str, list[os.DirEntry[str]]]:
-    """By the name of their folder."""
-    folders = (folder for folder in _entries(root) if folder.is_dir())
-    return {folder.name: _jsonl_in(folder.path) for folder in folders}
+def _listed_folders(root: Path) -> list[ListedFolder]:
+    return [*filter(None, (list_folder(root / entry.name) for entry in _entries(root) if entry.is_dir()))]
 
 
-def _jsonl_in(folder: Path | str) -> list[os.DirEntry[str]]:
-    return [file for file in _entries(folder) if file.name.endswith(".jsonl")]
-
-
-def _named_as_ours(files: list[os.DirEntry[str]]) -> bool:
-    return any(file.name.startswith("w_") for file in files)
-
-
-def _hot_listings(root: Path, folders: dict[str, list[os.DirEntry[str]]]) -> list[Listing]:
-    paths = {root / name: files for name, files in folders.items() if files}
-    return [_hot_listing(folder, _stats(files)) for folder, files in paths.items() if _are_ours(folder, files)]
-
-
-def _are_ours(folder: Path, files: list[os.DirEntry[str]]) -> bool:
-    """Runs for every session on every search, so it opens a file only where the names leave doubt."""
-    return _named_as_ours(files) or (bool(files) and _holds_segments(folder))
+def _named_as_ours(files: Iterable[str]) -> bool:
+    return any(name.startswith("w_") for name in files)
 
 
 def _holds_segments(path: Path) -> bool:
@@ -187,21 +181,6 @@ def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
             return [entry for entry in entries if not entry.name.startswith(".")]
     except OSError:  # not a folder, not ours to read, or moved just now
         return []
-
-
-def _stats(files: list[os.DirEntry[str]]) -> dict[str, os.stat_result]:
-    try:
-        return {file.name: file.stat() for file in files}
-    except OSError:
-        return {file.name: file.stat() for file in files if os.access(file.path, os.F_OK)}
-
-
-def _hot_listing(folder: Path, by_name: dict[str, os.stat_result]) -> Listing:
-    stats = by_name.values()
-    size = sum([stat.st_size for stat in stats])
-    modified = max([stat.st_mtime for stat in stats], default=0)
-    stamp = f"{len(stats)}:{size}:{max([stat.st_ctime_ns for stat in stats], default=0)}"
-    return our_listing(folder.name, folder, "hot", size, datetime.fromtimestamp(modified, UTC), stamp)
 
 
 def store_url(path: Path | str) -> str | None:

@@ -91,8 +91,9 @@ def run(scratch):
     yield Result("`find` for a customer once they are indexed, with answers", f"{again:.2f} s", "0.25 s", again <= 0.25)
     scan = run_process(sys.executable, "-c", SCAN, root, CUSTOMER, repeat=1).seconds
     yield Result("The same, against a scan", f"{scan / again:.0f}× ({scan:.1f} s)", "20×", scan >= 20 * again)
-    broad = run_process(OURS, "find", root, "tool=refund", "user=amara", "rollback", "--limit", "100").seconds
-    yield Result("`find`, the newest 100 of a broad search", f"{broad:.2f} s", "", None)
+    for person, when in (("amara", "the first time"), ("amara", "again"), ("bao", "then for another person")):
+        broad = run_process(OURS, "find", root, "tool=refund", f"user={person}", "rollback", "--limit", "100", repeat=1)
+        yield Result(f"`find`, the newest 100 of a broad search, {when}", f"{broad.seconds:.2f} s", "", None)
     share = index_path(root).stat().st_size / size_of(files_under(root).values())
     yield Result("The index, against the hot sessions", f"1/{1 / share:.1f}", "", None)
 

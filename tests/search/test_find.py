@@ -9,8 +9,7 @@ from hansard_tui.present.find import match_line
 from hansard_tui.present.labels import LABELS
 from hansard_tui.present.layout import rows
 from hansard_tui.present.lines import plain
-from hansard_tui.search import catchup, chunks
-from hansard_tui.search import find as finding
+from hansard_tui.search import catchup, chunks, judging, workers
 from hansard_tui.search.filters import Filter
 from hansard_tui.search.find import Cancelled, find
 from hansard_tui.search.index import index_path
@@ -52,6 +51,7 @@ def test_lists_decisions_in_time_order_with_cause_revision_model_and_result(root
         ({"body": '{"order_id": 8472}'}, "orderId=8472", True),
         ({"order_id": 10**30}, f"order_id={10**30}", True),
         ({"order_id": 'A=1 "x" OR *'}, 'order_id=A=1 "x" OR *', True),
+        ({"message_id": "<7@shop.example>"}, "message_id=<7@shop.example>", True),
         ({"order_id": "\ud800"}, "order_id=\ud800", True),
         ({"customer_id": 418220}, "customer_id=41822", False),
         ({"customer_id": "041822"}, "customer_id=41822", False),
@@ -265,7 +265,7 @@ def test_searches_may_run_at_once(root):
 
 def test_a_large_backlog_is_indexed_by_several_processes(root, monkeypatch):
     monkeypatch.setattr(catchup, "PARALLEL_BYTES", 0)
-    monkeypatch.setattr(catchup.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(workers.os, "cpu_count", lambda: 2)
     monkeypatch.setattr(catchup, "open_listed", None)  # so that only another process can read them
     done = [refund_session(root, f"s_{days}", days) for days in (3, 2, 1)]
     assert [match.id for match in find(root, ["tool=refund"], processes=True).matches] == done
@@ -340,7 +340,7 @@ def test_a_match_in_a_large_session_reads_as_in_replay(root, run, monkeypatch, e
     write_events(root / "s_a", [*earlier, *filler, message("m_1", "U1"), action(args={"order_id": 7}, **cause)])
     [replayed] = [event for event in run("replay", root / "s_a")["events"] if event["id"] == "a_1"]
     opened = []
-    monkeypatch.setattr(finding, "open_listed", lambda listing: opened.append(listing) or open_session(listing.path))
+    monkeypatch.setattr(judging, "open_listed", lambda listing: opened.append(listing) or open_session(listing.path))
 
     [match] = run("find", root, "order_id=7")["matches"]
     assert match["answer"] == replayed["answer"]
@@ -364,8 +364,8 @@ def test_limit_spares_judging_older_hits(root, ids, monkeypatch, terms, most_jud
         asked = [message("m_amara", "amara"), message("m_bao", "bao")]
         done = [action(f"a_{name}{n}", caused_by=[asked[n % 2]["id"]]) for n in range(40)]
         write_events(root / f"s_{name}", [*asked, *done])
-    everything, judged, confirms = ids(root, *terms), [], Query.confirms
-    monkeypatch.setattr(Query, "confirms", lambda query, row, *rest: judged.append(row) or confirms(query, row, *rest))
+    everything, judged, confirms = ids(root, *terms), set(), Query.confirms
+    monkeypatch.setattr(Query, "confirms", lambda query, row, *rest: judged.add(row.id) or confirms(query, row, *rest))
 
     found = find(root, terms, limit=5)
     assert [match.id for match in found.matches] == everything[-5:] and found.limited

@@ -60,8 +60,8 @@ def assert_causes_agree(root, name):
     expected = {session.position(each): summary(cause_of(view, each)) for each in view.attributed()}
     for is_local in (True, False):  # judged in the session itself, and then in its rows, as a cold one is
         with patch.object(Listing, "is_local", is_local):
-            found = [match for match in find(root, ["since=0001-01-02"]).matches if match.cause]
-        assert {match.row.position: summary(match.cause) for match in found} == expected
+            found = [match for match in find(root, ["since=0001-01-02"]).matches if match.why.cause]
+        assert {match.row.position: summary(match.why.cause) for match in found} == expected
 
 
 @settings(max_examples=60)
@@ -75,7 +75,7 @@ def test_causes_from_the_index_are_those_of_the_session(tmp_path_factory, segmen
 
 
 @settings(max_examples=40)
-@given(st.lists(texts, min_size=1, max_size=5))
+@given(st.lists(texts.filter(lambda word: word[0] not in "<>=~"), min_size=1, max_size=5))
 def test_the_index_finds_what_a_scan_finds(tmp_path_factory, words):
     root = tmp_path_factory.mktemp("root")
     pairs = ([action(f"a_{n}", name=w, args={"x_id": w}), result(f"a_{n}", output=w * 2)] for n, w in enumerate(words))
