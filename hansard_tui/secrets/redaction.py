@@ -7,7 +7,7 @@ from typing import Any
 
 from hansard_tui.log.decode import dumps, loads
 from hansard_tui.secrets.commands import find_in_arguments, is_oracle_tool
-from hansard_tui.secrets.names import is_secret, looks_secret, secret_kind
+from hansard_tui.secrets.names import MAX_NAME_CHARS, is_secret, looks_secret, secret_kind
 from hansard_tui.secrets.search import OPTIONAL, find_secrets
 from hansard_tui.secrets.tables import secret_columns
 from hansard_tui.secrets.tokens import SHORTEST_TOKEN
@@ -20,6 +20,7 @@ _VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "text"})
 _HEADING_KEYS = ("columns", "column_names", "cols", "fields", "header", "headers", "keys")
 _ROW_KEYS = ("rows", "row", "data", "values", "records", "result", "results")
 _TELLING_KEYS = frozenset({*_VALUE_KEYS, *_HEADING_KEYS, "command"})
+_REMEMBERED_KEYS = 4096
 
 
 def mark(kind: str) -> str:
@@ -28,8 +29,10 @@ def mark(kind: str) -> str:
 
 def with_repeated_keys(value: Any, data: bytes) -> Any:
     """What `data` was decoded to, with each entry that a later one of the same key had hidden put back as `key#N`."""
-    quotes = data.count(b'"') + data.count(rb"\u0022")
-    return value if quotes <= dumps(value).count(b'"') else json.loads(data, object_pairs_hook=_every_entry)
+    written_again = dumps(value)
+    if written_again == data or data.count(b'"') + data.count(rb"\u0022") <= written_again.count(b'"'):
+        return value
+    return json.loads(data, object_pairs_hook=_every_entry)
 
 
 def _every_entry(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -44,6 +47,7 @@ class Redactor:
         self.optional = frozenset(optional)
         if unknown := self.optional - OPTIONAL.keys():
             raise ValueError(f"unknown kinds to redact: {sorted(unknown)}; available: {sorted(OPTIONAL)}")
+        self._plain_keys: set[str] = set()  # nearly every key comes again in later values
 
     def redact_text(self, text: str) -> tuple[str, list[str]]:
         """The text without its secrets, and their kinds. Text that is JSON stays JSON."""
@@ -71,7 +75,9 @@ class Redactor:
         """The same for strings at any depth, keys included, and for whatever a key such as "password" holds."""
         if type(value) is str:
             return self.redact_text(value)
-        walk = _Walk(self.redact_text)
+        if type(self) is not Redactor or len(self._plain_keys) > _REMEMBERED_KEYS:  # a subclass may change its mind
+            self._plain_keys = set()
+        walk = _Walk(self.redact_text, self._plain_keys)
         return walk.copy(value, None), list(walk.kinds)
 
     def __eq__(self, other: object) -> bool:
@@ -87,11 +93,11 @@ class Redactor:
 class _Walk:
     """One pass over one value."""
 
-    def __init__(self, redact_text: Callable[[str], tuple[str, list[str]]]) -> None:
+    def __init__(self, redact_text: Callable[[str], tuple[str, list[str]]], plain_keys: set[str]) -> None:
         self.kinds: dict[str, None] = {}
         self._redact_text = redact_text
         self._clean: set[str] = set()  # rows and streamed events repeat most of their keys and strings
-        self._plain_keys: set[str] = set()  # clean, and no secret's name
+        self._plain_keys = plain_keys  # clean, and no secret's name
 
     def copy(self, value: Any, name: str | None) -> Any:
         """`name` is the key that holds `value`, if that key is a secret's. One stack frame for each level."""
@@ -135,7 +141,7 @@ class _Walk:
 
     def _key(self, key: str, entries: dict[Any, Any]) -> str:
         cleaned = key if key in self._clean else self._text(key)
-        if cleaned == key and not secret_kind(key):
+        if cleaned == key and len(key) <= MAX_NAME_CHARS and not secret_kind(key):
             self._plain_keys.add(key)
         return f"{cleaned}#{len(entries)}" if cleaned in entries else cleaned
 

@@ -1,16 +1,16 @@
-"""Searches a text for secrets: a few fast passes find the places that deserve a look, and a finder looks at each."""
+"""Searches a text for secrets: a sieve picks the passes to run, these find clues, and a finder looks at each."""
 
-import re
 import string
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
+from typing import NamedTuple
 
 from hansard_tui.secrets import commands, shapes
 from hansard_tui.secrets.assignments import find_named
 from hansard_tui.secrets.scan import Scan, Secret, pattern
-from hansard_tui.secrets.tokens import SHORTEST_TOKEN, find_tokens
+from hansard_tui.secrets.sieve import Sieve
+from hansard_tui.secrets.tokens import TOKEN_PASSES, TokenPass, starts_with_token
 
 OPTIONAL = {
     "email": r"(?<![\w.+%-])[\w.+%-]++@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)++",
@@ -21,96 +21,111 @@ OPTIONAL = {
 # Looks at a place in the text, and returns the place before which it need not look again.
 Finder = Callable[[Scan, int], int]
 
-# Matched against the text in lower case. Those that start with the same character share one pass, which is fast if
-# the character is rare. So some start inside their word.
-_CLUES: list[tuple[str, Finder]] = [
-    (r"key(?!word)", find_named),
-    (r"ken(?<=token)", find_named),
-    (r"kie(?<=cookie)", find_named),
-    (r"k\.com/services/", shapes.find_webhook),
-    (r"ks/(?<=webhooks/)", shapes.find_webhook),
-    (r"passwd(?<=chpasswd)", commands.find_piped),
-    (r"passwd(?<=htpasswd)", commands.find_positional),
-    (r"use (?<=net use )", commands.find_positional),
-    (r"password-stdin", commands.find_piped),
-    (r"pass(?!e[ds]|ing)", find_named),
-    (r"pw", find_named),
-    (r"plus(?<=sqlplus)", commands.find_oracle_login),
-    (r"pdp", commands.find_oracle_login),
-    (r"conn(?:ect)? \w++/", commands.find_oracle_login),
-    (r"get \w(?<=target .)", commands.find_oracle_login),
-    (r"c(?:hine (?<=machine )|li (?<=[sy]-cli )|urestring )", commands.find_positional),
-    (r"qladmin ", commands.find_positional),
-    (r"cre(?:t|dential)", find_named),
-    (r"uth(?<=auth)(?!or(?!iz))", find_named),
-    (r"gnature", find_named),
-    (r"g=(?<=sig=)", find_named),
-    (r"gin\((?<=login\()", shapes.find_in_call),
-    (r"getconnection\(", shapes.find_in_call),
-    (r"bearer ", shapes.find_bearer),
-    (r"basic ", shapes.find_basic),
-    (r"by '(?<=identified by ')", shapes.find_identified_by),
-    (r":\\?/\\?/", shapes.find_in_url),
-    (r":(?:\d{4,5}|\*):", shapes.find_in_pgpass),
-    (r"@(?:(?:tcp|unix|cloudsql)?\(|[\w.-]{0,80}+[:/])", shapes.find_before_host),
-    (r"-----begin", shapes.find_private_key),
-    (r"-[puawkb](?<=[ \"']..)", commands.find_option),
-    (r"--(?:user|proxy-user|auth)", commands.find_option),
-    (r"-s(?<=sudo -s)", commands.find_piped),
-]
-_SHORT_TEXT = 100  # up to here, one slow pass over all the clues beats several fast ones
-# A token is a long word. With every character but the space mapped to one, a plain search shows whether there is any.
-_WORD_MAP = bytes([byte if byte == ord(" ") else ord("x") for byte in range(256)])
-_LONG_WORD = b"x" * SHORTEST_TOKEN
+
+class _Clue(NamedTuple):
+    """Its patterns are matched in lower case. All but `unless` must mean the same to `re` and to RE2."""
+
+    text: str  # the finder is given the place where this starts
+    finder: Finder
+    after: str = ""
+    unless: str = ""  # this follows
+
+    @property
+    def source(self) -> str:
+        behind = f"(?<={self.after}{self.text})" if self.after else ""
+        ahead = f"(?!{self.unless})" if self.unless else ""
+        return self.text + behind + ahead
+
+
+# Those that start with the same character share one pass, which is fast if the character is rare. So some start inside
+# their word.
+_CLUES = (
+    _Clue("key", find_named, unless="word"),
+    _Clue("ken", find_named, after="to"),
+    _Clue("kie", find_named, after="coo"),
+    _Clue(r"k\.com/services/", shapes.find_webhook),
+    _Clue("ks/", shapes.find_webhook, after="webhoo"),
+    _Clue("passwd", commands.find_piped, after="ch"),
+    _Clue("passwd", commands.find_positional, after="ht"),
+    _Clue("use ", commands.find_positional, after="net "),
+    _Clue("password-stdin", commands.find_piped),
+    _Clue("pass", find_named, unless="e[ds]|ing"),
+    _Clue("pw", find_named),
+    _Clue("plus", commands.find_oracle_login, after="sql"),
+    _Clue("pdp", commands.find_oracle_login),
+    _Clue(r"conn(?:ect)? \w+/", commands.find_oracle_login),
+    _Clue(r"get \w", commands.find_oracle_login, after="tar"),
+    _Clue("chine ", commands.find_positional, after="ma"),
+    _Clue("cli ", commands.find_positional, after="[sy]-"),
+    _Clue("curestring ", commands.find_positional),
+    _Clue("qladmin ", commands.find_positional),
+    _Clue("cre(?:t|dential)", find_named),
+    _Clue("uth", find_named, after="a", unless="or(?!iz)"),
+    _Clue("gnature", find_named),
+    _Clue("g=", find_named, after="si"),
+    _Clue(r"gin\(", shapes.find_in_call, after="lo"),
+    _Clue(r"getconnection\(", shapes.find_in_call),
+    _Clue("bearer ", shapes.find_bearer),
+    _Clue("basic ", shapes.find_basic),
+    _Clue("by '", shapes.find_identified_by, after="identified "),
+    _Clue(r":\\?/\\?/", shapes.find_in_url),
+    _Clue(r":(?:\d{4,5}|\*):", shapes.find_in_pgpass),
+    _Clue(r"@(?:(?:tcp|unix|cloudsql)?\(|[\w.-]{0,80}[:/])", shapes.find_before_host),
+    _Clue("-----begin", shapes.find_private_key),
+    _Clue("-[puawkb]", commands.find_option, after="[ \"']"),
+    _Clue("--(?:user|proxy-user|auth)", commands.find_option),
+    _Clue("-s", commands.find_piped, after="sudo "),
+)
 _COLOUR = r"(?:\x1b|\\++(?:u001[bB]|x1b|033))\[[\d;]{0,24}+[mK]"
-_BASE64 = (string.ascii_lowercase + string.digits + "+/_-").encode()
+_COLOUR_END = r"\[(?<=[\x1bbB3].)[\d;]{0,24}+[mK]"  # starts with one character, and so is far quicker to search for
+_BASE64 = (string.ascii_letters + string.digits + "+/_-").encode()
 _ATTACHMENT_CHARS = 500
 
 
-class _Pass:
-    def __init__(self, clues: list[tuple[str, Finder]]) -> None:
+class _CluePass:
+    def __init__(self, clues: list[_Clue]) -> None:
+        self.hint = "(?i)" + "|".join([clue.after + clue.text for clue in clues])
         # Each clue ends in an empty group that names it. A group at its start would make the search slow.
-        self.pattern = re.compile("|".join([f"{clue}()" for clue, _ in clues]).encode())
-        self._finders = [finder for _, finder in clues]
+        self._source = "|".join([f"{clue.source}()" for clue in clues])
+        self._finders = [clue.finder for clue in clues]
 
-    def run(self, scan: Scan, folded: bytes, start: int) -> None:
-        done: dict[Finder, int] = defaultdict(int)
-        for hit in self.pattern.finditer(folded, start):
+    def run(self, scan: Scan, folded: str) -> None:
+        done: dict[Finder, int] = {}
+        for hit in pattern(self._source).finditer(folded):
             finder = self._finders[(hit.lastindex or 0) - 1]
-            if hit.start() >= done[finder]:
+            if hit.start() >= done.get(finder, 0):
                 done[finder] = finder(scan, hit.start())
 
 
-@cache
-def _passes() -> tuple[re.Pattern[bytes], list[_Pass]]:
+def _clue_passes() -> list[_CluePass]:
     by_start = defaultdict(list)
-    for clue, finder in _CLUES:
-        by_start[clue[0]].append((clue, finder))
-    any_clue = re.compile("|".join([clue for clue, _ in _CLUES]).encode())
-    return any_clue, [_Pass(clues) for clues in by_start.values()]
+    for clue in _CLUES:
+        by_start[clue.text[0]].append(clue)
+    return [_CluePass(clues) for clues in by_start.values()]
+
+
+_SIEVE: Sieve[TokenPass | _CluePass] = Sieve([*TOKEN_PASSES, *_clue_passes()])
 
 
 def find_secrets(text: str, optional: frozenset[str]) -> list[Secret]:
     """They may overlap. Of two that cover the same text, the first is the better named."""
-    if ("\x1b" in text or ("\\" in text and "[" in text)) and pattern(_COLOUR).search(text):
+    if ("\x1b" in text or "\\" in text) and pattern(_COLOUR_END).search(text):
         return _behind_colours(text, optional)
     return _find(text, optional)
 
 
 def _find(text: str, optional: frozenset[str]) -> list[Secret]:
-    folded = text.encode("ascii", "replace").lower()  # a byte for each character, so places carry over
-    if len(text) > _ATTACHMENT_CHARS and _is_attachment(folded):
-        is_token = any(token.start == 0 for token in find_tokens(text[:_ATTACHMENT_CHARS]))
-        if not is_token:
-            return []
-    is_long = len(text) > _SHORT_TEXT
-    secrets = find_tokens(text) if is_long or _LONG_WORD in folded.translate(_WORD_MAP) else []
-    any_clue, passes = _passes()
-    if is_long or any_clue.search(folded):
-        scan = Scan(text)
+    spelled = text.encode("ascii", "replace")  # a byte for each character, so places carry over
+    if len(text) > _ATTACHMENT_CHARS and _is_attachment(spelled) and not starts_with_token(text[:_ATTACHMENT_CHARS]):
+        return []
+    secrets = []
+    if passes := _SIEVE.worth_running(spelled):
+        scan, folded = Scan(text), spelled.lower().decode()
         for each in passes:
-            if hit := each.pattern.search(folded):
-                each.run(scan, folded, hit.start())
+            if isinstance(each, TokenPass):
+                secrets += each.find(text)
+            else:
+                each.run(scan, folded)
         if scan.found:
             secrets += sorted(scan.found, key=lambda secret: secret.kind not in shapes.KINDS)
     for kind in optional:
@@ -118,12 +133,12 @@ def _find(text: str, optional: frozenset[str]) -> list[Secret]:
     return secrets
 
 
-def _is_attachment(folded: bytes) -> bool:
+def _is_attachment(spelled: bytes) -> bool:
     """An image, file or encrypted reasoning, in base64. A token's shape within it is chance, and must stay."""
-    if b" " in folded:
+    if b" " in spelled:
         return False
-    header = pattern(r"data:[\w/.+-]++;base64,").match(folded[:100].decode())
-    payload = folded[header.end() if header else 0 :]
+    header = pattern(r"(?i)data:[\w/.+-]++;base64,").match(spelled[:100].decode())
+    payload = spelled[header.end() if header else 0 :]
     return not payload.rstrip(b"=").translate(None, _BASE64)
 
 

@@ -51,16 +51,18 @@ def find_column(scan: Scan, name: str, name_end: int) -> None:
     rest = pattern(_REST_OF_HEADER).match(text, name_end)
     if not rest:
         return
-    lead = pattern(LINE_BREAK).split(scan.before(name_end, _HEADER_CHARS))[-1]
+    lead = _last_line(scan.before(name_end, _HEADER_CHARS))
     line_start, end = name_end - len(lead), rest.end()
     start = _skip(text, line_start, _LEAD_IN, name_end)
     after = pattern(rf"{QUOTE}? *+({_DELIMITER})").match(rest[0])
     beside = after or pattern(rf"({_DELIMITER}) *+{QUOTE}?\Z").search(lead.removesuffix(name)[-50:])
-    if not beside:
-        end = _find_aligned(scan, start, end)
-    elif not _follows_a_row(scan.before(line_start, _HEADER_CHARS), text[start:end], beside[1]):
-        end = _find_delimited(scan, start, end, beside[1])
+    end = _find_delimited(scan, start, end, beside[1], line_start) if beside else _find_aligned(scan, start, end)
     scan.last_table = range(start, end + 1)
+
+
+def _last_line(text: str) -> str:
+    line = text.rpartition("\n")[2]
+    return pattern(LINE_BREAK).split(line)[-1] if "\\" in line else line
 
 
 def _cells(text: str, start: int, delimiter: str, *, escaped: bool) -> tuple[list[tuple[int, int]], int]:
@@ -85,7 +87,7 @@ def _cells(text: str, start: int, delimiter: str, *, escaped: bool) -> tuple[lis
     return cells, start
 
 
-def _find_delimited(scan: Scan, start: int, end: int, delimiter: str) -> int:
+def _find_delimited(scan: Scan, start: int, end: int, delimiter: str, line_start: int) -> int:
     """Like the two below, it is given the headings and returns where the table ends."""
     text = scan.text
     escaped = text[end] == "\\"
@@ -99,7 +101,9 @@ def _find_delimited(scan: Scan, start: int, end: int, delimiter: str) -> int:
         may_be_spaced = delimiter == "," and text[start] != " " and not scan.has_code
         if len(headings) < 2 or not headings[-1] or (is_spaced and not may_be_spaced):
             return end
-    while columns and (row := pattern(_NEXT_ROW).match(text, end)):
+    if not columns or _follows_a_row(scan.before(line_start, _HEADER_CHARS), text[start:end], delimiter):
+        return end
+    while row := pattern(_NEXT_ROW).match(text, end):
         row_start = _skip(text, row.end(), MARGIN, len(text)) if margin else row.end()
         cells, row_end = _cells(text, row_start, delimiter, escaped=escaped)
         if len(cells) == 1:

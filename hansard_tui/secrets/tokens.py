@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from functools import cache
 from typing import NamedTuple
 
 from hansard_tui.secrets.names import is_slug
@@ -39,14 +38,15 @@ _SHAPES = (
 )
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})|(?<=%[0-9A-F]{2}))"
 _OWN_PREFIX = r"sk-(?:ant|proj|svcacct|admin|test|live)-"  # any other `sk-` may start a product's name
+_BODY_START = r"[\w-]{8}"  # every token has this after its prefix
 
 
-class _Pass:
+class TokenPass:
     """Searches for the last character of some prefixes, which is fast, and looks behind it for the rest."""
 
     def __init__(self, last: str, shapes: list[tuple[str, _Shape]]) -> None:
-        self.last = last
-        self.shapes = shapes
+        self.hint = f"(?:{'|'.join([re.escape(prefix) for prefix, _ in shapes])}){_BODY_START}"
+        self._shapes = shapes
         tokens = []
         for prefix, shape in shapes:
             at_word_start = f"(?<={_WORD_START}.{{{len(prefix)}}})"
@@ -54,28 +54,30 @@ class _Pass:
         # Only for speed: it rules out most places at once.
         letters = "".join(sorted({prefix[-2] for prefix, _ in shapes if len(prefix) > 1}))
         likely = f"(?<=[{re.escape(letters)}].)" if all(len(prefix) > 1 for prefix, _ in shapes) else ""
-        self.pattern = re.compile(rf"{re.escape(last)}{likely}(?=[\w-]{{8}})(?:{'|'.join(tokens)})", re.ASCII)
+        self._source = f"{re.escape(last)}{likely}(?={_BODY_START})(?:{'|'.join(tokens)})"
 
-
-@cache
-def _passes() -> list[_Pass]:
-    by_last = defaultdict(list)
-    for shape in _SHAPES:
-        for prefix in shape.prefixes.split():
-            by_last[prefix[-1]].append((prefix, shape))
-    return [_Pass(last, shapes) for last, shapes in by_last.items()]
-
-
-def find_tokens(text: str) -> list[Secret]:
-    tokens = []
-    for each in _passes():
-        if each.last not in text or not each.pattern.search(text):
-            continue
-        for match in each.pattern.finditer(text):
-            prefix, shape = each.shapes[(match.lastindex or 0) - 1]
+    def find(self, text: str) -> list[Secret]:
+        tokens = []
+        for match in pattern(self._source).finditer(text):
+            prefix, shape = self._shapes[(match.lastindex or 0) - 1]
             start = match.start() + 1 - len(prefix)
             token = text[start : match.end()]
             is_product = prefix == "sk-" and not pattern(_OWN_PREFIX).match(token) and is_slug(token)
             if not is_product:
                 tokens.append(Secret(start, match.end(), shape.kind))
-    return tokens
+        return tokens
+
+
+def _passes() -> list[TokenPass]:
+    by_last = defaultdict(list)
+    for shape in _SHAPES:
+        for prefix in shape.prefixes.split():
+            by_last[prefix[-1]].append((prefix, shape))
+    return [TokenPass(last, shapes) for last, shapes in by_last.items()]
+
+
+TOKEN_PASSES = _passes()
+
+
+def starts_with_token(text: str) -> bool:
+    return any(token.start == 0 for each in TOKEN_PASSES for token in each.find(text))

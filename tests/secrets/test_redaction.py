@@ -6,16 +6,22 @@ import imaplib
 import inspect
 import json
 import netrc
+import os
 import random
 import smtplib
 import ssl
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
+import re2
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hansard_tui import DEFAULT_REDACTOR, Redactor
+from hansard_tui.secrets import search
 from hansard_tui.secrets.search import find_secrets
 from tests.conftest import ROUNDS
 
@@ -391,6 +397,54 @@ def test_only_secrets_are_taken_out_of_any_text():
     for _ in range(2000 * ROUNDS):
         text = "x " + "".join(chance.choices(FRAGMENTS, k=chance.randrange(14)))
         assert all(0 <= secret.start < secret.end <= len(text) for secret in find_secrets(text, frozenset())), text
+
+
+def test_the_sieve_hides_nothing_and_when_it_fails_every_pass_runs(monkeypatch):
+    chance = random.Random(5)
+    known = [around.replace("§", secret) for around, secret, _ in SECRETS]
+    texts = [change(text) for text in known for change in (str, str.upper, str.lower, str.swapcase, json.dumps)]
+    texts += ["".join(chance.choices(known + FRAGMENTS * 8, k=4)) for _ in range(1000 * ROUNDS)]
+    sieved = [find_secrets(text, frozenset()) for text in texts]
+    monkeypatch.setattr(re2.Set, "Match", lambda *_: None)  # as when it runs out of memory
+    assert [find_secrets(text, frozenset()) for text in texts] == sieved
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_shares_no_lock_with_its_parents_search():
+    find_secrets("Hello there", frozenset())
+    parents = search._SIEVE._hints
+    if (child := os.fork()) == 0:
+        os._exit(not find_secrets("password=hunter2", frozenset()) or search._SIEVE._hints is parents)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_program_ends_well_while_a_daemon_thread_scrubs_and_still_scrubs_as_it_ends():
+    program = """
+import atexit, threading
+atexit.register(lambda: print(scrub("password=hunter2")))
+from hansard_tui.secrets.redaction import scrub
+def work():
+    while scrub("Hello there. " * 1000):
+        has_begun.set()
+has_begun = threading.Event()
+threading.Thread(target=work, daemon=True).start()
+has_begun.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[2], capture_output=True)
+    assert (done.returncode, done.stdout.strip(), done.stderr) == (0, b"password=[REDACTED:password]", b"")
+
+
+def test_a_subclass_is_asked_about_a_key_each_time():
+    hidden = set()
+
+    class Learning(Redactor):
+        def redact_text(self, text):
+            return ("[hidden]", ["own"]) if text in hidden else (text, [])
+
+    redactor = Learning()
+    assert redactor.redact_value({"bao": 1}) == ({"bao": 1}, [])
+    hidden.add("bao")
+    assert redactor.redact_value({"bao": 1}) == ({"[hidden]": 1}, ["own"])
 
 
 def test_every_row_and_every_secret_column_goes():
