@@ -59,8 +59,12 @@ def _file_name(ref: str, suffix: str) -> str:
     return ref.removeprefix(_ALGORITHM) + suffix
 
 
+def object_name(ref: str) -> str:
+    return _file_name(ref, _OBJECT)
+
+
 def object_path(store: Path, ref: str) -> Path:
-    return store / _file_name(ref, _OBJECT)
+    return store / object_name(ref)
 
 
 def spare_path(store: Path, ref: str) -> Path:
@@ -87,8 +91,9 @@ def pack(data: bytes, base: tuple[str, bytes] | None = None) -> bytes:
     base_ref, base_data = base
     # The default window and match table lose sight of a large base.
     reach = (len(data) + len(base_data)).bit_length()
+    table = max(len(data), len(base_data)).bit_length() - 3  # an entry serves 8 bytes; a larger table is slow to fill
     parameters = zstandard.ZstdCompressionParameters(
-        strategy=zstandard.STRATEGY_FAST, min_match=6, window_log=max(reach, 10), hash_log=min(max(reach - 3, 10), 24)
+        strategy=zstandard.STRATEGY_FAST, min_match=7, window_log=max(reach, 10), hash_log=min(max(table, 10), 24)
     )
     frame = zstandard.ZstdCompressor(dict_data=_dictionary(base_data), compression_params=parameters).compress(data)
     return _DELTA_MARK + bytes.fromhex(base_ref.removeprefix(_ALGORITHM)) + frame

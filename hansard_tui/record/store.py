@@ -1,5 +1,8 @@
 """Writes objects. Each appears under its name whole or not at all."""
 
+# To build a `Path` takes longer than the system call that it is for.
+# ruff: noqa: PTH105, PTH108, PTH110, PTH116
+
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +17,7 @@ from hansard_tui.log.objects import (
     ObjectReader,
     RecentObjects,
     Unpacked,
-    object_path,
+    object_name,
     pack,
     ref_of,
     spare_path,
@@ -91,27 +94,30 @@ class ObjectWriter:
 
     def put(self, data: bytes) -> str:
         ref = ref_of(data)
-        if not self._holds(ref, data):
-            self._place(object_path(self._folder, ref), pack(data))
+        path = self._path(ref)
+        if not self._holds(path, data):
+            self._place(path, pack(data))
         return ref
 
-    def _holds(self, ref: str, data: bytes) -> bool:
+    def _path(self, ref: str) -> str:
+        return f"{self._folder}{os.sep}{object_name(ref)}"
+
+    def _holds(self, path: str, data: bytes) -> bool:
         require_storable(data)
-        path = object_path(self._folder, ref)
         try:
-            if path.stat().st_size:
+            if os.stat(path).st_size:
                 with suppress(PermissionError):
                     os.utime(path)  # tells a clean-up that runs right now that it is in use
                 self._sync_soon(path)  # whoever wrote it may not have, yet
                 return True
-            path.unlink()  # what a power cut leaves
+            os.unlink(path)  # what a power cut leaves
         except OSError:
             pass
         return False
 
-    def _place(self, path: Path, packed: bytes) -> bool:
+    def _place(self, path: str | Path, packed: bytes) -> bool:
         """False if another writer got there first."""
-        draft = self._folder / f".{new_id('draft')}"
+        draft = f"{self._folder}{os.sep}.{new_id('draft')}"
         try:
             descriptor = self._create(draft)
             try:
@@ -123,16 +129,16 @@ class ObjectWriter:
             except FileExistsError:
                 return False
             except OSError:  # a file system without hard links
-                draft.replace(path)
+                os.replace(draft, path)
         except OSError as error:
             raise WriterError(f"cannot write an object in {self._folder}: {error.strerror}") from error
         finally:
             with suppress(OSError):
-                draft.unlink()
+                os.unlink(draft)
             self._sync_soon(path)
         return True
 
-    def _create(self, path: Path) -> int:
+    def _create(self, path: str) -> int:
         if self._mode:
             with suppress(FileNotFoundError):  # the folder was moved or deleted
                 return create(path, self._mode)
@@ -140,7 +146,7 @@ class ObjectWriter:
         self._unsynced.add(self._folder.parent)
         return create(path, self._mode)
 
-    def _sync_soon(self, path: Path) -> None:
+    def _sync_soon(self, path: str | Path) -> None:
         self._unsynced.add(path)
         self._unsynced.add(self._folder)
 
@@ -155,7 +161,8 @@ class SessionObjects(ObjectWriter):
 
     def put_request(self, data: bytes) -> str:
         ref = ref_of(data)
-        if self._holds(ref, data):
+        path = self._path(ref)
+        if self._holds(path, data):
             return ref
         if self._latest is None:
             self._latest = latest_requests(self._folder.parent, _CONVERSATIONS)
@@ -166,7 +173,7 @@ class SessionObjects(ObjectWriter):
         else:
             file = pack(data)
             stored = NO_BASE.followed_by(ref, data, file)
-        if self._place(object_path(self._folder, ref), file):  # another writer's file may be packed differently
+        if self._place(path, file):  # another writer's file may be packed differently
             _bases.add(self._reader.store, stored)
         others = self._latest
         if closest and continued:
@@ -192,4 +199,4 @@ class SessionObjects(ObjectWriter):
 
     def _can_follow(self, base: Unpacked, data: bytes) -> bool:
         has_room = base.chain_files < _CHAIN_FILES and base.chain_bytes + len(data) <= _CHAIN_BYTES
-        return has_room and object_path(self._folder, base.ref).exists()
+        return has_room and os.path.exists(self._path(base.ref))
