@@ -13,6 +13,7 @@ from hansard_tui.gateway.admission import TOKEN_VARIABLE, Admission
 from hansard_tui.gateway.command import run_command, stop_event
 from hansard_tui.gateway.routes import Routes
 from hansard_tui.gateway.server import Gateway
+from hansard_tui.log.base import USUAL_ROOT
 from hansard_tui.present.format import count
 from hansard_tui.record.derived.switchboard import Switchboard
 from hansard_tui.record.files import make_folder
@@ -23,7 +24,7 @@ _SWITCH_INTERVAL_S = 0.0005  # how long a stream's piece may wait for a thread t
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [--root DIR] [--port N] [--upstream URL] [--host ADDRESS] [-- COMMAND...]"
-    parser.add_argument("--root", type=Path, default=Path("sessions"), metavar="DIR", help="default: sessions")
+    parser.add_argument("--root", type=Path, default=USUAL_ROOT, metavar="DIR", help="default: sessions")
     parser.add_argument("--port", type=int, metavar="N", help=f"default: any free one, or {_OTLP_PORT} with no command")
     parser.add_argument("--upstream", metavar="URL", help="send every model call to this server, with the same path")
     parser.add_argument(

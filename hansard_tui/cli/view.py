@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hansard_tui.errors import HansardError
+from hansard_tui.log.base import USUAL_ROOT
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import IsRoot, is_plainly_a_root, open_session
 from hansard_tui.storage.settings import load_settings
@@ -19,7 +20,6 @@ from hansard_tui.storage.temporary import remove_on_signals
 if TYPE_CHECKING:
     from hansard_tui.watching.rules import Rule
 
-_USUAL_ROOT = Path("sessions")
 _TERMINAL_CHECK_S = 1.0
 
 
@@ -45,7 +45,7 @@ def rules_for_the_app(texts: Sequence[str]) -> "list[Rule]":
 
 
 def run(args: argparse.Namespace) -> int:
-    path = args.path or (_USUAL_ROOT if _USUAL_ROOT.is_dir() else Path())
+    path = args.path or (USUAL_ROOT if USUAL_ROOT.is_dir() else Path())
     rules = rules_for_the_app(args.on)
     if not args.at and is_plainly_a_root(path):
         return open_app(path, rules=rules)

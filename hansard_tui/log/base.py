@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 OBJECTS = "objects"  # a folder in a session
 REVISIONS = "revisions"  # and one in a root
+USUAL_ROOT = Path("sessions")  # where sessions are recorded and looked for, if no root is named
 
 
 class Problem(Struct):

@@ -1,23 +1,27 @@
 """Captured calls that were made before there was a root to record them in.
 
-They wait in memory for the first session. To choose a folder for them would put people's words where nobody looks for
-them, and where no `prune` would ever delete them.
+They wait in memory for the first session, since its root is the one that is read and pruned. If none has opened when
+the program ends or too many are waiting, they go to the usual root.
 """
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from msgspec import Struct
 
-from hansard_tui.record.activity import sessions
+from hansard_tui.log.base import USUAL_ROOT
+from hansard_tui.record.activity import Root, sessions
 from hansard_tui.record.exchange import Exchange, Outcome, never_raising
+from hansard_tui.record.files import make_folder
 from hansard_tui.record.process import after_fork, at_exit
 from hansard_tui.record.recorder import SessionRecorder
 from hansard_tui.record.stamps import Clock
 from hansard_tui.record.syncing import logger
 from hansard_tui.record.unplaced import open_unplaced
+from hansard_tui.secrets.redaction import DEFAULT_REDACTOR
 
 MOST_CALLS = 1000
 MOST_BYTES = 64 * 1024 * 1024
@@ -46,6 +50,7 @@ class _Waiting:
         self._lost = 0
         self._lock = threading.RLock()
         self._has_warned = False
+        self._usual_root = USUAL_ROOT
 
     def hold(self, begin: Begin, size: int) -> Exchange | None:
         with self._lock:
@@ -54,7 +59,10 @@ class _Waiting:
                 logger.warning("hansard-tui: model calls are kept in memory until a session is opened. %s", _ADVICE)
                 sessions.on_opening = self._write_ended
                 at_exit(self._at_exit)
-            if len(self._calls) >= MOST_CALLS or self._size + size > MOST_BYTES:
+                with suppress(OSError):
+                    self._usual_root = USUAL_ROOT.absolute()  # the program may change its directory
+            is_full = len(self._calls) >= MOST_CALLS or self._size + size > MOST_BYTES
+            if is_full and not self._take_usual_root():
                 if not self._lost:
                     logger.error("hansard-tui: too many model calls are waiting, and the rest are lost. %s", _ADVICE)
                 self._lost += 1
@@ -63,6 +71,15 @@ class _Waiting:
             self._calls.append(call)
             self._size += size
         return Exchange(None, partial(self._end, call))
+
+    def _take_usual_root(self) -> bool:
+        """False if it cannot be made, or the program has named a root that has since been removed."""
+        if sessions.last_root is None:
+            with suppress(OSError):
+                make_folder(self._usual_root)
+                sessions.last_root = Root(self._usual_root, DEFAULT_REDACTOR)
+        self._write_ended()
+        return sessions.last_root is not None and sessions.last_root.path.is_dir()
 
     def _end(self, call: _Call, outcome: Outcome) -> None:
         with self._lock:
@@ -96,9 +113,10 @@ class _Waiting:
     def _at_exit(self) -> None:
         for call in list(self._calls):
             call.outcome = call.outcome or Outcome(None, None, {}, None)
-        self._write_ended()
+        if self._calls:
+            self._take_usual_root()
         if lost := len(self._calls) + self._lost:
-            logger.error("hansard-tui: %d model call(s) were not recorded: no session was opened. %s", lost, _ADVICE)
+            logger.error("hansard-tui: %d model call(s) were not recorded: they have no root. %s", lost, _ADVICE)
         self.start_over()
 
 

@@ -205,31 +205,74 @@ def test_a_session_that_is_dropped_is_forgotten(bot):
     assert bot.filed() == [("ana", turn.id)] * 2
 
 
-def test_calls_before_the_first_session_wait_for_it(cli, bot, monkeypatch, caplog):
+@pytest.fixture
+def usual_root(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    return Path("sessions").absolute()
+
+
+def test_calls_before_the_first_session_wait_for_it(bot, usual_root, monkeypatch, caplog):
     monkeypatch.setattr(waiting, "MOST_CALLS", 2)
-    for _ in range(3):
+    for _ in range(2):
         bot.ask(f"{ANA} password=hunter2")
-    assert (list(bot.root.iterdir()), caplog.text.count("kept in memory"), caplog.text.count("are lost")) == ([], 1, 1)
+    assert (list(bot.root.iterdir()), caplog.text.count("kept in memory")) == ([], 1)
     opened = records(bot.open("ana"))[0]["ts"]
-    assert bot.filed() == [UNPLACED] * 2
+    assert (bot.filed(), usual_root.exists()) == ([UNPLACED] * 2, False)
     [kept] = bot.root.glob("unplaced_*")
     assert all(request["redacted"] == ["password"] for request in bot.requests())
     assert [(each["status"], each["ts"] < opened) for each in records(kept, "model.response")] == [("ok", True)] * 2
+
+
+@pytest.mark.parametrize(("limit", "most"), [("MOST_CALLS", 2), ("MOST_BYTES", 29_000)])
+def test_one_call_too_many_takes_those_that_wait_to_the_usual_root(bot, usual_root, monkeypatch, limit, most):
+    monkeypatch.setattr(waiting, limit, most)
+    for number in range(4):
+        bot.ask("word " * 2000)
+        assert usual_root.exists() == (number >= 2)
+    [kept] = usual_root.glob("unplaced_*")
+    assert [each["status"] for each in records(kept, "model.response")] == ["ok"] * 4
+    bot.open("ana")
+    bot.ask(ANA)
+    assert bot.filed() == [("ana", None)]
+
+
+def test_calls_that_can_neither_wait_nor_be_written_are_counted(bot, usual_root, monkeypatch, caplog):
+    usual_root.write_text("Something else")
+    monkeypatch.setattr(waiting, "MOST_CALLS", 2)
+    for _ in range(3):
+        bot.ask(ANA)
+    bot.open("ana")
+    [kept] = bot.root.glob("unplaced_*")
+    assert (bot.filed(), caplog.text.count("are lost")) == ([UNPLACED] * 2, 1)
     assert [note.get("lost") for note in records(kept, "note")] == [None, 1]
 
 
-def test_a_program_that_never_opens_a_session_is_told_and_gets_no_files(tmp_path, home):
-    program = (
-        "import httpx2, hansard_tui\n"
-        "http = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(200, json={})))\n"
-        "hansard_tui.capture(http).post('http://127.0.0.1/v1/messages', json={'messages': []})"
-    )
+def said_by_a_program_with_one_call(folder, before="", after=""):
+    program = f"""
+import httpx2, hansard_tui, os, shutil
+http = hansard_tui.capture(httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(200, json={{}}))))
+{before}
+http.post('http://127.0.0.1/v1/messages', json={{'messages': ['password=hunter2']}})
+{after}
+"""
     environment = os.environ | {"PYTHONPATH": str(Path(hansard.__file__).parents[1])}
-    done = subprocess.run(
-        [sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr.count("1 model call(s) were not recorded")) == (0, 1)
-    assert [*tmp_path.iterdir(), *home.iterdir()] == []
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True).stderr
+
+
+def test_a_program_that_never_opens_a_session_leaves_its_calls_in_the_usual_root(tmp_path, cli):
+    said = said_by_a_program_with_one_call(tmp_path, after="os.mkdir('later'); os.chdir('later')")
+    [kept] = tmp_path.glob("sessions/unplaced_*")
+    assert (str(kept) in said, "not recorded" in said, kept.parent.stat().st_mode & 0o777) == (True, False, 0o700)
+    assert [request["redacted"] for request in records(kept, "model.request")] == [["password"]]
+    assert [response["http_status"] for response in records(kept, "model.response")] == [200]
+    assert cli("verify", kept)[0] == 0
+
+
+def test_a_program_that_removed_its_root_is_told_and_gets_no_other(tmp_path):
+    removes = "hansard_tui.session(path='own', agent='bot').close(); shutil.rmtree('own')"
+    assert "1 model call(s) were not recorded" in said_by_a_program_with_one_call(tmp_path, before=removes)
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -382,6 +425,23 @@ def test_a_message_is_recognised_when_it_was_escaped_tidied_or_cut(bot, sent, sh
     with turn_for(ana, ANA):
         bot.ask(sent)
     assert bot.filed() == [(theirs.session.sid, theirs.id)]
+
+
+@pytest.mark.parametrize(("later", "is_found"), [(7, True), (8, False)])
+def test_only_the_last_messages_of_a_context_are_looked_for(bot, later, is_found):
+    turn_for(bot.open("ana"), ANA)
+    turn = turn_for(bot.open("bao"), BAO, *(f"Another remark, number {number}." for number in range(later)))
+    bot.ask(BAO)
+    assert bot.filed() == [("bao", turn.id) if is_found else UNPLACED]
+
+
+@pytest.mark.parametrize(("text", "is_found"), [("Cancel order", True), ("Cancel mine", False)])
+def test_a_message_under_twelve_characters_must_match_exactly(bot, text, is_found):
+    turn_for(bot.open("ana"), ANA)
+    turn = turn_for(bot.open("bao"), text)
+    bot.ask(text)
+    bot.ask(text.lower())
+    assert bot.filed() == [("bao", turn.id), ("bao", turn.id) if is_found else UNPLACED]
 
 
 def test_a_message_that_only_opens_like_another_is_not_taken_for_it(bot):
