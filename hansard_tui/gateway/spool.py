@@ -13,9 +13,7 @@ GIVE_UP_S = 300  # without it
 MAX_BYTES = 1024**3
 
 _RETRY_S = 60
-_SCHEMA = f"""
-PRAGMA page_size = 4096;
-PRAGMA max_page_count = {MAX_BYTES // 4096};
+_SCHEMA = """
 PRAGMA auto_vacuum = FULL;
 PRAGMA synchronous = EXTRA;
 PRAGMA secure_delete = ON;
@@ -24,6 +22,7 @@ CREATE INDEX IF NOT EXISTS by_due ON traces (due);
 CREATE TABLE IF NOT EXISTS pieces (id INTEGER PRIMARY KEY AUTOINCREMENT, trace TEXT, line BLOB);
 CREATE INDEX IF NOT EXISTS by_trace ON pieces (trace);
 """
+_SIZE = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 _POSTPONE = """
 INSERT INTO traces VALUES (:trace, iif(:is_last, :soon, :late), :is_last)
 ON CONFLICT DO UPDATE SET has_ended = has_ended OR :is_last,
@@ -38,12 +37,14 @@ class Spool(Database):
         super().__init__(root / FILE_NAME, _SCHEMA)
 
     def add(self, pieces: list[Piece]) -> None:
-        """On return they are on the disk itself."""
+        """On return they are on the disk itself. If they do not all fit, none is kept."""
         times = {"soon": time.time() + SETTLE_S, "late": time.time() + GIVE_UP_S}
         with self._db:
             for piece in pieces:
                 self._db.execute("INSERT INTO pieces VALUES (NULL, ?, ?)", (piece.trace, piece.line))
                 self._db.execute(_POSTPONE, times | {"trace": piece.trace, "is_last": piece.is_last})
+                if self._db.execute(_SIZE).fetchone()[0] > MAX_BYTES:
+                    raise OSError(f"waiting spans may take at most {MAX_BYTES >> 20} MB; try again")
 
     def take(self, due_by: float, most: int) -> list[str]:
         """Traces to convert, oldest first. Unless they are then removed, they fall due again."""

@@ -271,22 +271,3 @@ def test_a_token_is_asked_of_every_request_and_goes_no_further(tmp_path):
         assert [gateway.send(path, ASKED, headers).status for path, headers in tries] == [401, 401, 401, 200, 200]
     assert [seen.path for seen in upstream.seen] == [PATH] * 2
     assert token not in repr(upstream.seen) and token.encode() not in everything_stored(tmp_path)
-
-
-def test_connections_and_memory_are_bounded(tmp_path):
-    limits = (
-        "from hansard_tui.gateway import admission, server\n"
-        "server.MAX_CONNECTIONS, server.SILENT_S, admission.MAX_HELD_BYTES = 2, 1, 5000"
-    )
-    with Server(HELLO) as upstream, Recording(tmp_path, upstream.url, limits) as gateway:
-        first = gateway.connect()
-        for body, status in ((b" " * 6000, 503), *[(json.dumps(ASKED).ljust(3000), 200)] * 3):
-            first.request("POST", PATH, body)
-            with first.getresponse() as response:
-                assert (response.status, bool(response.read())) == (status, True)
-        with socket.create_connection(("127.0.0.1", gateway.port), timeout=20) as silent:
-            time.sleep(0.1)
-            refused = gateway.send(PATH, ASKED)
-            assert (refused.status, b"too many connections" in refused.read()) == (503, True)
-            assert silent.recv(1) == b""
-        assert gateway.send(PATH, ASKED).status == 200

@@ -148,10 +148,11 @@ def test_a_secret_cannot_hide_behind_a_later_entry_of_the_same_key(session, pack
 
 def test_a_body_past_the_limit_is_refused_unsearched_and_counted(session, monkeypatch):
     monkeypatch.setattr(store, "MAX_OBJECT_BYTES", 99)
+    session.turn().model_call(request=b"a" * 99)
     monkeypatch.delattr(bodies, "_scrub_stream")
     with pytest.raises(hansard.WriterError, match="over the limit"):
         session.turn().model_call(request=b"a" * 100)
-    assert session.lost == 1
+    assert (session.lost, stored(session, only(session, "model.request")["body"])) == (1, b"a" * 99)
 
 
 def test_a_tools_exception_is_recorded_as_text(session):

@@ -311,6 +311,33 @@ def test_many_more_sessions_can_be_open_than_files(tmp_path):
     assert {(len(records(session)), len(list(session.dir.iterdir()))) for session in sessions} == {(5, 1)}
 
 
+def test_one_session_too_many_takes_the_descriptor_of_the_oldest(tmp_path, monkeypatch):
+    monkeypatch.setattr(segment, "_descriptors", segment._Descriptors())
+    monkeypatch.setattr(segment, "_MOST_DESCRIPTORS", 3)
+    sessions = []
+    for count in range(1, 5):
+        sessions.append(hansard.session(path=tmp_path, agent="a"))
+        assert list(segment._descriptors.holders) == [session.writer for session in sessions[-min(count, 3) :]]
+    for session in sessions:
+        session.close()
+    assert [len(records(session)) for session in sessions] == [2] * 4
+
+
+@pytest.mark.parametrize(("room", "held"), [(400_000, 6), (50_000, 3)])
+def test_a_request_that_is_no_longer_in_memory_is_still_built_on(tmp_path, monkeypatch, room, held):
+    monkeypatch.setattr(store, "_bases", RecentObjects(room))
+    sessions = [hansard.session(path=tmp_path, agent="a") for _ in range(6)]
+    opening = random.Random(1).randbytes(5000).hex().encode()
+    for body in (opening, opening + b" And now?"):
+        for session in sessions:
+            session.turn().model_call(request=body)
+        assert len(store._bases._young | store._bases._old) <= held + 1
+    for session in sessions:
+        assert ObjectReader(session.dir).get(ref_of(body)) == body
+        assert object_path(session.dir / "objects", ref_of(body)).stat().st_size < 200
+        session.close()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the locks")
 @pytest.mark.parametrize("command", [("tier", "--warm-after", "0s"), ("prune", "--older-than", "0s", "--floor", "0s")])
 def test_an_idle_session_without_a_descriptor_is_not_taken_for_dead(cli, tmp_path, command):

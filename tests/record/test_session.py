@@ -183,11 +183,24 @@ def test_deep_nesting_is_cut_to_what_can_be_read(session):
     assert session.path.read_text().count("[") < 500
 
 
-def test_a_line_that_could_not_be_read_back_is_refused(session, monkeypatch):
+@pytest.mark.parametrize(("levels", "is_cut"), [(200, False), (201, True)])
+def test_a_value_is_whole_up_to_200_levels(session, levels, is_cut):
+    value = json.loads("[" * levels + "]" * levels)
+    session.turn().action(kind="tool", name="x").result(output=value)
+    result = only(session, "agent.action_result")
+    assert (result["output"] != value, "encoding_error" in result) == (is_cut, is_cut)
+
+
+def test_a_line_that_could_not_be_read_back_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(segment, "MAX_LINE_BYTES", 2**20)
-    with pytest.raises(hansard.WriterError, match="limit of 1 MB"):
-        session.note("word " * 2**18)
-    assert (session.lost, records(session, "note")) == (1, [])
+    with hansard.session(path=tmp_path, agent="test", clock=lambda: 0) as session:
+        session.note("")
+        fits = "." * (2**20 - len(session.path.read_bytes().splitlines()[-1]))
+        session.note(fits)
+        with pytest.raises(hansard.WriterError, match="limit of 1 MB"):
+            session.note(fits + ".")
+    _, kept, loss = records(session, "note")
+    assert (kept["text"], loss["lost"], session.lost) == (fits, 1, 1)
 
 
 @pytest.mark.parametrize("output", ["row " * 20_000, [{"row": number} for number in range(9000)]], ids=["text", "rows"])

@@ -138,13 +138,13 @@ class Switchboard:
         if session:
             session.recorder.sync()
 
-    def tidy(self) -> None:
-        """Closes the sessions that are idle, or one too many."""
+    def tidy(self, room_for: int = 0) -> None:
+        """Closes the sessions that are idle, or too many."""
         with self._lock:
             now = time.monotonic()
             for _ in range(len(self._sessions)):
                 sid, session = next(iter(self._sessions.items()))
-                if len(self._sessions) < MAX_OPEN_SESSIONS and now - session.used < IDLE_S:
+                if len(self._sessions) + room_for <= MAX_OPEN_SESSIONS and now - session.used < IDLE_S:
                     break
                 if session.open_calls:
                     self._sessions.move_to_end(sid)
@@ -180,7 +180,7 @@ class Switchboard:
     def _session(self, sid: str, at: datetime) -> DerivedSession:
         session = self._sessions.get(sid)
         if session is None or session.recorder.writer.closed:
-            self.tidy()
+            self.tidy(room_for=1)
             session = DerivedSession(self.root, sid, self._agent, self._redactor, self._bodies, at)
             self._sessions[sid] = session
         self._sessions.move_to_end(sid)

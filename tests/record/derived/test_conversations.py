@@ -2,7 +2,8 @@
 
 import json
 import random
-from datetime import UTC, datetime
+import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -273,13 +274,47 @@ def test_a_damaged_index_or_a_fault_in_deriving_loses_no_call(wire, monkeypatch,
     assert "ZeroDivisionError" in caplog.text
 
 
-def test_an_idle_session_is_ended_and_can_be_taken_up_again(wire, monkeypatch):
-    wire.call([user("one")], "Yes.")
-    monkeypatch.setattr(switchboard, "IDLE_S", 0)
-    wire.board.tidy()
-    assert sessions(wire.root)[0].records[-1]["type"] == "writer.end"
+def test_an_idle_session_is_ended_and_can_be_taken_up_again(wire):
+    pending = wire.begin([user("one")])
+    wire.end(pending, "Yes.")
+    for idle_s, has_ended in ((590, False), (610, True)):
+        pending.session.used = time.monotonic() - idle_s
+        wire.board.tidy()
+        assert bool(sessions(wire.root)[0].of("writer.end")) == has_ended
     wire.call([user("one"), assistant("Yes."), user("two")], "No.")
     assert wire.texts() == [["one", "two"]]
+
+
+def test_one_session_too_many_ends_the_longest_idle(wire, monkeypatch):
+    monkeypatch.setattr(switchboard, "MAX_OPEN_SESSIONS", 3)
+    for name, ended in zip("abcd", ([], [], [], ["a"]), strict=True):
+        wire.call([user("one")], "Yes.", session_id=name)
+        wire.board.tidy()
+        assert [each.folder.name for each in sessions(wire.root) if each.of("writer.end")] == ended
+    wire.call([user("one"), assistant("Yes."), user("two")], "No.", session_id="a")
+    assert wire.texts() == [["one"]] * 3 + [["one", "two"]]
+
+
+@pytest.mark.parametrize(("days", "texts"), [(29.9, [["one", "two"]]), (30.1, [["one"], ["one", "two"]])])
+def test_a_conversation_is_followed_for_thirty_days(wire, days, texts):
+    then = datetime.now(UTC) - timedelta(days=days)
+    wire.board.end(wire.begin([user("one")]), Outcome(reply(CHAT, "Yes."), 200, {}, None), then)
+    wire.call([user("one"), assistant("Yes."), user("two")], "No.")
+    assert wire.texts() == texts
+
+
+@pytest.mark.parametrize(("later_calls", "actions"), [(15, ["refund"]), (16, [])])
+def test_a_background_reply_after_a_restart_gives_actions_for_sixteen_calls(wire, later_calls, actions):
+    queued = b'{"id": "resp_1", "status": "queued", "output": []}'
+    pending = wire.begin([user("Refund 8472")], RESPONSES, background=True, session_id="s")
+    wire.board.end(pending, Outcome(queued, 200, {}, None), datetime.now(UTC))
+    for number in range(later_calls):
+        wire.call([user(f"Question {number}")], "Yes.", session_id="s")
+    wire.restart()
+    answer = reply(RESPONSES, calls=[("refund", {"order": 8472})])
+    assert wire.board.fetched("resp_1", {}, Outcome(answer, 200, {}, None), datetime.now(UTC))
+    [logged] = sessions(wire.root)
+    assert (logged.of("action", "name"), logged.bodies("model.response")[-1]) == (actions, answer)
 
 
 def test_the_index_forgets_what_was_recorded_long_ago(wire, monkeypatch):
