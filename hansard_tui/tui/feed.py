@@ -2,11 +2,8 @@
 
 import asyncio
 import gc
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.ledger import Ledger, LedgerAtCut
@@ -15,13 +12,13 @@ from hansard_tui.integrity.checks import LiveIntegrity
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import Event, order_key
 from hansard_tui.log.memory import MemoryLog
-from hansard_tui.log.watch import wakeups
 from hansard_tui.present.flags import FAILURE, KINDS, NOTE
 from hansard_tui.present.markers import event_near
 from hansard_tui.revisions.usage import UsageCounter
 from hansard_tui.sessions.follower import Follower, run_for
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import Update
+from hansard_tui.tui.waking import wake_on_changes
 
 SLICE_S = 0.006
 _HISTORY_SLICE_S = 0.008
@@ -54,26 +51,6 @@ class Pacer:
             await asyncio.sleep(_AFTER_INPUT_S)
 
 
-async def changes(path: Path) -> "asyncio.Event":
-    """A flag that is set whenever the path may have changed, for as long as the calling task runs."""
-    loop, changed, stop = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
-
-    def watch() -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            for _ in wakeups(path, stop):
-                loop.call_soon_threadsafe(changed.set)
-
-    def finish(_: object) -> None:
-        stop.set()
-        thread.join(1)  # the watcher's native code must not outlive the interpreter
-
-    thread = threading.Thread(target=watch, name="watch", daemon=True)
-    thread.start()
-    if task := asyncio.current_task():
-        task.add_done_callback(finish)
-    return changed
-
-
 class Feed:
     """Until the history is read, `preview` holds the newest events, so that there is something to look at."""
 
@@ -93,7 +70,7 @@ class Feed:
         self.preview: Session | None = None
         self.lock = asyncio.Lock()  # the session does not grow while this is held
         self._pacer = pacer
-        self._changed: asyncio.Event | None = None
+        self._changed = asyncio.Event()
         self._grew_at = time.monotonic()
         self._frozen_at = 0
         self._busy = True
@@ -106,8 +83,7 @@ class Feed:
     def wake(self) -> None:
         """A tracker has new work."""
         self._busy = True
-        if self._changed:
-            self._changed.set()
+        self._changed.set()
 
     def use_view(self, *, raw: bool) -> None:
         self.ledger.raw = raw
@@ -121,9 +97,12 @@ class Feed:
         near_problems = filter(None, (event_near(view, problem) for problem in self.problems))
         return [*found, (FAILURE, sorted(near_problems, key=order_key))]
 
+    async def watch(self) -> None:
+        """Runs beside `run`."""
+        await wake_on_changes(self.session.log.path, self._changed.set)
+
     async def run(self, on_update: Callable[[Update], None], on_progress: Callable[[], None]) -> None:
-        self._changed = changed = await changes(self.session.log.path)
-        follower = self.follower
+        follower, changed = self.follower, self._changed
         while True:
             if not self._busy:
                 await changed.wait()

@@ -112,7 +112,7 @@ class SessionScreen(Screen[None]):
     def on_mount(self) -> None:
         self.arrangement.apply()
         self.draw()
-        self.call_after_refresh(lambda: self.run_worker(self.feed.run(self._take_update, self._show_progress)))
+        self.call_after_refresh(self._start_following)
         self.call_after_refresh(self.bookmarks.load)
         self.call_later(self.navigation.do_what_waited)
         if self.app_state.greeting:
@@ -153,6 +153,10 @@ class SessionScreen(Screen[None]):
 
     def on_activity_strip_scrubbed(self, message: ActivityStrip.Scrubbed) -> None:
         self.navigation.go(self.selection.rows(past_cut=True).nearest(message.event), with_cut=True)
+
+    def _start_following(self) -> None:
+        self.run_worker(self.feed.watch())
+        self.run_worker(self.feed.run(self._take_update, self._show_progress))
 
     def _take_update(self, update: Update) -> None:
         self.selection.note(update)
