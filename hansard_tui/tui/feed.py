@@ -74,6 +74,7 @@ class Feed:
         self._grew_at = time.monotonic()
         self._frozen_at = 0
         self._busy = True
+        self.is_caught_up = False  # every tracker has done all that the latest events call for
         if not session.history_read:
             newest = MemoryLog(session.sid)
             for event in session.log.peek():
@@ -89,6 +90,10 @@ class Feed:
         self.ledger.raw = raw
         self.ledger.restart()
         self.wake()
+
+    def use_ledger_at_cut(self, ledger: LedgerAtCut) -> None:
+        self.follower.trackers.remove(self.ledger_at_cut)
+        self.ledger_at_cut = self.follower.track(ledger)
 
     def trouble(self) -> list[tuple[str, list[Event]]]:
         """Events by level of trouble, over the whole session."""
@@ -118,6 +123,9 @@ class Feed:
             if grew and not was_busy:
                 await asyncio.sleep(_TO_BEGIN_A_FRAME_S)  # the new rows come before their counts
             self._busy = run_for(follower.catch_up(), SLICE_S) or follower.is_behind
+            if not (self._busy or self.is_caught_up):
+                self.is_caught_up = True
+                self.ledger_at_cut.restart()  # it may have copied counts that were still changing
             can_list = self.session.history_read or follower.failure
             listed = can_list and (reading or not self._busy) and self._list_problems()
             if grew or self._busy or was_busy or listed:
@@ -142,6 +150,7 @@ class Feed:
             self._freeze()
         if not (update.new or update.restarted):
             return False
+        self.is_caught_up = False
         on_update(update)
         return True
 

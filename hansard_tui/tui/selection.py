@@ -1,10 +1,11 @@
 """Where the user is in a session, and how they are looking at it."""
 
+from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import islice
 
-from hansard_tui.attribution.ledger import Tagged
+from hansard_tui.attribution.ledger import LedgerAtCut, Tagged
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.present.transcript import Transcript
@@ -36,6 +37,7 @@ class Selection:
         self._pinned: Comparison | None = None
         self._pinned_at: object = None
         self._arrived_since_pause = 0
+        self._counted_ahead: LedgerAtCut | None = None
         self.settle()
 
     @property
@@ -115,8 +117,7 @@ class Selection:
         at_cut = self.feed.ledger_at_cut
         if at_cut.view is not self.view:
             at_cut.look_from(self.view)
-            if run_for(at_cut.catch_up(), _COUNTED_AT_ONCE_S):
-                self.feed.wake()
+            self._finish_counting()
         return at_cut.tagged if at_cut.ready else None
 
     def tagged_so_far(self) -> Tagged | None:
@@ -124,12 +125,25 @@ class Selection:
         ledger = self.feed.ledger
         return ledger.tagged if ledger.has_all_failures and not (self.pending or self.cut) else None
 
+    def count_ahead(self, cut: Event) -> Iterator[None]:
+        """Counts for the cut that is likely to come next, which is most of a step's work."""
+        feed = self.feed
+        if not (feed.is_caught_up and feed.ledger.ready and feed.unsettled.ready):
+            return
+        ahead = LedgerAtCut(feed.ledger, feed.unsettled).look_from(self.session.view(self.raw, cut))
+        self._counted_ahead = ahead
+        for _ in ahead.catch_up():
+            yield
+            if self._counted_ahead is not ahead:
+                return
+
     def hold_cursor(self) -> Event | None:
         self.following = False
         return self.cursor
 
     def look_again(self) -> None:
         """After any change to the session, the cut, `raw` or `zone`."""
+        self._counted_ahead = None
         for name in ("view", "transcript", "_kept_at_cut"):
             self.__dict__.pop(name, None)
 
@@ -151,7 +165,12 @@ class Selection:
         if self.feed.unsettled.paused != (event is None):
             self.feed.unsettled.paused = event is None
             self.feed.wake()
+        ahead = self._counted_ahead
         self.look_again()
+        if ahead and ahead.view and ahead.view.cut is event:
+            self.view = ahead.view
+            self.feed.use_ledger_at_cut(ahead)
+            self._finish_counting()
 
     def set_raw(self, raw: bool) -> None:
         self.raw = raw
@@ -191,6 +210,10 @@ class Selection:
             self.cursor = self.rows().next(None, -1)
         elif not self.is_filtering:
             self.cursor = self.rows().nearest(self.cursor) or self.cursor
+
+    def _finish_counting(self) -> None:
+        if run_for(self.feed.ledger_at_cut.catch_up(), _COUNTED_AT_ONCE_S):
+            self.feed.wake()
 
     def _counterpart(self, event: Event | None) -> Event | None:
         """The same event, or the nearest, once the session has been read anew."""

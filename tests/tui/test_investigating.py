@@ -62,6 +62,40 @@ async def test_step_mode_shows_only_what_was_known():
         await app.sees("ended")
 
 
+async def step_and_wait_for_the_next_to_be_counted(app, key):
+    await app.press(key)
+    await app.until(lambda: app.selection._counted_ahead and app.selection._counted_ahead.ready)
+    return app.selection._counted_ahead.view
+
+
+async def test_a_step_that_was_counted_ahead_shows_what_one_from_the_other_side_does():
+    async with driving(INCIDENT, at="a_03") as app:
+        await app.press("s")
+        await app.sees("sure")
+        await step_and_wait_for_the_next_to_be_counted(app, "left")
+        ahead = await step_and_wait_for_the_next_to_be_counted(app, "right")
+        await app.press("right")
+        assert app.selection.view is ahead
+        await app.sees("timed out", "1 failed")
+        header = app.text.splitlines()[0]
+        await app.press("right left")
+        assert app.selection.view is not ahead
+        await app.until(lambda: app.text.splitlines()[0] == header)
+
+
+async def test_what_was_counted_ahead_gives_way_to_a_late_event(tmp_path):
+    story = refund_story()
+    async with driving(story.write(tmp_path), at="t_1") as app:
+        await app.press("s")
+        await app.sees("STEP", "2 events")
+        await step_and_wait_for_the_next_to_be_counted(app, "right")
+        story.correct("m_1", "user_id", "bao", t=1.15)
+        story.write(tmp_path)
+        await app.sees("4 events")
+        await app.press("right")
+        await app.sees("5 events", "bao asked")
+
+
 async def test_getting_around():
     async with driving(INCIDENT, (80, 24)) as app:
         for keys, expected in [("e", "r_"), ("A", "a_03"), ("left_square_bracket", "t_02"), ("g a", "a_01")]:

@@ -3,6 +3,9 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from hansard_tui.sessions.follower import run_for
+from hansard_tui.tui.feed import SLICE_S
+
 if TYPE_CHECKING:
     from hansard_tui.tui.screens.session.screen import SessionScreen
 
@@ -33,6 +36,7 @@ class Playback:
             if event is None:
                 self._screen.key_bar.flash("This is the last event" if step > 0 else "This is the first event")
             self._screen.navigation.go(event or self._selection.cut, with_cut=True)
+            self._screen.call_after_refresh(self._prepare_another_step, step)
 
     def play_or_pause(self) -> None:
         selection = self._selection
@@ -80,6 +84,18 @@ class Playback:
             self._screen.key_bar.flash("Still filtering")
             self._screen.draw()
         return not self._selection.is_filtering
+
+    def _prepare_another_step(self, step: int) -> None:
+        """While the user reads this one."""
+        self._screen.run_worker(self._count_ahead(step), group="ahead", exclusive=True)
+
+    async def _count_ahead(self, step: int) -> None:
+        selection, pacer = self._selection, self._screen.app_state.pacer
+        await pacer.yield_to_keys()
+        if selection.cut and (event := selection.rows(past_cut=True).next(selection.cut, step)):
+            steps = selection.count_ahead(event)
+            while run_for(steps, SLICE_S):
+                await pacer.yield_to_keys()
 
     async def _play(self) -> None:
         selection = self._selection
