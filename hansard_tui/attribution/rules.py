@@ -16,6 +16,7 @@ _UNATTRIBUTED = Cause(methods.UNATTRIBUTED, 0.0)
 _CYCLIC = Cause(methods.UNATTRIBUTED, 0.0, markers=("cyclic_retry_chain",))
 _UNTIMED = Cause(methods.UNATTRIBUTED, 0.0, markers=("malformed_timestamp",))
 _CASCADE_CEILING = 0.85
+_TURNS_KEPT = 2048
 
 
 def cause_of(view: View, event: Event) -> Cause:
@@ -102,6 +103,9 @@ class Rules(Stage):
         declared = None
         if ids is not None:
             declared = self._listed(ids, methods.TURN_CONTEXT, 0.9, 0.7) if ids else _EMPTY_CONTEXT
+        if len(self._by_context) == _TURNS_KEPT:
+            self._by_context.clear()
+            self._by_timing.clear()
         self._by_context[turn_id] = declared
         return declared
 

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import CONTESTED, EXPLICIT, TEMPORAL, TURN_CONTEXT
-from hansard_tui.log.events import ACTION, OUTPUT
 from hansard_tui.sessions.view import View
 
 
@@ -37,7 +36,7 @@ class Summary(Struct):
 
 def summarise(view: View) -> Summary:
     events = view.index.events
-    attributed = view.of_type(ACTION) + view.of_type(OUTPUT)
+    attributed = view.attributed()
     outcomes = Counter(map(attrgetter("method", "confidence"), map(Rules.of(view).cause, attributed)))
     methods: Counter[str] = Counter()
     for (method, _), number in outcomes.items():

@@ -31,6 +31,8 @@ from hansard_tui.sessions.ordering import Groups, before, count_through, place_o
 if TYPE_CHECKING:
     from hansard_tui.sessions.session import Session
 
+_NEARBY = 64  # events
+
 
 class Update(Struct, eq=False):
     """What one `Session.advance` brought."""
@@ -243,7 +245,11 @@ class View:
 
     def action_of(self, result: Event) -> Event | None:
         """The action or output that a result names. If several have that id, the nearest before it."""
-        named = self.index.with_id(self.corrected(result).target or "")
+        target = self.corrected(result).target or ""
+        for action in islice(before(self.index.events, result), _NEARBY):  # this spares an index of every id
+            if action.id == target and action.type in ATTRIBUTED and self.known(action):
+                return action
+        named = self.index.with_id(target)
         if len(named) > 1:
             named = list(chain(before(named, result), named[place_of(named, result) :]))
         return next((action for action in named if action.type in ATTRIBUTED and self.known(action)), None)
