@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hansard_tui.cli.opening import load, warn_of_damage
-from hansard_tui.cli.output import add_output_options, json_text, print_json, write
+from hansard_tui.cli.output import add_output_options, as_json, print_json, write
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Log
 from hansard_tui.log.decode import format_time, loads
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _sentence(correction: Record) -> str:
-    value = json_text(correction["value"], -1)
+    value = as_json(correction["value"], -1).decode()
     sentence = f"{correction['id']}: {correction['field']} of {correction['target_id']} is now {value}"
     if correction["redacted"]:
         sentence += f" (secrets removed: {', '.join(correction['redacted'])})"

@@ -43,21 +43,16 @@ def write(text: str | bytes) -> bool:
     return True
 
 
-def json_text(value: Any, indent: int = 2) -> str:
-    """With `indent` 0, on one line."""
+def as_json(value: Any, indent: int = 2) -> bytes:
+    """In UTF-8, whatever the locale says. With `indent` 0, on one line."""
     data = dumps(value)
     with suppress(ValueError):  # it cannot lay out lone surrogates
         data = msgspec.json.format(data, indent=indent) if indent else data
-    return escape_in_json(data.decode())
+    return escape_in_json(data)
 
 
-def write_json(text: str) -> bool:
-    """JSON is UTF-8 whatever the locale says."""
-    return write(text.encode())
-
-
-def print_json(value: Any) -> None:
-    write_json(json_text(value) + "\n")
+def print_json(value: Any, indent: int = 2) -> bool:
+    return write(as_json(value, indent) + b"\n")
 
 
 def painter_for(args: argparse.Namespace) -> Painter:

@@ -11,13 +11,13 @@ from hansard_tui.attribution.changes import Changes
 from hansard_tui.cli.opening import add_session_argument, load, warn_of_damage
 from hansard_tui.cli.output import (
     add_output_options,
+    as_json,
     encoded,
-    json_text,
     painter_for,
+    print_json,
     print_lines,
     warn,
     write,
-    write_json,
 )
 from hansard_tui.cli.sharing import rendered
 from hansard_tui.integrity.doubts import doubts_about
@@ -137,12 +137,13 @@ def _print_document(view: View, args: argparse.Namespace) -> None:
     }
 
     def render(batch: Sequence[Event]) -> bytes:
-        return json_text([_record(view, event, args) for event in _selected(view, batch, args)])[1:-1].rstrip().encode()
+        records = [_record(view, event, args) for event in _selected(view, batch, args)]
+        return as_json(records)[1:-1].rstrip()
 
     document = {"hansard_replay_version": 1, "session": header} | broken_chain_json(doubts_about(view.session))
-    opening = json_text(document)[:-1].rstrip() + ',\n"events": ['
+    opening = as_json(document)[:-1].rstrip() + b',\n"events": ['
     pieces = filter(None, rendered(view.index.events, render))
-    all(map(write, chain([opening.encode(), next(pieces, b"")], (b"," + piece for piece in pieces), [b"\n]}\n"])))
+    all(map(write, chain([opening, next(pieces, b"")], (b"," + piece for piece in pieces), [b"\n]}\n"])))
 
 
 def _follow(session: Session, args: argparse.Namespace) -> None:
@@ -167,7 +168,7 @@ def _follow(session: Session, args: argparse.Namespace) -> None:
         if args.json:
             again = [{"revised": event.id} | _judgement(view, event, args) for event in revised]
             objects = chain((_record(view, event, args) for event in events), again)
-            is_read = all(write_json(json_text(each, indent=0) + "\n") for each in objects)
+            is_read = all(print_json(each, indent=0) for each in objects)
         else:
             warnings = [line(f"▲ {notice}", "warning") for notice in notices]
             is_read = print_lines(chain(title, _lines(view, events, args, painter), warnings), args, painter)

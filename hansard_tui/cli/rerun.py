@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from hansard_tui.cli.output import Progress, add_output_options, json_text, print_json, print_lines, write_json
+from hansard_tui.cli.output import Progress, add_output_options, as_json, print_json, print_lines, write
 from hansard_tui.cli.sending import add_sending_options, announce, confirm, endpoint_of, resumable
 from hansard_tui.errors import HansardError
 from hansard_tui.present import rerun as words
@@ -171,7 +171,7 @@ def _print_results(rerun: Rerun, stored: Path, summary: Summary) -> None:
         "outcomes": {outcome: summary.outcomes[outcome] for outcome in (SAME, DIVERGED, ERROR)},
         "kinds": {kind: calls for kind, calls in summary.groups.items() if kind != ERROR},
     }
-    write_json(json_text(head).removesuffix("\n}") + ',\n  "calls": [')
+    write(as_json(head).removesuffix(b"\n}") + b',\n  "calls": [')
     for number, result in enumerate(read_results(stored)):
-        write_json(f"{',' * bool(number)}\n    {json_text(result, indent=0)}")
-    write_json("\n  ]\n}\n")
+        write(b"," * bool(number) + b"\n    " + as_json(result, indent=0))
+    write(b"\n  ]\n}\n")

@@ -6,7 +6,7 @@ import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from hansard_tui.cli.output import add_output_options, json_text, print_lines, warn, write_json
+from hansard_tui.cli.output import add_output_options, print_json, print_lines, warn
 from hansard_tui.cli.view import add_rule_option
 from hansard_tui.errors import HansardError
 from hansard_tui.log.events import Record
@@ -119,7 +119,7 @@ class _Watch:
 
     def _write(self, alert: Record) -> bool:
         if self._args.json:
-            return write_json(json_text(alert, indent=0) + "\n")
+            return print_json(alert, indent=0)
         return print_lines([alert_line(alert)], self._args)
 
     def _tell_of_trouble(self, name: str, reason: str) -> None:

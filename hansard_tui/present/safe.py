@@ -9,6 +9,7 @@ _INVISIBLE = (
     "\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e0fff"
 )
 _ODD_SPACES = "\t\xa0\u1680\u2000-\u200a\u202f\u205f\u3000"
+_PLAIN_IN_JSON = b"\n" + bytes(range(0x20, 0x7F))
 _SHAPING = "\u200c\u200d\ufe0e\ufe0f"
 
 
@@ -41,13 +42,17 @@ def safe_line(text: str) -> str:
     return safe(text).replace("\n", "␊")
 
 
-def escape_in_json(text: str) -> str:
+def escape_in_json(data: bytes) -> bytes:
     """The same JSON, with what a terminal would act on or hide written as escapes."""
-    import json
+    unusual = data.translate(None, _PLAIN_IN_JSON).decode()  # far quicker to search than the whole
+    if not unusual or not _any_of(_INVISIBLE).search(unusual):
+        return data
+    return _any_of(_INVISIBLE).sub(_json_escape, data.decode()).encode()
 
-    if text.isascii() and "\x7f" not in text:
-        return text
-    return _any_of(_INVISIBLE).sub(lambda match: json.dumps(match[0])[1:-1].replace("\x7f", "\\u007f"), text)
+
+def _json_escape(match: re.Match[str]) -> str:
+    units = match[0].encode("utf-16-be").hex(" ", 2).split()
+    return "".join(f"\\u{unit}" for unit in units)
 
 
 def reveal(text: str) -> str:
