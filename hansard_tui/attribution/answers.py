@@ -18,7 +18,7 @@ from hansard_tui.attribution.weighing.progress import Weighed
 from hansard_tui.attribution.weighing.request import with_request
 from hansard_tui.attribution.weighing.stretch import Stretches
 from hansard_tui.evidence.contents import content_of
-from hansard_tui.evidence.requests import on_wire
+from hansard_tui.evidence.requests import was_shown
 from hansard_tui.log.events import ACTION, TURN_START, Event, order_key
 from hansard_tui.sessions.view import Stage, Update, View
 from hansard_tui.text.terms import is_telling
@@ -161,8 +161,7 @@ class Answers(Stage):
             doubts.append(Reason(kinds.UNREADABLE_TIME))
         if "unresolved_reference" in cause.markers:
             doubts.append(Reason(kinds.UNRESOLVED))
-        call = self.view.call_of(event)
-        revised = with_request(self.view, call, weighed) if call else weighed
+        revised = with_request(self.view, event, weighed)
         if revised is None:
             doubts.append(Reason(kinds.NOT_IN_REQUEST, likeliest(weighed.chances)))
         weighed = revised or weighed
@@ -178,12 +177,11 @@ class Answers(Stage):
 
     def _unless_steered(self, action: Event, answer: Answer, weighed: Weighed) -> Answer:
         """By somebody else in the middle of the turn, unless the model never saw their message."""
-        view, call = self.view, self.view.call_of(action)
+        view = self.view
         if answer.grade != STRONG or not weighed.broke_in or has_words_of(view, action, answer):
             return answer
         for message in reversed(weighed.broke_in):
-            is_absent = call is not None and on_wire(view, call, message) is False
-            if message.user_id not in answer.people and not is_absent:
+            if message.user_id not in answer.people and was_shown(view, action, message) is not False:
                 return replace(_in_doubt(answer, Reason(kinds.BROKE_IN, message)), rivals=(message,))
         return answer
 

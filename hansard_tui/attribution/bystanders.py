@@ -10,7 +10,7 @@ from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.attribution.waiting import Waiting
 from hansard_tui.evidence.contents import Content, content_of
-from hansard_tui.evidence.requests import on_wire
+from hansard_tui.evidence.requests import was_shown
 from hansard_tui.log.events import ACTION, DAWN, OUTPUT, RESULT, Event, order_key
 from hansard_tui.sessions.ordering import before
 from hansard_tui.sessions.view import Stage, Update, View
@@ -72,7 +72,7 @@ class Bystanders(Stage):
 
     def overlooked(self, action: Event, answer: Answer) -> Iterator[Event]:
         """Other messages on the subject of an action, of which nothing shows that the model saw them."""
-        view, call = self.view, self.view.call_of(action)
+        view = self.view
         context = Rules.of(view).context(view.corrected(action).turn_id or "")
         in_view = {message.id for message in context.messages} if context else set()
         around = self._around(action, answer)
@@ -80,7 +80,7 @@ class Bystanders(Stage):
         for message in around:
             if not self._is_on_the_subject(message, action, subject, answer):
                 continue
-            seen = on_wire(view, call, message) if call else None
+            seen = was_shown(view, action, message)
             # Some logs place a message where it was delivered, which can be after an action that it was typed before.
             if seen is None and order_key(message) < order_key(action):
                 seen = (

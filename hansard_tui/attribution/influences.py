@@ -16,7 +16,7 @@ from hansard_tui.attribution.planted import values_not_given
 from hansard_tui.evidence import values
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import left_history
-from hansard_tui.evidence.requests import on_wire
+from hansard_tui.evidence.requests import on_wire, was_shown
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
 from hansard_tui.sessions.ordering import count_through, place_of
 from hansard_tui.sessions.view import View
@@ -97,9 +97,8 @@ def lost_messages(view: View, action: Event) -> list[Influence]:
 
 def _never_sent(view: View, action: Event, answer: Answer) -> list[Influence]:
     """A message on the same subject, from just before the action, that is missing from its request."""
-    call = view.call_of(action)
     overlooked = Bystanders.of(view).overlooked(action, answer)
-    missing = (message for message in overlooked if call and on_wire(view, call, message) is False)
+    missing = (message for message in overlooked if was_shown(view, action, message) is False)
     return [_of_message(view, LOST_MESSAGE, message) for message in islice(missing, 1)]
 
 
@@ -113,7 +112,7 @@ def _standing_instructions(view: View, action: Event, answer: Answer, unexplaine
     # A plain word, such as a city, turns up in remarks too.
     exact = [value for value in unexplained if not value.replace(" ", "").isalpha()]
     givers = [message for value in exact for message in islice(mentions.giving(value), _MOST_TRIED)]
-    for message in [*mentions.of_any(mentions.rare(missing))[:_MOST_TRIED], *givers]:
+    for message in [*islice(mentions.of_any(mentions.rare(missing)), _MOST_TRIED), *givers]:
         terms = content_of(view, message).terms
         if message.at >= answer.messages[-1].at or _is_same_errand(view, message, answer):
             continue

@@ -1,8 +1,9 @@
 """Finds which of the latest messages before an event have a term."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby, islice
 
 from hansard_tui.attribution.bounds import MESSAGES_BEHIND
 from hansard_tui.evidence.contents import Content, content_of, content_reader
@@ -83,9 +84,9 @@ class Mentions:
                 if place in places:
                     yield message
 
-    def of_any(self, terms: Iterable[bytes]) -> list[Event]:
-        messages = {message for term in terms for message in self.of(term)}
-        return sorted(messages, key=order_key, reverse=True)
+    def of_any(self, terms: Iterable[bytes]) -> Iterator[Event]:
+        messages = heapq.merge(*map(self.of, set(terms)), key=order_key, reverse=True)
+        return (message for message, _ in groupby(messages))
 
     def giving(self, value: str) -> Iterator[Event]:
         """Those that hold the whole of a value, which is in lower case."""

@@ -13,7 +13,7 @@ from msgspec import Struct
 from hansard_tui.attribution.vocabulary import MODEL_TERMS, SPEAKS_OF_A_MODEL, SPEAKS_TO_A_MODEL
 from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.contents import Content, content_of, content_reader
-from hansard_tui.evidence.requests import inputs_of, request_of, whole_output
+from hansard_tui.evidence.requests import inputs_of, sent_for, whole_output
 from hansard_tui.evidence.values import INPUT, PROMPT, TOOL_RESULT
 from hansard_tui.log.events import RESULT, Event
 from hansard_tui.sessions.ordering import place_of
@@ -22,8 +22,10 @@ from hansard_tui.text.jsontext import scalars
 from hansard_tui.text.matching import SENTENCE_END, find_value
 from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
 from hansard_tui.wire.content import as_text, decoded
+from hansard_tui.wire.model import Request
 
 _RESULTS_SEARCHED = 8
+_RESULTS_COMPARED = 4 * _RESULTS_SEARCHED  # in a request, which may also hold some that were not recorded
 _MOST_VALUES = 12
 _LONGEST_VALUE = 200
 _LONGEST_SENTENCE = 600
@@ -158,7 +160,7 @@ def _sources(
     for name, value in inputs_of(view, call):
         if not isinstance(value, ObjectError):
             yield _Source(INPUT, call, name, as_text(value))
-    request = request_of(view, call)
+    request = _request_for(view, action)
     if request is None:
         return
     for own in [content_of(view, message).text for message in askers]:
@@ -179,12 +181,17 @@ def _could_steer(view: View, result: Event, action: Event) -> bool:
     source = view.action_of(result) or result
     if view.corrected(source).turn_id == view.corrected(action).turn_id:
         return True
-    call = view.call_of(action)
-    request = request_of(view, call) if call else None
+    request = _request_for(view, action)
     terms = content_of(view, result).terms
     if request is None:
         return not MODEL_TERMS.isdisjoint(terms)
-    return any(item.role == "tool" and terms <= terms_in(item.text) for item in request.history)
+    latest = islice((item for item in reversed(request.history) if item.role == "tool"), _RESULTS_COMPARED)
+    return any(terms <= terms_in(item.text) for item in latest)
+
+
+def _request_for(view: View, action: Event) -> Request | None:
+    seen = sent_for(view, action)
+    return seen.request if seen else None
 
 
 def _whole_text(view: View, result: Event) -> str:

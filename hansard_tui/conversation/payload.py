@@ -70,7 +70,8 @@ class Exchange(ABC):
     def response_fields(self, place: Place) -> Record: ...
 
     @abstractmethod
-    def request_body(self, place: Place) -> Record | None: ...
+    def request_body(self, place: Place, since_line: int) -> Record | None:
+        """If it is pieced together from earlier lines, it leaves out those before `since_line`."""
 
     @abstractmethod
     def response_body(self, place: Place) -> Record | None: ...

@@ -24,6 +24,7 @@ SCRUBBED = "secrets were scrubbed from the stored request"
 REMOVED = "[REDACTED:"  # how the recorder starts what it leaves in place of a secret
 
 _BYTES_KEPT = 16 * 1024 * 1024
+_LINES_BEFORE_A_TURN = 64  # enough for what came with its messages, and the last few results
 _NOTES = {
     "scrubbed": "Scrubbed: secrets were removed, so this is not exactly what was sent.",
     "reconstructed": "Reconstructed from a dict: the content is whole, the bytes may differ.",
@@ -51,8 +52,9 @@ def fidelity_note(view: View, event: Event) -> str | None:
 class Sent:
     """A call's request, as far as the log can give it."""
 
-    def __init__(self, view: View, call: Event, recent: Iterable[Entries] = ()) -> None:
+    def __init__(self, view: View, call: Event, since_line: int, recent: Iterable[Entries]) -> None:
         record = call.record()
+        self.call = call
         self.fidelity = string(record.get("fidelity"))
         self.rebuilt = is_rebuilt(view, call)
         self.carried: dict[Event, bool | None] = {}  # by message
@@ -62,7 +64,7 @@ class Sent:
         self.entries = Entries()
         self.problem: str | None = None  # why there is no `request`
         try:
-            self.body = view.log.body(call)
+            self.body = view.log.body(call, since_line)
             if self.body is None:
                 self.problem = "the request's body was not recorded"
             else:
@@ -137,18 +139,35 @@ class _SentRequests(Cache[Sent]):
         self.values.clear()
 
 
-def sent(view: View, call: Event) -> Sent:
-    cache = _SentRequests.of(view.session)
+def sent(view: View, call: Event, since_line: int = 1) -> Sent:
+    cache, key = _SentRequests.of(view.session), (call, since_line)
     kept = cache.values
-    if call in kept:
-        kept.move_to_end(call)
-        return kept[call]
-    found = cache.get(call, lambda: Sent(view, call, (each.entries for each in reversed(kept.values()))))
+    if key in kept:
+        kept.move_to_end(key)
+        return kept[key]
+    found = cache.get(key, lambda: Sent(view, call, since_line, (each.entries for each in reversed(kept.values()))))
     if found.body is None:  # a missing object may yet arrive, as when a folder is being copied
-        del kept[call]
+        del kept[key]
     while len(kept) > 2 and sum([len(each.body or b"") for each in kept.values()]) > _BYTES_KEPT:
         kept.popitem(last=False)
     return found
+
+
+def sent_for(view: View, event: Event) -> Sent | None:
+    """As much of the request behind an event as bears on who asked for it.
+
+    A request that is pieced together repeats the events, and may be as long as the whole log. All that it adds is
+    how the turn's messages were put to the model, and that is at the end of the turn's first request.
+    """
+    call = view.call_of(event)
+    if call is None:
+        return None
+    if not view.log.abilities.pieced_requests:
+        return sent(view, call)
+    start, first_call = view.start_of(call), view.first(view.index.turn_calls, call.turn_id) or call
+    in_view = filter(None, map(view.resolve, (start and start.causes) or ()))
+    began = min(each.line for each in (first_call, *in_view) if each.w == call.w)
+    return sent(view, first_call, max(1, began - _LINES_BEFORE_A_TURN))
 
 
 def request_of(view: View, call: Event) -> Request | None:
@@ -174,18 +193,26 @@ def reasoning_of(view: View, event: Event) -> str:
     return reply.reasoning.strip() if reply else ""
 
 
-def is_newest_in(view: View, call: Event, message: Event) -> bool:
+def is_newest_in(view: View, seen: Sent, message: Event) -> bool:
     """Whether a message stands after the last reply in a request's history, and so is what the model had to answer."""
-    seen = sent(view, call)
     wordings = _wordings(view, message)
     if any(find_phrase(text, seen.unanswered.raw) for text in wordings):
         return True
-    return any(_carries(seen.unanswered, Phrase(text), _pieces(text, message.user_id or "")) for text in wordings)
+    return any(_holds(seen.unanswered, Phrase(text), _pieces(text, message.user_id or "")) for text in wordings)
 
 
 def on_wire(view: View, call: Event, message: Event) -> bool | None:
     """Whether the message's text is in the request. None if the log cannot tell."""
-    seen = sent(view, call)
+    return carries(view, sent(view, call), message)
+
+
+def was_shown(view: View, event: Event, message: Event) -> bool | None:
+    """`on_wire` for the call behind an event, and a message from about the time of its turn."""
+    seen = sent_for(view, event)
+    return carries(view, seen, message) if seen else None
+
+
+def carries(view: View, seen: Sent, message: Event) -> bool | None:
     if message.id in view.index.corrections:
         return _on_wire(view, seen, message)
     if message not in seen.carried:
@@ -204,9 +231,9 @@ def _on_wire(view: View, seen: Sent, message: Event) -> bool | None:
     in_doubt = in_doubt or any(map(seen.may_be_scrubbed, wordings))
     for wording in wordings:
         whole, pieces = Phrase(wording), _pieces(wording, message.user_id or "")
-        if any(_carries(text, whole, pieces) for text in seen.by_people):
+        if any(_holds(text, whole, pieces) for text in seen.by_people):
             return True
-        if any(_carries(text, whole, pieces) for text in seen.by_others):
+        if any(_holds(text, whole, pieces) for text in seen.by_others):
             if whole.distinctive:
                 return True
             in_doubt = True  # "yes" in a prompt or a tool's result may be there by chance
@@ -233,7 +260,7 @@ def _pieces(text: str, speaker: str) -> list[Phrase]:
     ]
 
 
-def _carries(text: Text, whole: Phrase, pieces: list[Phrase]) -> bool:
+def _holds(text: Text, whole: Phrase, pieces: list[Phrase]) -> bool:
     return text.holds(whole) or (bool(pieces) and all(map(text.holds, pieces)))
 
 

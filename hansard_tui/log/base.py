@@ -83,6 +83,7 @@ class Abilities(Struct, frozen=True):
 
     bodies: bool = True  # it can give what was recorded of a model call, and not only that there was one
     whole_requests: bool = True  # it holds requests as they were sent, so what is absent from one was not seen
+    pieced_requests: bool = False  # it holds none, but can piece each together from the lines before its reply
     subagent_writers: bool = False  # each writer is an agent of its own, with its own prompt and history
     mixes_conversations: bool = True  # one writer may hold several, so a wholly new history need not be a loss
     all_messages: bool = True  # it holds whatever people said, so with no message nobody asked
@@ -160,8 +161,11 @@ class Log(ABC):
         """Where the sessions beside this one are."""
         return self.path.resolve().parent
 
-    def body(self, event: Event) -> bytes | None:
-        """The body of a model request or response, or None if it was not recorded. Raises `ObjectError`."""
+    def body(self, event: Event, since_line: int = 1) -> bytes | None:
+        """The body of a model request or response, or None if it was not recorded. Raises `ObjectError`.
+
+        With `pieced_requests`, a request leaves out the history that stands before `since_line` in its file.
+        """
         ref = event.record().get("body")
         return self.object(ref) if isinstance(ref, str) else None
 

@@ -11,7 +11,7 @@ from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.findings import Finding, answer_findings, findings, verdict_findings
 from hansard_tui.attribution.rules import Rules, cause_of, is_retry, verdict_of
 from hansard_tui.attribution.verdict import Cause, Verdict
-from hansard_tui.evidence.requests import on_wire
+from hansard_tui.evidence.requests import was_shown
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.present.answers import answer_spans, source_text
@@ -212,8 +212,7 @@ def _finding_text(view: View, event: Event, finding: Finding) -> str:
     if kind == "clock_step":
         way = "forward" if finding.seconds > 0 else "back"
         return f"The clock of {about.w} stepped {way} {span(abs(finding.seconds))} near this, so the order may be off."
-    call = view.call_of(event)
-    if kind == "overlooked" and call and on_wire(view, call, about) is False:
+    if kind == "overlooked" and was_shown(view, event, about) is False:
         kind = "overlooked_for_sure"
     whose = f"{naming_of(view)(about.user_id or '')}'s “{preview(view.record(about).get('text'), 70)}”"
     return _ABOUT_A_MESSAGE[kind].format(whose=whose, age=span(finding.seconds))

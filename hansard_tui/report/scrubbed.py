@@ -89,8 +89,8 @@ class _ScrubbedLog(PreparedLog):
             return dumps(ref)  # an input that is named like a secret: its reference was scrubbed in place of its value
         return _scrub_bytes(self._log.object(ref))
 
-    def body(self, event: Event) -> bytes | None:
-        body = self._log.body(cast(_Original, event.origin).event)
+    def body(self, event: Event, since_line: int = 1) -> bytes | None:
+        body = self._log.body(cast(_Original, event.origin).event, since_line)
         return body and _scrub_bytes(body)
 
     def clock_steps(self, w: str) -> list[tuple[Event, float]]:

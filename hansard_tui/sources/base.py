@@ -150,13 +150,15 @@ class SourceLog(Log):
         except KeyError:
             raise ObjectError(f"{self.path} holds no object {ref}") from None
 
-    def body(self, event: Event) -> bytes | None:
+    def body(self, event: Event, since_line: int = 1) -> bytes | None:
         origin = event.origin
         if not isinstance(origin, Payload) or not isinstance(origin.detail, Exchange):
             return None
-        rebuild = origin.detail.request_body if event.type == REQUEST else origin.detail.response_body
         try:
-            body = rebuild(origin.place)
+            if event.type == REQUEST:
+                body = origin.detail.request_body(origin.place, since_line)
+            else:
+                body = origin.detail.response_body(origin.place)
         except (ValueError, OSError) as error:
             raise ObjectError(f"{event.id} cannot be rebuilt from {origin.name}: {error}") from None
         return None if body is None else dumps(body)

@@ -112,7 +112,9 @@ class Reader(ABC, Generic[Line]):
 class TranscriptLog(SourceLog):
     """Parents are read before their subagents, so that each subagent finds the call that started it."""
 
-    abilities = Abilities(whole_requests=False, all_messages=False, subagent_writers=True, mixes_conversations=False)
+    abilities = Abilities(
+        whole_requests=False, pieced_requests=True, all_messages=False, subagent_writers=True, mixes_conversations=False
+    )
     delegation: ClassVar[bytes] = b""  # a pattern for the records that make a session look for its subagents
 
     def __init__(self, path: Path, sid: str) -> None:

@@ -16,8 +16,7 @@ from hansard_tui.wire.request import items_of, parse_request
 _Value = TypeVar("_Value")
 
 _NOTHING = Raw()
-_split_fields = msgspec.json.Decoder(dict[str, Raw]).decode
-_split_entries = msgspec.json.Decoder(list[Raw]).decode
+_split_lists = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None]).decode
 
 
 class Entries(Struct):
@@ -70,11 +69,12 @@ def _with(values: list[_Value], places: Sequence[int], new: list[_Value]) -> lis
     return values
 
 
-def _split(body: bytes) -> tuple[dict[str, Raw], Entries]:
+def _split(body: bytes) -> tuple[dict[str, Any], Entries]:
     """Nothing, unless the body is plain JSON with its history in a list."""
-    with suppress(ValueError, KeyError, RecursionError):
-        if is_safe_to_decode(body):
-            parts = _split_fields(body)
-            key = "messages" if "messages" in parts else "input"
-            return parts, Entries(key, _split_entries(parts[key]))
+    with suppress(ValueError, RecursionError):
+        parts = _split_lists(body) if is_safe_to_decode(body) else {}
+        key = "messages" if "messages" in parts else "input"
+        written = parts.get(key)
+        if isinstance(written, list):
+            return parts, Entries(key, written)
     return {}, Entries()

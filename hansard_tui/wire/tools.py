@@ -26,7 +26,7 @@ def _entries(fields: Json) -> Iterator[Json]:
     yield from objects(fields.get("input"))
     for message in objects(fields.get("messages")):
         content = message.get("content")
-        if isinstance(content, str):  # as in most
+        if not isinstance(content, list):  # as in most
             continue
         for block in objects(content):
             yield block

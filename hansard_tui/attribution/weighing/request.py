@@ -6,7 +6,7 @@ from hansard_tui.attribution import reasons as kinds
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.weighing.grounds import authors, likeliest
 from hansard_tui.attribution.weighing.progress import Weighed
-from hansard_tui.evidence.requests import is_newest_in, on_wire, reply_of
+from hansard_tui.evidence.requests import Sent, carries, is_newest_in, reply_of, sent_for
 from hansard_tui.log.events import Event
 from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import View
@@ -17,13 +17,15 @@ _MOST_CHECKED = 6
 _ABSENT, _NEWEST, _THOUGHT_OF = 0.001, 8.0, 4.0  # what each multiplies a chance by
 
 
-def with_request(view: View, call: Event, weighed: Weighed) -> Weighed | None:
+def with_request(view: View, event: Event, weighed: Weighed) -> Weighed | None:
     """None if the request holds none of the candidates."""
-    chances = weighed.chances
-    present, absent = _present_and_absent(view, call, chances)
+    chances, call, seen = weighed.chances, view.call_of(event), sent_for(view, event)
+    if call is None or seen is None:
+        return weighed
+    present, absent = _present_and_absent(view, seen, chances)
     if not present:
         return None
-    newest = [message for message in present if is_newest_in(view, call, message)]
+    newest = [message for message in present if is_newest_in(view, seen, message)]
     thought_of = _thought_of(view, call, present)
     revised = {message: chances[message] * _ABSENT for message in absent}
     for message in present:
@@ -36,7 +38,7 @@ def with_request(view: View, call: Event, weighed: Weighed) -> Weighed | None:
 
     best = likeliest(revised)
     found = [Reason(kinds.NOT_IN_REQUEST, other) for other in absent if other.user_id != best.user_id][:1]
-    if authors(newest) == [best.user_id]:
+    if seen.call is call and authors(newest) == [best.user_id]:
         found.append(Reason(kinds.NEWEST_IN_REQUEST, best))
     if best in thought_of:
         found.append(Reason(kinds.REASONING, best))
@@ -47,12 +49,12 @@ def with_request(view: View, call: Event, weighed: Weighed) -> Weighed | None:
     return replace(weighed, chances=revised, reasons=reasons or [Reason(kinds.IN_REQUEST, best)], together=together)
 
 
-def _present_and_absent(view: View, call: Event, chances: dict[Event, float]) -> tuple[list[Event], list[Event]]:
+def _present_and_absent(view: View, seen: Sent, chances: dict[Event, float]) -> tuple[list[Event], list[Event]]:
     """Of the likeliest few; or of all, if none of those is in the request."""
     ranked = sorted(chances, key=chances.__getitem__, reverse=True)
     few = ranked[:2] + [message for message in ranked[2:_MOST_CHECKED] if chances[message] > _WORTH_CHECKING]
     for checked in (few, ranked):
-        absent = [message for message in checked if on_wire(view, call, message) is False]
+        absent = [message for message in checked if carries(view, seen, message) is False]
         if len(absent) < len(checked):
             return [message for message in checked if message not in absent], absent
     return [], ranked

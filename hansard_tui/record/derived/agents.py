@@ -69,7 +69,7 @@ class _Running(Struct):
 class _StoredElsewhere(Exchange):
     """The recorder writes a call's own two events, from the bytes."""
 
-    def request_fields(self, place: Place) -> Record:
+    def request_fields(self, place: Place, since_line: int = 1) -> Record:
         return {}
 
     response_fields = request_body = response_body = request_fields

@@ -11,7 +11,7 @@ from hansard_tui.attribution.influences import LOST_MESSAGE, Influence, all_infl
 from hansard_tui.errors import HansardError, ObjectError
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import Links
-from hansard_tui.evidence.requests import is_newest_in
+from hansard_tui.evidence.requests import is_newest_in, sent
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.rerun.bisect import changes
 from hansard_tui.rerun.bisect.findings import REQUEST, TOOL
@@ -60,7 +60,9 @@ class Lineup:
         named = answer.interrupted or (() if answer.grade == UNCLEAR else answer.messages)
         self.answer_agrees = self.asker is not None and any(message.id == self.asker.id for message in named)
         # By the answer, these may be the request, although others spoke after them.
-        self.other_askers = [] if self.answer_agrees else [each for each in named if is_newest_in(view, call, each)]
+        self.other_askers = (
+            [] if self.answer_agrees else [each for each in named if is_newest_in(view, sent(view, call), each)]
+        )
         parts = Parts(view, call, request, links, self.asking)
         found = [
             *self._setup(parts, earlier),

@@ -93,10 +93,10 @@ class Chain:
         # For a reply or a prompt, the queued messages that the model was given just before it.
         self.queued: dict[int, list[int]] = {}
 
-    def history(self, first_of_reply: int) -> list[int]:
+    def history(self, first_of_reply: int, since_line: int) -> list[int]:
         """The lines that the model had seen when it began a reply."""
         path = []
-        for line in self.back_to(self.parents.get(first_of_reply, 0), 1):
+        for line in self.back_to(self.parents.get(first_of_reply, 0), since_line):
             path.append(line)
             path += self.preserved.get(self.parents.get(line, 0), ())
         lines = dict.fromkeys(member for line in path for member in self.groups.get(line, (line,)))
@@ -127,9 +127,9 @@ class Reply(Exchange):
     def response_fields(self, place: Place) -> Record:
         return present(usage=parse_reply(self.response_body(place), MESSAGES).usage or None)
 
-    def request_body(self, place: Place) -> Record:
+    def request_body(self, place: Place, since_line: int) -> Record:
         messages: list[Record] = []
-        for line in self.chain.history(self.lines[0]):
+        for line in self.chain.history(self.lines[0], since_line):
             role, blocks = _as_sent(place.load(line))
             if blocks and messages and messages[-1]["role"] == role:
                 messages[-1]["content"] += blocks

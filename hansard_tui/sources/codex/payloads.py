@@ -1,5 +1,7 @@
 """The whole records of a Codex rollout's events, and its model calls in the shape of the Responses API."""
 
+from bisect import bisect_left
+
 from msgspec import Struct
 
 from hansard_tui.conversation.payload import Exchange, Place
@@ -87,8 +89,10 @@ class Sample(Exchange):
     def response_fields(self, place: Place) -> Record:
         return present(usage=self._usage(place))
 
-    def request_body(self, place: Place) -> Record:
-        entries = (Inherited(place, at) if isinstance(at, int) else at for at in self.history[: self.seen])
+    def request_body(self, place: Place, since_line: int) -> Record:
+        # What is inherited comes first, as if on the line of the header.
+        first = bisect_left(self.history, since_line, hi=self.seen, key=lambda at: at if isinstance(at, int) else 1)
+        entries = (Inherited(place, at) if isinstance(at, int) else at for at in self.history[first : self.seen])
         return self.setup.body | {"input": [item for at in entries for item in _items(at.place.load(at.line))]}
 
     def response_body(self, place: Place) -> Record:

@@ -258,7 +258,7 @@ class SpanCall(Exchange):
         usage = bodies.token_counts(own.attributes) or bodies.token_counts(said.attributes)
         return present(usage=usage, latency_ms=_took(self._step), error=own.error or None)
 
-    def request_body(self, place: Place) -> Record | None:
+    def request_body(self, place: Place, since_line: int) -> Record | None:
         said = self._reader.details(self._step.content)
         sent = self._reader.bodies.sent(said.attributes, said.layout)
         if sent is None or has_holes(said, sent):

@@ -54,14 +54,14 @@ class Tree(Struct):
     parents: dict[int, int] = {}
     first_kept: dict[int, int] = {}  # for a compaction, the earliest line that the model still sees
 
-    def history(self, line: int) -> list[int]:
+    def history(self, line: int, since_line: int) -> list[int]:
         """What came before a line. The latest compaction stands first, for all that it did not keep."""
-        path, summary, first = [], list[int](), 1
+        path, summary, first = [], list[int](), since_line
         while (line := self.parents.get(line, 0)) >= first:
             if line not in self.first_kept:
                 path.append(line)
             elif not summary:
-                summary, first = [line], self.first_kept[line]
+                summary, first = [line], max(since_line, self.first_kept[line])
         return summary + path[::-1]
 
 
@@ -79,8 +79,8 @@ class Reply(Exchange):
         message = _message(place.load(self.line))
         return present(usage=_usage(message), error=string(message.get("errorMessage")))
 
-    def request_body(self, place: Place) -> Record:
-        sent = (_as_sent(place.load(line)) for line in self.tree.history(self.line))
+    def request_body(self, place: Place, since_line: int) -> Record:
+        sent = (_as_sent(place.load(line)) for line in self.tree.history(self.line, since_line))
         return {"model": _message(place.load(self.line)).get("model"), "messages": list(filter(None, sent))}
 
     def response_body(self, place: Place) -> Record:
