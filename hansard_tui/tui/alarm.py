@@ -1,25 +1,17 @@
-"""How the app tells of alerts: the bell, a toast, the window's title, and their list."""
+"""How the app tells of alerts: the bell, a toast and the window's title."""
 
 import math
 import time
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
+from textual.app import App
 
 from hansard_tui.present.format import count, preview
-from hansard_tui.present.lines import line
-from hansard_tui.present.listing import ALERT
 from hansard_tui.present.safe import safe_line
 from hansard_tui.present.words import event_title
-from hansard_tui.tui.keys import hints
-from hansard_tui.tui.screens.base import OpenPath, tell
-from hansard_tui.tui.screens.dialogs import Dialog
-from hansard_tui.tui.widgets.bars import KeyBar
-from hansard_tui.tui.widgets.notices import Notices
+from hansard_tui.tui.screens.base import tell
 
 if TYPE_CHECKING:
-    from hansard_tui.tui.lookout import Lookout
     from hansard_tui.watching.alarms import Match
 
 _QUIET_S = 1.0  # after ringing, so that a flood is not a siren
@@ -59,33 +51,3 @@ class Alarm:
         self._marked = unseen
         if app._driver:  # Textual has no way of its own to set a terminal's title
             app._driver.write(codes)
-
-
-class AlertList(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("exclamation_mark", "dismiss", show=False)]
-
-    def __init__(self, lookout: "Lookout") -> None:
-        super().__init__()
-        self._lookout, self._notices = lookout, Notices("alerts")
-
-    def compose(self) -> ComposeResult:
-        yield self._notices
-        yield KeyBar()
-
-    def on_mount(self) -> None:
-        self._notices.set_tabs([("alerts", "Alerts")])
-        self.query_one(KeyBar).show(hints("j move", "Enter open", "Esc close"))
-        self._draw()
-        self.set_interval(0.5, self._draw)
-
-    def on_unmount(self) -> None:
-        self._lookout.board.dismiss_alerts()
-
-    def on_notices_opened(self, message: Notices.Opened) -> None:
-        self.app.post_message(OpenPath(message.path, message.event_id))
-        self.dismiss()
-
-    def _draw(self) -> None:
-        board = self._lookout.board
-        rules = [line(rule.text, "accent", indent=2) for rule in self._lookout.rules]
-        self._notices.show_notices(board.feed(ALERT), board.rows, [line("Nothing has matched yet:", "dim"), *rules])

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, ClassVar
 from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.theme import Theme
 
 from hansard_tui.errors import HansardError
 from hansard_tui.sessions.session import Session
 from hansard_tui.storage.catalog import IsRoot, open_session
-from hansard_tui.tui.alarm import Alarm, AlertList
+from hansard_tui.tui.alarm import Alarm
 from hansard_tui.tui.palette import KeyCommands
 from hansard_tui.tui.screens.base import AppState, OpenPath, tell
 from hansard_tui.tui.screens.session.screen import SessionScreen
@@ -39,6 +40,8 @@ class Investigator(App[None]):
     COMMANDS: ClassVar = {KeyCommands}
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
 
+    theme: Reactive[str] = Reactive(lambda: remembered_theme().name)  # to set it later would parse all styles again
+
     def __init__(
         self,
         opened: Session | Path,
@@ -52,13 +55,17 @@ class Investigator(App[None]):
         self._lookout: Lookout | None = None
         self._state = AppState(greeting, stand_in)
         self._opened, self._at = opened, at
-        for theme in (DARK, LIGHT):
-            self.register_theme(theme)
-        remembered = remembered_theme()
-        self.theme = remembered.name
-        PALETTE.use(remembered)
+        PALETTE.use(self.current_theme)
 
-    def on_mount(self) -> None:
+    @property
+    def available_themes(self) -> dict[str, Theme]:
+        return {theme.name: theme for theme in (DARK, LIGHT)}
+
+    def on_load(self) -> None:
+        # Ahead of any key, but after the mounting, during which Textual draws frames and throws them away.
+        self.call_later(self._show_what_was_opened)
+
+    def _show_what_was_opened(self) -> None:
         self._state.pacer.hurry()
         self.theme_changed_signal.subscribe(self, self._use_theme)
         self.push_screen(self._screen_for(self._opened, self._at))
@@ -81,6 +88,8 @@ class Investigator(App[None]):
 
     def action_alerts(self) -> None:
         if self._rules and self._lookout:
+            from hansard_tui.tui.screens.alerts import AlertList
+
             self.push_screen(AlertList(self._lookout))
         else:
             tell(self, "Nothing is watched. Open a root or a live session with a rule: --on 'tool:refund amount>100'")

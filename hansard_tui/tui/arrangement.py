@@ -59,12 +59,12 @@ class Arrangement:
         is_aside = ("markers",) in places and self.current != "markers"
         screen.query_one("#markers").styles.max_height = self._marker_rows + _BORDER_ROWS if is_aside else None
         body = screen.query_one("#panes")
-        body.set_class(screen.size.width >= _WIDE_FROM, "-wide")
+        body.set_class(screen.app.size.width >= _WIDE_FROM, "-wide")
         body.set_class(self.current != "transcript", "-aside")
         body.set_class(self.current in _BELOW_THE_CHAIN, "-reading")
 
     def _places(self) -> list[tuple[str, ...]]:
-        width, height = self._screen.size
+        width, height = self._screen.app.size  # a screen has none until it is first laid out
         if self.zoomed:
             return [tuple(PANES)]
         is_roomy = width >= _WIDE_FROM and height >= _TALL_FROM

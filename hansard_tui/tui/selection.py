@@ -4,19 +4,22 @@ from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from hansard_tui.attribution.ledger import LedgerAtCut, Tagged
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Event, order_key
 from hansard_tui.present.transcript import Transcript
 from hansard_tui.revisions.compare import Comparison
-from hansard_tui.search.filters import Filter, Filtered
 from hansard_tui.sessions.follower import run_for
 from hansard_tui.sessions.ordering import count_through
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import Update, View
 from hansard_tui.tui.feed import Feed
 from hansard_tui.tui.rows import Rows
+
+if TYPE_CHECKING:
+    from hansard_tui.search.filters import Filter, Filtered
 
 _FOLLOW_LOOKBACK = 4
 _COUNTED_AT_ONCE_S = 0.05  # a step that is a little late is better than counts that flicker
@@ -177,12 +180,14 @@ class Selection:
         self.feed.use_view(raw=raw)
         self.set_filter(self.filter_text, self._filter)
 
-    def set_filter(self, text: str, wanted: Filter | None) -> None:
+    def set_filter(self, text: str, wanted: "Filter | None") -> None:
         self.filter_text, self._filter = text, wanted
         if self.filtered:
             self.feed.follower.trackers.remove(self.filtered)
         self.filtered = None
         if wanted:
+            from hansard_tui.search.filters import Filtered  # 5 ms that the first screen need not wait for
+
             self.filtered = self.feed.follower.track(Filtered(self.feed.session.view(self.raw), wanted), urgent=True)
         self.feed.wake()
         self.look_again()

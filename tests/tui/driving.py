@@ -64,6 +64,6 @@ async def driving(path, size=(160, 45), at=None, ready=True, stand_in=None, rule
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(pilot)
         if ready and opened is not path:
-            await driver.until(lambda: getattr(driver.app.screen, "feed", None) and driver.app.screen.feed.integrity)
+            await driver.until(lambda: getattr(driver.app.screen, "feed", None) and driver.app.screen.feed.is_caught_up)
             await driver.until(lambda: "counting" not in driver.text.lower())
         yield driver

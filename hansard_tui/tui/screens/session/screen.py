@@ -7,7 +7,7 @@ from datetime import UTC
 from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -19,9 +19,7 @@ from hansard_tui.attribution.ledger import Tagged
 from hansard_tui.log.events import ATTRIBUTED, MESSAGE, Event
 from hansard_tui.present import layout
 from hansard_tui.present.answers import change_notice
-from hansard_tui.present.detail import detail_lines
 from hansard_tui.present.flags import NOTE, kind_of
-from hansard_tui.present.format import preview
 from hansard_tui.present.lines import Line, line, plain
 from hansard_tui.present.markers import marker_sections
 from hansard_tui.present.safe import safe, safe_line
@@ -31,13 +29,10 @@ from hansard_tui.storage.catalog import list_sessions
 from hansard_tui.tui import keys
 from hansard_tui.tui.arrangement import Arrangement
 from hansard_tui.tui.feed import Feed
-from hansard_tui.tui.panes import ABOUT_THE_CURSOR, PANES
+from hansard_tui.tui.panes import ABOUT_THE_CURSOR, PANES, Content
 from hansard_tui.tui.screens.base import AppState, OpenPath, copy, tell
-from hansard_tui.tui.screens.dialogs import Reader, help_lines
 from hansard_tui.tui.screens.session.bookmarks import SessionBookmarks
-from hansard_tui.tui.screens.session.calls import ModelCalls
 from hansard_tui.tui.screens.session.export import ReportExport
-from hansard_tui.tui.screens.session.footprint import SessionFootprint
 from hansard_tui.tui.screens.session.navigation import Navigation
 from hansard_tui.tui.screens.session.playback import Playback
 from hansard_tui.tui.screens.session.search import SessionSearch
@@ -49,6 +44,11 @@ from hansard_tui.tui.widgets.document import Document
 from hansard_tui.tui.widgets.markers import MarkersPane
 from hansard_tui.tui.widgets.pane import Pane
 from hansard_tui.tui.widgets.transcript import TranscriptPane
+
+# What explains an event, and what opens a dialog, is loaded on first use: the first screen need not wait 10 ms.
+if TYPE_CHECKING:
+    from hansard_tui.tui.screens.session.calls import ModelCalls
+    from hansard_tui.tui.screens.session.readers import Readers
 
 _ROWS_INTERVAL_S = 0.05
 _OVERVIEW_INTERVAL_S = 0.25
@@ -76,8 +76,6 @@ class SessionScreen(Screen[None]):
         self.playback = Playback(self)
         self.search = SessionSearch(self)
         self.bookmarks = SessionBookmarks(self)
-        self.calls = ModelCalls(self)
-        self.footprint = SessionFootprint(self)
         self.export = ReportExport(self)
         self._drawn_for: object = None
         self._strip_is_stale = True  # it is of the whole session, so only the feed changes it
@@ -93,6 +91,18 @@ class SessionScreen(Screen[None]):
             yield Vertical(self.transcript, self.markers, id="left")
             yield Vertical(*self.documents.values(), id="right")
         yield self.key_bar
+
+    @cached_property
+    def calls(self) -> "ModelCalls":
+        from hansard_tui.tui.screens.session.calls import ModelCalls
+
+        return ModelCalls(self)
+
+    @cached_property
+    def readers(self) -> "Readers":
+        from hansard_tui.tui.screens.session.readers import Readers
+
+        return Readers(self)
 
     @property
     def came_from_list(self) -> bool:
@@ -212,13 +222,13 @@ class SessionScreen(Screen[None]):
         if cursor and cursor.type in (*ATTRIBUTED, MESSAGE):
             self.use_pane("chain")
         else:
-            self.action_open()
+            self.readers.open_event()
 
     def action_back(self) -> None:
         """Undo the latest thing that is still in force, down to having opened the session."""
         undoings = (
             self.search.cancel,
-            self.footprint.cancel,
+            self.readers.cancel,
             self.playback.pause,
             self.calls.unpin,
             self.navigation.jump_back,
@@ -236,11 +246,6 @@ class SessionScreen(Screen[None]):
         else:
             self.post_message(OpenPath(self.feed.session.log.root, instead=True))
 
-    def action_open(self) -> None:
-        if event := self.selection.cursor:
-            lines = detail_lines(self.selection.view, event, self.selection.zone)
-            self.app.push_screen(Reader(preview(event.type, 40), lines, self.transcript.pattern))
-
     def action_copy(self) -> None:
         pane, event = self.pane, self.selection.cursor
         if isinstance(pane, Document):
@@ -251,7 +256,7 @@ class SessionScreen(Screen[None]):
             self.key_bar.flash(copy(self, safe("\n".join(rows)), "this event and its id"))
 
     def action_help(self) -> None:
-        self.app.push_screen(Reader("Keys, signs and words", help_lines(keys.GROUPS, self.size.width)))
+        self.readers.open_help()
 
     def action_zone(self) -> None:
         self.selection.zone = None if self.selection.zone else UTC
@@ -358,9 +363,19 @@ class SessionScreen(Screen[None]):
     def _draw_documents(self) -> None:
         for pane_id in self.arrangement.shown.intersection(self.documents):
             document = self.documents[pane_id]
-            content = PANES[pane_id].content(self.selection, document.text_width)
+            content = self._content_of(pane_id, document.text_width)
             document.show(content.lines, keep_place=content.subject == self._subjects.get(pane_id))
             self._subjects[pane_id] = content.subject
+
+    def _content_of(self, pane_id: str, width: int) -> Content:
+        selection = self.selection
+        if selection.pending:
+            return Content([line("Pending, until the history has been read.", "dim")])
+        if selection.cursor is None:
+            return Content([line(PANES[pane_id].if_nothing_selected, "dim")])
+        from hansard_tui.tui.explaining import explain
+
+        return explain(pane_id, selection, selection.cursor, width)
 
     def _draw_markers(self, tagged: Tagged | None) -> None:
         selection = self.selection

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING
 
 from hansard_tui.log.events import Event
 from hansard_tui.present.format import preview
-from hansard_tui.present.labels import LABELS
 from hansard_tui.present.lines import Line, plain
-from hansard_tui.search.filters import Filter
 from hansard_tui.search.fulltext import Search
 from hansard_tui.sessions.follower import run_for
 from hansard_tui.sessions.ordering import began
@@ -121,6 +119,9 @@ class SessionSearch:
             key_bar.flash("Search wrapped round")
 
     def _set_filter(self, text: str) -> None:
+        from hansard_tui.present.labels import LABELS  # 5 ms that the first screen need not wait for
+        from hansard_tui.search.filters import Filter
+
         selection, text = self._selection, text.strip()
         start = began(selection.session.events)
         wanted = Filter.parse(text, labels=LABELS, zone=selection.zone, start=start) if text else None

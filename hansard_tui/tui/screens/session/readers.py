@@ -1,25 +1,37 @@
-"""Lists the files that the session touched, and its tokens and latency."""
+"""Texts that open over the screen: an event in full, the help, and the session's files, tokens and latency."""
 
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from hansard_tui.attribution.footprint import Footprint
 from hansard_tui.log.events import Event
+from hansard_tui.present.detail import detail_lines
 from hansard_tui.present.footprint import file_lines, usage_lines
+from hansard_tui.present.format import preview
 from hansard_tui.present.lines import line
 from hansard_tui.sessions.follower import run_for
+from hansard_tui.tui import keys
 from hansard_tui.tui.feed import SLICE_S
-from hansard_tui.tui.screens.dialogs import Reader
+from hansard_tui.tui.screens.dialogs import Reader, help_lines
 
 if TYPE_CHECKING:
     from hansard_tui.tui.screens.session.screen import SessionScreen
 
 
-class SessionFootprint:
+class Readers:
     def __init__(self, screen: "SessionScreen") -> None:
         self._screen = screen
 
-    def show(self) -> None:
+    def open_event(self) -> None:
+        screen, selection = self._screen, self._screen.selection
+        if event := selection.cursor:
+            lines = detail_lines(selection.view, event, selection.zone)
+            screen.app.push_screen(Reader(preview(event.type, 40), lines, screen.transcript.pattern))
+
+    def open_help(self) -> None:
+        self._screen.app.push_screen(Reader("Keys, signs and words", help_lines(keys.GROUPS, self._screen.size.width)))
+
+    def open_footprint(self) -> None:
         if self._screen.history_is_read():
             self._screen.run_worker(self._count_and_show(), group="footprint", exclusive=True)
 
