@@ -13,7 +13,7 @@ PATHS = {CHAT: "/chat/completions", RESPONSES: "/responses", MESSAGES: "/message
 JsonPath = tuple[str | int, ...]
 
 
-class ToolCall(Struct):
+class ToolCall(Struct, gc=False):
     name: str
     arguments: Any  # decoded; the text itself if it is not JSON
     id: str | None = None
@@ -26,7 +26,7 @@ class HostedResult(Struct):
     failed: bool
 
 
-class Item(Struct):
+class Item(Struct, gc=False):
     """One piece of a request's history."""
 
     role: str  # user, assistant, tool (a tool's result) or system (an instruction after the history began)
