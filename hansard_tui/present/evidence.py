@@ -86,19 +86,20 @@ def _setup_lines(request: Request, rebuilt: bool) -> list[Line]:
     none = (" · not recorded" if rebuilt else " · none sent", "dim")
     prompt, tools, settings = ((title, "heading") for title in ("System prompt", "Tools", "Settings"))
     lines = [Line([prompt, none]), Line([tools, none]), Line([settings, none])]
-    if request.system:
-        lines[0] = section(
-            [prompt, (f" · {count(len(request.system), 'character')}", "dim")], text_lines(request.system, indent=2)
-        )
-    if request.tools:
-        schemas = [
-            section([(safe_line(tool_name(schema)), "tool")], text_lines(value_text(schema), indent=4), indent=2)
-            for schema in request.tools
-        ]
-        lines[1] = section([tools, (f" · {count(len(schemas), 'schema')}", "dim")], schemas)
+    system, schemas = request.system, request.tools
+    if system:
+        length = f" · {count(len(system), 'character')}", "dim"
+        lines[0] = section([prompt, length], lambda: text_lines(system, indent=2))
+    if schemas:
+        number = f" · {count(len(schemas), 'schema')}", "dim"
+        lines[1] = section([tools, number], lambda: list(map(_schema_line, schemas)))
     if request.settings:
         lines[2:] = [Line([settings]), *_named_values(request.settings)]
     return lines
+
+
+def _schema_line(schema: object) -> Line:
+    return section([(safe_line(tool_name(schema)), "tool")], lambda: text_lines(value_text(schema), indent=4), indent=2)
 
 
 def _named_values(named: dict[str, Any]) -> list[Line]:

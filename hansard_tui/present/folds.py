@@ -62,10 +62,10 @@ def fold(summary: str, lines: Sequence[Line], indent: int = 0) -> Line:
     return folded
 
 
-def section(title: list[Span], body: list[Line], indent: int = 0) -> Line:
+def section(title: list[Span], body: Callable[[], list[Line]], indent: int = 0) -> Line:
     """A title that opens onto its body."""
     prefix = [(" " * indent, "")] if indent else []
-    return Line(title, prefix, folded=[Line(title, prefix), *body])
+    return Line(title, prefix, folded=Later(lambda: [Line(title, prefix), *body()]))
 
 
 def opening(text: str, limit: int, rows: int = 3) -> tuple[str, str]:

@@ -99,11 +99,15 @@ def loss_lines(view: View, call: Call, links: Links) -> list[Line]:
         lines += [line(f"! {count(len(dropped), 'item')} dropped", "warning"), *_lost(view, dropped, earlier)]
         if view.log.abilities.mixes_conversations and len(dropped) == len(was.request.history):
             lines.append(line("That is all it carried, so it may belong to another conversation.", "dim", indent=2))
-    altered = [_altered(view, change, earlier) for change in changes if change.kind != DROPPED]
-    lines += [each for group in altered[:_LOST_SHOWN] for each in group]
+    altered = [change for change in changes if change.kind != DROPPED]
+    lines += _altered_lines(view, altered[:_LOST_SHOWN], earlier)
     if more := altered[_LOST_SHOWN:]:
-        lines.append(fold(f"… {len(more):,} more changed", [each for group in more for each in group]))
+        lines.append(fold(f"… {len(more):,} more changed", Later(lambda: _altered_lines(view, more, earlier))))
     return lines
+
+
+def _altered_lines(view: View, changes: list[HistoryChange], links: Links) -> list[Line]:
+    return [each for change in changes for each in _altered(view, change, links)]
 
 
 def _lost(view: View, items: list[Item], links: Links) -> list[Line]:
@@ -135,4 +139,5 @@ def named_text(name: Span, text: str) -> Line:
     """A name with its text beside it if that is short, and else behind it."""
     if len(text) <= _PREVIEW and "\n" not in text:
         return Line([name, (f"  {text}", "")], [(" ", "")], [("   ", "")])
-    return section([name, (f" · {count(len(text), 'character')}", "dim")], text_lines(text, indent=3), indent=1)
+    length = f" · {count(len(text), 'character')}", "dim"
+    return section([name, length], lambda: text_lines(text, indent=3), indent=1)
