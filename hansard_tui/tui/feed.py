@@ -23,7 +23,8 @@ from hansard_tui.tui.waking import wake_on_changes
 SLICE_S = 0.006
 _HISTORY_SLICE_S = 0.008
 _AFTER_INPUT_S = 0.03
-_FRAME_WITHIN_S = 0.06
+_WORK_WITHIN_S = 0.04
+_FRAME_WITHIN_S = 0.02
 _TO_BEGIN_A_FRAME_S = 0.003
 _TORN_AFTER_S = 3.0
 _FREEZE_EVERY_EVENTS = 5000
@@ -43,7 +44,8 @@ class Pacer:
         """Someone is waiting for the next frame, so collecting garbage can wait until it has been drawn."""
         if gc.isenabled():
             gc.disable()
-            asyncio.get_running_loop().call_later(_FRAME_WITHIN_S, gc.enable)
+            later = asyncio.get_running_loop().call_later
+            later(_WORK_WITHIN_S, later, _FRAME_WITHIN_S, gc.enable)  # work that overruns puts off the second wait
 
     async def yield_to_keys(self) -> None:
         await asyncio.sleep(0.0005)
