@@ -15,6 +15,7 @@ from typing import IO, Annotated
 import msgspec
 import zstandard
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import REVISIONS
@@ -29,6 +30,7 @@ MAX_NAME_BYTES = 1024
 _LEVEL = 9
 _WINDOW_LOG = 27  # far enough back to fold the history that each request repeats; the most that `zstd -d` takes
 _STEP = 1024 * 1024
+_SOME_HASH = hashlib.sha256().hexdigest()
 
 
 class Entry(Struct):
@@ -61,13 +63,29 @@ def describe(files: Mapping[str, Path]) -> list[Entry]:
     return entries
 
 
-def pack(manifest: Manifest, files: Mapping[str, Path], revisions: Mapping[str, Path], target: Path) -> None:
-    """Write what the manifest lists, then read it all back. Raises unless every file has the listed hash."""
+def described(manifest: Manifest, files: Mapping[str, Path], revisions: Mapping[str, Path]) -> Manifest:
+    """With these files listed. A session that is past a limit is refused before any of them is read."""
+
+    def unread(some: Mapping[str, Path]) -> list[Entry]:
+        return [Entry(name, path.stat().st_size, _SOME_HASH) for name, path in some.items()]
+
+    _listing(replace(manifest, files=unread(files), revisions=unread(revisions)))
+    return replace(manifest, files=describe(files), revisions=describe(revisions))
+
+
+def _listing(manifest: Manifest) -> bytes:
     try:
         _check_manifest(manifest)
         listing = msgspec.json.encode(manifest)
+        _check_listing_size(len(listing))
     except ValueError as error:
         raise HansardError(f"it cannot be archived: {error}") from None
+    return listing
+
+
+def pack(manifest: Manifest, files: Mapping[str, Path], revisions: Mapping[str, Path], target: Path) -> None:
+    """Write what the manifest lists, then read it all back. Raises unless every file has the listed hash."""
+    listing = _listing(manifest)
     members = manifest.members()
     sources = [files[entry.path] for entry in manifest.files] + [revisions[entry.path] for entry in manifest.revisions]
     # Sized to the session: a small one is then not slowed by tables made for a large one.
@@ -117,7 +135,7 @@ def unpack(archive: Path, session: Path, revisions: Path, shown_as: str | None =
         manifest = _manifest(stream)
         members = manifest.members()
         if sum(entry.size for _, entry in members) > shutil.disk_usage(session).free:
-            raise ValueError("the temporary folder has too little room for it")
+            raise HansardError(f"the temporary folder has too little room to unpack {shown_as or archive}")
         for number, (name, entry) in enumerate(members):
             target = (session if number < len(manifest.files) else revisions) / entry.path
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -168,8 +186,7 @@ def _next_size(stream: IO[bytes], name: str) -> int:
 
 def _manifest(stream: IO[bytes]) -> Manifest:
     size = _next_size(stream, MANIFEST_NAME)
-    if not 0 <= size <= MAX_MANIFEST_BYTES:
-        raise ValueError(f"its list of files is over {MAX_MANIFEST_BYTES // 1024**2} MB")
+    _check_listing_size(size)
     listing = _exactly(stream, size + len(_padding(size)))[:size]
     check_version(listing, VERSION)
     manifest = msgspec.json.decode(listing, type=Manifest)
@@ -177,15 +194,30 @@ def _manifest(stream: IO[bytes]) -> Manifest:
     return manifest
 
 
+def _check_listing_size(size: int) -> None:
+    if not 0 <= size <= MAX_MANIFEST_BYTES:
+        raise ValueError(f"its list of files is over {MAX_MANIFEST_BYTES // 1024**2} MB")
+
+
+def _check_name(name: str) -> None:
+    if {"", ".", ".."} & set(name.split("/")) or "\0" in name:
+        raise ValueError(f"the name {name!r} could lead out of its folder")
+    if "\\" in name:
+        raise ValueError(f"the name {name!r} has a backslash, which could lead out of its folder")
+    try:
+        size = len(name.encode())
+    except UnicodeEncodeError:
+        raise ValueError(f"the name {name!r} is not UTF-8") from None
+    if size > MAX_NAME_BYTES:
+        raise ValueError(f"the name that ends in {name[-60:]!r} is over {MAX_NAME_BYTES} bytes")
+
+
 def _check_manifest(manifest: Manifest) -> None:
     if not DAWN <= manifest.last <= datetime.max.replace(tzinfo=UTC):
         raise ValueError("the time of its last event is out of range")
     members = manifest.members()
     for name, _ in members:
-        if {"", ".", ".."} & set(name.split("/")) or "\0" in name or "\\" in name:
-            raise ValueError(f"the name {name!r} could lead out of its folder")
-        if len(name.encode()) > MAX_NAME_BYTES:
-            raise ValueError(f"a name in it is over {MAX_NAME_BYTES} bytes")
+        _check_name(name)
     if sum(entry.size for _, entry in members) > MAX_UNPACKED_BYTES:
         raise ValueError(f"it holds over {MAX_UNPACKED_BYTES // 1024**3} GB")
 

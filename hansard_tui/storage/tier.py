@@ -17,7 +17,7 @@ from hansard_tui.storage.catalog import list_hot, list_stored
 from hansard_tui.storage.disk import files_under, publish
 from hansard_tui.storage.holds import RootHolds, StoreHolds
 from hansard_tui.storage.ownership import Ownership, write_stub
-from hansard_tui.storage.pack import VERSION, Manifest, describe, pack
+from hansard_tui.storage.pack import VERSION, Manifest, described, pack
 from hansard_tui.storage.revisions import RevisionSweep, revision_files
 from hansard_tui.storage.rows import SessionRows, session_rows
 from hansard_tui.storage.settings import Settings, remember
@@ -146,9 +146,7 @@ def _move(step: Step, workspace: Workspace, bucket: Bucket | None, on_upload: On
             files = files_under(folder)
             before = unpacked.manifests[0]
             revisions |= files_under(unpacked.revisions)
-        manifest = Manifest(
-            VERSION, paths.name, stored.sid, stored.last, stored.sound, describe(files), describe(revisions)
-        )
+        manifest = described(Manifest(VERSION, paths.name, stored.sid, stored.last, stored.sound), files, revisions)
         if stored.copy and before and (before.files, before.revisions) == (manifest.files, manifest.revisions):
             size = stored.copy.size  # a run that was cut short had got this far
         else:
@@ -186,10 +184,11 @@ def _upload(
     place = bucket.url, slug_of(manifest.name), new_key(manifest.last), sorted(days)
     copy = ColdCopy(STUB_VERSION, *place, archive.stat().st_size, manifest.sid, manifest.sound)
     write_stub(copy, workspace.root, scratch / "stub")
+    for day, some in days.items():  # all before any upload, since one may be refused
+        write_table(some, manifest.name, whole, copy, scratch / day)
     workspace.doubt(copy, scratch)
-    for day, some in days.items():
-        write_table(some, manifest.name, whole, copy, scratch / "table")
-        bucket.upload(scratch / "table", copy.table(day))
+    for day in days:
+        bucket.upload(scratch / day, copy.table(day))
     _copy_holds(stored, bucket)
     bucket.upload(archive, copy.archive)
     if replaced:
