@@ -23,7 +23,7 @@ from hansard_tui.storage.settings import APP
 from hansard_tui.storage.stub import ColdCopy
 
 # Part of the file's name. Raise it when the tables change, or what is taken from a session does.
-VERSION = 4
+VERSION = 5
 _WAIT_S = 60
 _BRIEF_WAIT_MS = 100
 _SCHEMA = """

@@ -74,7 +74,7 @@ class FollowedFile:
         tail, found = self.tail, self.damage.problems()
         if self.fault:
             found.append(self.problem(self.fault))
-        if settled and isinstance(tail, CopiedTail) and tail.fault:
+        if isinstance(tail, CopiedTail) and tail.fault and (settled or tail.is_full):
             found.append(self.problem(tail.fault))
         if settled and not tail.behind and tail.partial.strip():
             found.append(self.problem("torn: the last line stops part way", tail.lines_read + 1))

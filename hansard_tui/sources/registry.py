@@ -7,7 +7,7 @@ from hansard_tui.log.base import Log, Problem
 from hansard_tui.log.decode import MAX_LINE_BYTES, is_whole
 from hansard_tui.log.events import Event
 from hansard_tui.log.tail import LineTail
-from hansard_tui.sources.base import FollowedFile, LogFile, SourceLog, first_records
+from hansard_tui.sources.base import HEAD_LINES, FollowedFile, LogFile, SourceLog, first_records
 from hansard_tui.sources.claude.log import ClaudeLog
 from hansard_tui.sources.codex.log import CodexLog
 from hansard_tui.sources.otlp.log import TraceLog
@@ -33,7 +33,9 @@ def identify(path: Path) -> LogFile:
     if found is None:
         *titles, last = ["Hansard sessions", *(source.title for source in SOURCES)]
         known = f"{', '.join(titles)} and {last}"
-        raise HansardError(f"{path} looks like {by_signature(start) or by_content(start)}. {known} can be opened.")
+        where = f", if that shows in their first {HEAD_LINES} lines" if start.lstrip().startswith(b"{") else ""
+        looks = by_signature(start) or by_content(start)
+        raise HansardError(f"{path} looks like {looks}. {known} can be opened{where}.")
     return found
 
 

@@ -50,13 +50,15 @@ class CopiedTail(LineTail):
         super().__init__(path)
         self.parts = [path]  # the files whose change shows that the log is live
         self.fault: str | None = None  # why the copy stops early
+        self.is_full = False  # unlike data that is cut short, this does not mend as the file grows
         self.copy = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         finalize(self, self.copy.close)
 
     def append(self, data: bytes) -> bool:
         """False if there is no room for more."""
         if self.copy.seek(0, 2) + len(data) > MAX_UNPACKED_BYTES:
-            self.fault = f"only its first {MAX_UNPACKED_BYTES >> 20:,} MB are read; unpack it to read the rest"
+            self.fault = f"cannot be read past its first {MAX_UNPACKED_BYTES >> 20:,} MB; unpack it to read the rest"
+            self.is_full = True
             return False
         self.copy.write(data)
         return True
@@ -70,7 +72,7 @@ class UnpackedTail(CopiedTail):
     def _measure(self) -> tuple[object, int]:
         before, (identity, _) = self.stamp, super()._measure()
         if self.stamp != before:
-            self.fault = None
+            self.fault, self.is_full = None, False
             self.copy.truncate(0)
             try:
                 with open_unpacked(self.path) as file:

@@ -3,7 +3,8 @@
 A decision's row gathers what its results, call, turn and messages say.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, cast
 
@@ -35,6 +36,8 @@ from hansard_tui.storage.words import unescaped, words_in
 DISPUTED = "disputed"  # the status of a message whose id a different message also claims
 MAX_FIELD_CHARS = 16_000
 _CHECKED_AT_ONCE = 1024
+_MOST_JSON_IN_JSON = 2  # each level may double its backslashes
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _WITH_PAYLOAD = frozenset({ACTION, OUTPUT, RESULT, MESSAGE, NOTE, TURN_START, REQUEST, JOIN})
 
 
@@ -140,16 +143,37 @@ def all_readable(session: Session) -> bool:
     """Whether no line of a session was left out."""
     log = session.log
     whole = {segment.name for segment in log.segments if not segment.lost_lines and not segment.error}
-    damaged = (problem for problem in log.problems(settled=False) if problem.kind == "damaged_line")
-    return all(problem.file in whole for problem in damaged)
+    # What is cut short in another tool's log may be a whole document, or the rest of a compressed file.
+    problems = log.problems(settled=not log.abilities.segment_files)
+    return all(problem.file in whole for problem in problems if problem.kind == "damaged_line")
 
 
-def _kept(row: IndexRow, text: str) -> str:
+def _start(text: str) -> str:
+    return text[:MAX_FIELD_CHARS]
+
+
+def _with_texts_cut(json_text: str, levels: int = _MOST_JSON_IN_JSON) -> str:
+    """Still JSON, so that a long argument hides none of the others from a search."""
+
+    def cut(string: re.Match[str]) -> str:
+        if len(string[0]) <= MAX_FIELD_CHARS:
+            return string[0]
+        text = loads(string[0].encode(errors="surrogatepass"))
+        if levels and nested_json(text) is not text:
+            text = _with_texts_cut(text, levels - 1)
+        elif len(text) > MAX_FIELD_CHARS:
+            text = _start(text) + "…"
+        return dumps(text).decode()
+
+    return _JSON_STRING.sub(cut, json_text)
+
+
+def _kept(row: IndexRow, text: str, cut: Callable[[str], str] = _start) -> str:
     """A long text is cut, and each of its words is kept once, so that none becomes unfindable."""
     if len(text) <= MAX_FIELD_CHARS:
         return text
     row.more_words = "|".join(sorted(words_in(f"{row.more_words or ''} {unescaped(text)}")))
-    return text[:MAX_FIELD_CHARS]
+    return cut(text)
 
 
 def _add_entities(row: IndexRow, pairs: list[str] | None) -> None:
@@ -213,7 +237,7 @@ class _Extractor:
         row.findable = row.type != TURN_START or bool(row.entities)
         if row.type == ACTION:
             if (args := record.get("args")) is not None:
-                row.args = _kept(row, dumps(args).decode())
+                row.args = _kept(row, dumps(args).decode(), _with_texts_cut)
                 _add_entities(row, found_in(args))
         elif row.type == REQUEST:
             row.rev, row.rev_name = _text(record.get("rev")), _text(record.get("rev_name"))
