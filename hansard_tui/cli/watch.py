@@ -19,7 +19,7 @@ from hansard_tui.watching.courier import MOST_IN_A_SUMMARY, Courier
 from hansard_tui.watching.journal import Journal, journal_path
 from hansard_tui.watching.message import alert_json
 from hansard_tui.watching.receivers import Command, Receiver, Webhook
-from hansard_tui.watching.root import TICK_S, RootFollower
+from hansard_tui.watching.root import TICK_S, Observer, RootFollower
 from hansard_tui.watching.rules import Rule, rules_from
 
 _PRINTED = "stdout"  # as a receiver in the journal
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-class _Watch:
+class _Watch(Observer):
     def __init__(self, args: argparse.Namespace, rules: list[Rule], receivers: list[Receiver], stack: ExitStack):
         self._args = args
         self._receivers = [_PRINTED, *(receiver.name for receiver in receivers)]
@@ -64,7 +64,7 @@ class _Watch:
         self._troubles: dict[str, str] = {}
         self._journals: dict[Rule, Journal] = {}
         alarms = Alarms(self._journals, self._post, self._tell_of_trouble)
-        self._root = stack.enter_context(closing(RootFollower(args.path, [alarms], self._woken.set)))
+        self._root = stack.enter_context(closing(RootFollower(args.path, [alarms, self], self._woken.set)))
         for rule in rules:
             journal = Journal(journal_path(args.path, rule.text, args.state))
             self._journals[rule] = stack.enter_context(closing(journal))
@@ -95,6 +95,9 @@ class _Watch:
                 warn(f"watching {sessions} in {self._args.path}, with {rules}. Ctrl-C stops")
             if not is_busy:
                 self._woken.wait(TICK_S)
+
+    def unlisted(self, name: str) -> None:
+        self._troubles.pop(name, None)
 
     def _stop(self, number: int, _: object) -> None:
         """Between two steps, so that nothing is left half reported. A second signal does not wait."""

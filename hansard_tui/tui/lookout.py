@@ -15,7 +15,7 @@ from hansard_tui.watching.rules import Rule
 
 
 class Lookout:
-    """What it has reported is kept in memory, so each run of the app is a first start."""
+    """What it has reported is not kept, so each run of the app is a first start."""
 
     def __init__(self, path: Path, rules: Sequence[Rule], pacer: Pacer, on_alert: Callable[[Match], None]) -> None:
         self.path, self.rules = path, rules

@@ -41,6 +41,7 @@ class Hints:
     def _run(self) -> None:
         while not self._stop.is_set():
             folders = self.folders
+            self._watched &= folders  # one that went may come back under its name
             unwatched = folders - self._watched
             try:
                 if unwatched and (time.monotonic() >= self._rewatch_at or len(unwatched) > _MOST_POLLED):

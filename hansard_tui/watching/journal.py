@@ -44,14 +44,17 @@ def _blob(text: str) -> bytes:
 
 
 class Journal:
-    """Without a path, it is kept in memory. Changes last from the next `save`, all of them or none."""
+    """Changes last from the next `save`, all of them or none.
+
+    Without a path it lasts for one run, and what outgrows SQLite's cache goes to a private file with no name.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
         if path:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
         self._path = path
-        self._db = sqlite3.connect(path or ":memory:", timeout=1)
+        self._db = sqlite3.connect(path or "", timeout=1)
         try:
             with self._explained():
                 self._prepare()
@@ -137,4 +140,4 @@ class Journal:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 advice = "stop it, or give this one a --state folder of its own"
                 raise HansardError(f"another watch has the same rule on the same path; {advice}") from None
-            raise HansardError(f"cannot keep track of alerts in {self._path}: {error}") from None
+            raise HansardError(f"cannot keep track of alerts in {self._path or 'a temporary file'}: {error}") from None

@@ -167,7 +167,9 @@ class FolderRoster(Roster):
             self._own[name] = found.listing
         elif name in self._own and self._own[name].path == folder:
             del self._own[name]
+            self._unwatch_if_gone(folder)
         else:
+            self._unwatch_if_gone(folder)
             return
         self._note(name, found.sizes if found else {}, is_hinted=is_hinted)
 
@@ -239,7 +241,16 @@ class FolderRoster(Roster):
         while len(self._watched) > _MOST_WATCHED:
             self._watched.popitem(last=False)
         if is_more:
-            self._hints.folders = frozenset([str(self.root), *self._watched])
+            self._tell_hints()
+
+    def _unwatch_if_gone(self, folder: Path) -> None:
+        """It would keep the place of one that is still there."""
+        if str(folder) in self._watched and not folder.is_dir():
+            del self._watched[str(folder)]
+            self._tell_hints()
+
+    def _tell_hints(self) -> None:
+        self._hints.folders = frozenset([str(self.root), *self._watched])
 
 
 def _folder_of(listing: Listing) -> str:
