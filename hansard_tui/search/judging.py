@@ -15,7 +15,7 @@ from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing
 from hansard_tui.log.events import ATTRIBUTED, Event
 from hansard_tui.search.indexed import RowLog
-from hansard_tui.search.terms import Query, Term
+from hansard_tui.search.terms import OF_THE_ANSWER, Query, Term
 from hansard_tui.sessions.people import People
 from hansard_tui.sessions.session import Session
 from hansard_tui.sessions.view import View
@@ -88,18 +88,24 @@ class Case(Struct):
         found = 0
         for row, place in pairs:
             judgement = self.judgements.setdefault(row.position, Judgement())
-            if self.query.confirms(row, partial(_noted_values, judgement, view, events[place])):
+            values_of = partial(_noted_values, judgement, view, events[place])
+            is_match = self.query.confirms(row, values_of)
+            if is_match or any(term.names[0] in judgement.values for term in OF_THE_ANSWER):
+                # It has been weighed, so what a search for somebody else would need comes almost free.
                 judgement.why = _why(row, view, events[place])
-                found += 1
-                if found == self.most:
-                    break
+                for term in OF_THE_ANSWER:
+                    values_of(term)
+            found += is_match
+            if found == self.most:
+                break
         self.events_read, self.is_lasting = len(events), not session.log.object_faults
 
 
 def _noted_values(judgement: Judgement, view: View, event: Event, term: Term) -> list[Any]:
     assert term.values, "a term that needs a view has values there"
-    values = judgement.values[term.names[0]] = list(term.values(view, event))
-    return values
+    if term.names[0] not in judgement.values:
+        judgement.values[term.names[0]] = list(term.values(view, event))
+    return judgement.values_of(term)
 
 
 def _why(row: IndexRow, view: View, event: Event) -> Why:

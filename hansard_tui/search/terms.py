@@ -281,6 +281,8 @@ class Term(Struct):
 
 PERSON = Term(("person", "user"), _text, _people, columns=("user_id", "call_user_id"), tagged=True)
 PERSON_BY_THE_RULES = Term(PERSON.names, _text, _ruled_people)
+GRADE = Term(("grade",), _labelled, _grade)
+OF_THE_ANSWER = (PERSON, GRADE)
 MARKER = Term(("marker",), _labelled, _markers, Needs.SESSION)
 TYPE = Term(("type",), _event_type, _type, Needs.ROW, ("type",))
 TERMS = (
@@ -288,7 +290,7 @@ TERMS = (
     Term(("tool",), _text, _tool, Needs.ROW, ("tool",), tagged=True),
     Term(("revision", "rev"), _name_or_hash, _revision, Needs.ROW, ("rev", "rev_name"), tagged=True, tag_chars=4),
     Term(("model",), _text, _models, Needs.ROW, ("model", "model_asked"), tagged=True),
-    Term(("grade",), _labelled, _grade),
+    GRADE,
     Term(("method",), _labelled, _method),
     Term(("confidence", "conf"), _number, _confidence, ordered=True),
     MARKER,

@@ -66,6 +66,15 @@ def test_a_repeated_search_judges_nothing(varied, judged, terms, limit):
     assert shown(varied, terms, limit=limit) == first and not judged
 
 
+def test_a_search_for_one_person_serves_for_another(varied, judged):
+    find(varied, ["user=amara"])
+    sessions = {case.hits[0].sid for case in judged}
+    judged.clear()
+    found = find(varied, ["user=bao", "grade:strong,recorded"], labels=LABELS)
+    assert sessions & {match.row.sid for match in found.matches}
+    assert not sessions & {case.hits[0].sid for case in judged}
+
+
 def test_what_other_searches_left_changes_nothing(varied):
     searches = [(terms, limit) for limit in (2, None) for terms in reversed(SEARCHES)]
     in_a_row = [shown(varied, terms, limit=limit) for terms, limit in searches]
