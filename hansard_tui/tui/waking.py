@@ -11,7 +11,7 @@ from pathlib import Path
 from hansard_tui.log.watch import POLL_S, wakeups
 
 _BURST_S = 0.001  # events that are written together are read together
-_REST_S = 0.03  # a flood is read in batches
+_REST_S = 0.015  # a flood is read in batches, but small ones: a key waits for each
 _WRITTEN_MOVED_MADE_OR_REMOVED = 0xFC6  # inotify's mask
 _READ_BYTES = 64 * 1024
 
