@@ -86,8 +86,8 @@ class Playback:
         return not self._selection.is_filtering
 
     def _prepare_another_step(self, step: int) -> None:
-        """While the user reads this one."""
-        self._screen.run_worker(self._count_ahead(step), group="ahead", exclusive=True)
+        """While the user reads this one. The work stops by itself once the cut has moved."""
+        self._screen.run_worker(self._count_ahead(step))
 
     async def _count_ahead(self, step: int) -> None:
         selection, pacer = self._selection, self._screen.app_state.pacer
