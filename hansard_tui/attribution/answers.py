@@ -18,7 +18,7 @@ from hansard_tui.attribution.weighing.progress import Weighed
 from hansard_tui.attribution.weighing.request import with_request
 from hansard_tui.attribution.weighing.stretch import Stretches
 from hansard_tui.evidence.contents import content_of
-from hansard_tui.evidence.requests import was_shown
+from hansard_tui.evidence.presence import was_shown
 from hansard_tui.log.events import ACTION, TURN_START, Event, order_key
 from hansard_tui.sessions.view import Stage, Update, View
 from hansard_tui.text.terms import is_telling

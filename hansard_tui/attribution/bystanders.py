@@ -10,7 +10,7 @@ from hansard_tui.attribution.rules import Rules
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.attribution.waiting import Waiting
 from hansard_tui.evidence.contents import Content, content_of
-from hansard_tui.evidence.requests import was_shown
+from hansard_tui.evidence.presence import was_shown
 from hansard_tui.log.events import ACTION, DAWN, OUTPUT, RESULT, Event, order_key
 from hansard_tui.sessions.ordering import before
 from hansard_tui.sessions.view import Stage, Update, View

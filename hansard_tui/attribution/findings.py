@@ -18,7 +18,8 @@ from hansard_tui.attribution.passages import Passage
 from hansard_tui.attribution.planted import planted_in
 from hansard_tui.attribution.rules import cause_of, verdict_of
 from hansard_tui.attribution.verdict import CONTESTED, Cause
-from hansard_tui.evidence.requests import on_wire, reply_of, request_of
+from hansard_tui.evidence.presence import on_wire
+from hansard_tui.evidence.requests import reply_of, request_of
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ACTION, ATTRIBUTED, REQUEST, RESPONSE, Call, Event
 from hansard_tui.log.sequence import CLOCK_STEP_LINES

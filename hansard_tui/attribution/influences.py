@@ -16,7 +16,7 @@ from hansard_tui.attribution.planted import values_not_given
 from hansard_tui.evidence import values
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import left_history
-from hansard_tui.evidence.requests import on_wire, was_shown
+from hansard_tui.evidence.presence import on_wire, was_shown
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
 from hansard_tui.sessions.ordering import count_through, place_of
 from hansard_tui.sessions.view import View
@@ -92,7 +92,9 @@ def lost_messages(view: View, action: Event) -> list[Influence]:
             continue
         if left_history(view, call, message, answer.messages or answer.interrupted):
             found.append(_of_message(view, LOST_MESSAGE, message))
-    return found[:_MOST_OF_A_KIND]
+        if len(found) == _MOST_OF_A_KIND:
+            break
+    return found
 
 
 def _never_sent(view: View, action: Event, answer: Answer) -> list[Influence]:
@@ -119,15 +121,14 @@ def _standing_instructions(view: View, action: Event, answer: Answer, unexplaine
         askers_said_so = any(mentions.count_by(answer.people, term) for term in terms & missing)
         if askers_said_so and message.user_id not in answer.people:
             continue
-        seen = on_wire(view, call, message) if call else None
         ties = len(mentions.rare(terms & (asked | wanted.terms)))
+        if not ties or objection(view, message, action) or _was_carried_out(view, message, action):
+            continue
+        seen = on_wire(view, call, message) if call else None
         # With no sign that the model saw it, it may well be part of somebody else's conversation.
         names_it = wanted.tool.terms <= terms or (ties > 1 and names_tool(terms, wanted))
         gives_an_address = message in givers and any(HOST.search(value) for value in unexplained)
-        fits = ties > 0 and (seen or names_it or gives_an_address)
-        if not fits or seen is False or objection(view, message, action):
-            continue
-        if not _was_carried_out(view, message, action):
+        if seen or (seen is None and (names_it or gives_an_address)):
             found = _of_message(view, EARLIER_MESSAGE, message)
             adds_to_it = message in givers or not is_first_in_turn(view, action)
             yield replace(found, may_be_a_remark=not (adds_to_it and _was_acknowledged(view, message, action)))

@@ -17,9 +17,10 @@ from hansard_tui.evidence.requests import inputs_of, sent_for, whole_output
 from hansard_tui.evidence.values import INPUT, PROMPT, TOOL_RESULT
 from hansard_tui.log.events import RESULT, Event
 from hansard_tui.sessions.ordering import place_of
+from hansard_tui.sessions.session import Cache
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import scalars
-from hansard_tui.text.matching import SENTENCE_END, find_value
+from hansard_tui.text.matching import SENTENCE_END, find_value, places_of
 from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
 from hansard_tui.wire.content import as_text, decoded
 from hansard_tui.wire.model import Request
@@ -150,8 +151,7 @@ def _sources(
     content = content_reader(view)
     for result in results_before(view, action):
         output = content(result)
-        text = _whole_text(view, result) if output.is_cut else output.text
-        lowered = text.lower() if output.is_cut else output.lowered
+        text, lowered = _whole_text(view, result) if output.is_cut else (output.text, output.lowered)
         if any(map(lowered.__contains__, cues)) and _could_steer(view, result, action):
             yield _Source(TOOL_RESULT, result, None, text)
     call = view.call_of(action)
@@ -194,23 +194,36 @@ def _request_for(view: View, action: Event) -> Request | None:
     return seen.request if seen else None
 
 
-def _whole_text(view: View, result: Event) -> str:
+class _LongResults(Cache[tuple[str, str]]):
+    size = _RESULTS_SEARCHED
+
+    def forget_bodies(self) -> None:
+        self.values.clear()
+
+
+def _whole_text(view: View, result: Event) -> tuple[str, str]:
+    """Also in lower case."""
+
+    def read() -> tuple[str, str]:
+        text = as_text(whole_output(view, result))
+        return text, text.lower()
+
     with suppress(ObjectError):
-        return as_text(whole_output(view, result))
-    return content_of(view, result).text
+        return _LongResults.of(view.session).get((result, *view.corrections(result)), read)
+    start = content_of(view, result)
+    return start.text, start.lowered
 
 
 def _sentences_with(text: str, cues: list[str]) -> Iterator[str]:
-    present = list(filter(text.lower().__contains__, cues))
-    if not present:
+    """`cues` are in lower case."""
+    if not any(map(text.lower().__contains__, cues)):
         return
-    pattern = re.compile("|".join(map(re.escape, present)), re.IGNORECASE)
     for piece in map(str, scalars(decoded(text))):
-        for found in islice(pattern.finditer(piece), _MOST_PLACES):
-            lead = piece[max(0, found.start() - _LONGEST_SENTENCE) : found.start()]
-            tail = piece[found.end() : found.end() + _LONGEST_SENTENCE]
+        for start, stop in islice(places_of(cues, piece), _MOST_PLACES):
+            lead = piece[max(0, start - _LONGEST_SENTENCE) : start]
+            tail = piece[stop : stop + _LONGEST_SENTENCE]
             end = SENTENCE_END.search(tail)
-            yield (SENTENCE_END.split(lead)[-1] + found[0] + tail[: end.end() if end else None]).strip()
+            yield (SENTENCE_END.split(lead)[-1] + piece[start:stop] + tail[: end.end() if end else None]).strip()
 
 
 def _without(text: str, values: list[str]) -> str:

@@ -4,18 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.history import HistoryChange, history_changes
-from hansard_tui.evidence.requests import on_wire, request_of
+from hansard_tui.evidence.presence import on_wire
+from hansard_tui.evidence.requests import Sent, request_of, sent
 from hansard_tui.log.decode import dumps
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, REQUEST, Event
 from hansard_tui.sessions.ordering import before, count_through
 from hansard_tui.sessions.session import Cache
 from hansard_tui.sessions.view import View
 from hansard_tui.text.matching import Phrase, folded, text_of
-from hansard_tui.text.terms import terms_in
+from hansard_tui.text.terms import Terms
 from hansard_tui.wire.model import Item, ToolCall
 
 # How far back from a call to look, for each kind of event.
@@ -148,25 +149,37 @@ def continued_call(view: View, call: Event) -> Event | None:
 
 def left_history(view: View, call: Event, message: Event, askers: Sequence[Event]) -> bool:
     """Whether a message that is not in a request was once in that conversation, and is not there in other words."""
-    terms = content_of(view, message).terms
-    request = request_of(view, call)
-    texts = [request.system or "", *(item.text for item in request.history if item.role != "tool")] if request else []
-    if any(len(terms & terms_in(text)) >= _KEPT_IN_SUMMARY * len(terms) for text in texts):
-        return False
-    earlier: Event | None = call
-    for _ in range(_CALLS_FOLLOWED):
-        earlier = earlier and continued_call(view, earlier)
-        if earlier is None or earlier.at < message.at:
-            return False
-        if on_wire(view, earlier, message):
-            return True
-    # It is too far back to follow. One person's calls, or calls that carry several people, are one conversation.
+    since = list(islice(takewhile(lambda each: each.at >= message.at, _calls_before(view, call)), _CALLS_FOLLOWED))
+    is_far_back = len(since) == _CALLS_FOLLOWED
+    was_there = is_far_back and _began_in_one_conversation(view, call, message, askers)
+    was_there = was_there or any(on_wire(view, earlier, message) for earlier in reversed(since))
+    return was_there and not _is_summarised(sent(view, call), content_of(view, message).terms)
+
+
+def _calls_before(view: View, call: Event) -> Iterator[Event]:
+    """Of its conversation, the nearest first."""
+    earlier = continued_call(view, call)
+    while earlier:
+        yield earlier
+        earlier = continued_call(view, earlier)
+
+
+def _began_in_one_conversation(view: View, call: Event, message: Event, askers: Sequence[Event]) -> bool:
+    """One person's calls, or calls that carry several people, are one conversation."""
     people = {asker.user_id for asker in askers}
     recent = map(view.corrected, islice(before(view.index.of_type(MESSAGE), call), _INTERLEAVED_CALLS))
-    is_shared = any(other.user_id not in people and on_wire(view, call, other) for other in recent)
+    others = (other for other in recent if other.user_id not in people)
+    if message.user_id not in people and not any(on_wire(view, call, other) for other in others):
+        return False
     calls = view.index.of_type(REQUEST)
-    following = calls[count_through(calls, message) :][:_INTERLEAVED_CALLS]
-    return (is_shared or message.user_id in people) and any(on_wire(view, other, message) for other in following)
+    first = count_through(calls, message)
+    return any(on_wire(view, other, message) for other in calls[first : first + _INTERLEAVED_CALLS])
+
+
+def _is_summarised(seen: Sent, terms: Terms) -> bool:
+    request = seen.request
+    texts = [request.system or "", *(item.text for item in request.history if item.role != "tool")] if request else []
+    return any(len(terms & seen.text(text).terms) >= _KEPT_IN_SUMMARY * len(terms) for text in texts)
 
 
 class _Histories(Cache[list[int]]):

@@ -1,6 +1,5 @@
-"""What a model call carried, and whether a given message was part of it."""
+"""What a model call carried."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby, takewhile
@@ -12,7 +11,7 @@ from hansard_tui.log.events import Event
 from hansard_tui.sessions.session import Cache
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import leaves
-from hansard_tui.text.matching import Phrase, Text, find_phrase, text_of
+from hansard_tui.text.matching import Text, find_phrase, text_of
 from hansard_tui.text.terms import terms_in
 from hansard_tui.wire import parse_reply
 from hansard_tui.wire.content import as_text, string
@@ -29,11 +28,6 @@ _NOTES = {
     "scrubbed": "Scrubbed: secrets were removed, so this is not exactly what was sent.",
     "reconstructed": "Reconstructed from a dict: the content is whole, the bytes may differ.",
 }
-# What a chat service stores, and a harness renders: mentions, links, channels, emoji and emphasis.
-_CHAT_MARKUP = (
-    r"<at\b[^<>]*>[^<>]*</at>|<(?:[@#!:]|[at]:|https?:|mailto:)[^<>]*>|^\s*(?:@\S+\s+)+"
-    r"|:[a-z][\w+-]*:|[*~`]+|\b_|_\b|&\w+;|\]\([^)\s]*\)|\["
-)
 _HOLDS_NO_MESSAGE = frozenset({"image", "thinking", "reasoning"})
 
 
@@ -57,7 +51,6 @@ class Sent:
         self.call = call
         self.fidelity = string(record.get("fidelity"))
         self.rebuilt = is_rebuilt(view, call)
-        self.carried: dict[Event, bool | None] = {}  # by message
         self._texts: dict[str, Text] = {}
         self.body: bytes | None = None
         self.request: Request | None = None
@@ -101,18 +94,20 @@ class Sent:
             return False
         terms = terms_in(wording)
         marked = (item.text for item in self.request.history if item.role == "user" and REMOVED in item.text)
-        return any(len(terms - terms_in(text)) <= max(1, len(terms) // 2) for text in marked)
+        return any(len(terms - self.text(text).terms) <= max(1, len(terms) // 2) for text in marked)
 
     def text(self, raw: str) -> Text:
         """A piece of the request, to search in. What is worked out about it lasts as long as this does."""
         return self._texts.get(raw) or self._texts.setdefault(raw, text_of(raw))
 
+    def has_typed(self, words: str) -> bool:
+        """Whether one of the people's items holds these words just as they are."""
+        return any(find_phrase(words, text) for text in self._typed if words in text)
+
     @cached_property
-    def by_people(self) -> list[Text]:
-        """Newest first. Items in a row are one text, since a message may have been split over them."""
+    def _typed(self) -> list[str]:
         assert self.request
-        runs = groupby(self.request.history, key=lambda item: item.role not in ("assistant", "tool"))
-        return [self.text("\n".join([item.text for item in run])) for people, run in runs if people][::-1]
+        return [item.text for item in reversed(self.request.history) if item.role == "user"]
 
     @cached_property
     def unanswered(self) -> Text:
@@ -122,14 +117,32 @@ class Sent:
         return self.text("\n".join([item.text for item in latest if item.role == "user"][::-1]))
 
     @cached_property
-    def by_others(self) -> list[Text]:
-        """All other text that the model was given. Some servers take documents among the settings."""
+    def by_people(self) -> dict[int, str]:
+        """By hash. Items in a row are one text, since a message may have been split over them."""
         assert self.request
-        pieces = [self.request.system or "", *(leaf for _, leaf in leaves(self.request.settings))]
+        runs = groupby(self.request.history, key=lambda item: item.role not in ("assistant", "tool"))
+        return _by_hash(["\n".join([item.text for item in run]) for people, run in runs if people])
+
+    @cached_property
+    def passages(self) -> dict[int, str]:
+        """Those, and all other text that the model was given. Some servers take documents among the settings."""
+        assert self.request
+        pieces = [self.request.system, *(leaf for _, leaf in leaves(self.request.settings))]
         for item in self.request.history:
             if item.role in ("assistant", "tool"):
-                pieces += [item.text, *(as_text(call.arguments) for call in item.tool_calls)]
-        return [self.text(piece) for piece in pieces if piece and isinstance(piece, str)]
+                pieces.append(item.text)
+                for call in item.tool_calls:
+                    pieces.append(as_text(call.arguments))
+        return self.by_people | _by_hash([piece for piece in pieces if piece and isinstance(piece, str)])
+
+    @cached_property
+    def passage_keys(self) -> frozenset[int]:
+        """To remember them by, without their text."""
+        return frozenset(self.passages)
+
+
+def _by_hash(texts: list[str]) -> dict[int, str]:
+    return dict(zip(map(hash, texts), texts, strict=True))
 
 
 class _SentRequests(Cache[Sent]):
@@ -191,77 +204,6 @@ def reasoning_of(view: View, event: Event) -> str:
     call = view.call_of(event)
     reply = reply_of(view, call) if call else None
     return reply.reasoning.strip() if reply else ""
-
-
-def is_newest_in(view: View, seen: Sent, message: Event) -> bool:
-    """Whether a message stands after the last reply in a request's history, and so is what the model had to answer."""
-    wordings = _wordings(view, message)
-    if any(find_phrase(text, seen.unanswered.raw) for text in wordings):
-        return True
-    return any(_holds(seen.unanswered, Phrase(text), _pieces(text, message.user_id or "")) for text in wordings)
-
-
-def on_wire(view: View, call: Event, message: Event) -> bool | None:
-    """Whether the message's text is in the request. None if the log cannot tell."""
-    return carries(view, sent(view, call), message)
-
-
-def was_shown(view: View, event: Event, message: Event) -> bool | None:
-    """`on_wire` for the call behind an event, and a message from about the time of its turn."""
-    seen = sent_for(view, event)
-    return carries(view, seen, message) if seen else None
-
-
-def carries(view: View, seen: Sent, message: Event) -> bool | None:
-    if message.id in view.index.corrections:
-        return _on_wire(view, seen, message)
-    if message not in seen.carried:
-        seen.carried[message] = _on_wire(view, seen, message)
-    return seen.carried[message]
-
-
-def _on_wire(view: View, seen: Sent, message: Event) -> bool | None:
-    if seen.request is None:
-        return None
-    wordings = _wordings(view, message)
-    typed = (item.text for item in reversed(seen.request.history) if item.role == "user")
-    if any(wording in text and find_phrase(wording, text) for text in typed for wording in wordings):
-        return True  # as nearly always, so the slower search below is seldom needed
-    in_doubt = bool(seen.gaps or not wordings or message.record().get("redacted"))
-    in_doubt = in_doubt or any(map(seen.may_be_scrubbed, wordings))
-    for wording in wordings:
-        whole, pieces = Phrase(wording), _pieces(wording, message.user_id or "")
-        if any(_holds(text, whole, pieces) for text in seen.by_people):
-            return True
-        if any(_holds(text, whole, pieces) for text in seen.by_others):
-            if whole.distinctive:
-                return True
-            in_doubt = True  # "yes" in a prompt or a tool's result may be there by chance
-    return None if in_doubt else False
-
-
-class _LoggedTexts(Cache[object]):
-    """A message is looked for in many requests."""
-
-    size = 512
-
-
-def _wordings(view: View, message: Event) -> list[str]:
-    """A message's text as logged and as corrected: either may be what was sent."""
-    logged = _LoggedTexts.of(view.session).get(message, lambda: message.record().get("text"))
-    texts = [logged, *(fix.value for fix in view.corrections(message) if fix.field == "text")]
-    return [text for text in texts if isinstance(text, str) and text.strip()]
-
-
-def _pieces(text: str, speaker: str) -> list[Phrase]:
-    """What is left whole when a harness starts each line with a name or a quote mark, or renders its markup."""
-    return [
-        Phrase(piece) for piece in re.split(f"\n|{_CHAT_MARKUP}", text.removeprefix(f"{speaker}:")) if piece.strip()
-    ]
-
-
-def _holds(text: Text, whole: Phrase, pieces: list[Phrase]) -> bool:
-    return text.holds(whole) or (bool(pieces) and all(map(text.holds, pieces)))
 
 
 def _stored_json(view: View, ref: object) -> Any:

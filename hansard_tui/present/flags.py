@@ -11,7 +11,7 @@ from hansard_tui.attribution.changes import Changes
 from hansard_tui.attribution.findings import Finding, answer_findings, findings, verdict_findings
 from hansard_tui.attribution.rules import Rules, cause_of, is_retry, verdict_of
 from hansard_tui.attribution.verdict import Cause, Verdict
-from hansard_tui.evidence.requests import was_shown
+from hansard_tui.evidence.presence import was_shown
 from hansard_tui.log.base import Problem
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.present.answers import answer_spans, source_text

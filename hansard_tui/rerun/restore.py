@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from hansard_tui.evidence.history import EDITED, SHORTENED
 from hansard_tui.evidence.links import Links, changes_between
-from hansard_tui.evidence.requests import on_wire, request_of, sent
+from hansard_tui.evidence.presence import on_wire
+from hansard_tui.evidence.requests import request_of, sent
 from hansard_tui.log.decode import loads
 from hansard_tui.log.events import MESSAGE, OUTPUT, Call, Event, order_key
 from hansard_tui.rerun.edits import DoesNotApply, history_key, named_event, set_text, value_at

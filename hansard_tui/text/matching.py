@@ -1,12 +1,15 @@
 """Finds a phrase in a text as a whole, whatever a harness did to its white space, case and escapes."""
 
+import heapq
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from string import ascii_letters, digits
 from weakref import WeakValueDictionary
 
 from hansard_tui.text.jsontext import spaced_json, unescaped
+from hansard_tui.text.terms import Terms, terms_in
 
 Place = tuple[int, int]
 
@@ -69,6 +72,10 @@ class Text:
         return list(map(_lower, self.forms))
 
     @cached_property
+    def terms(self) -> Terms:
+        return terms_in(self.raw)
+
+    @cached_property
     def _unspaced(self) -> list[str]:
         return [form.replace(" ", "") for form in self.lowered]
 
@@ -102,6 +109,19 @@ _texts: "WeakValueDictionary[str, Text]" = WeakValueDictionary()
 def text_of(raw: str) -> Text:
     """Each request repeats the history of the one before, so they share what was worked out about it."""
     return _texts.get(raw) or _texts.setdefault(raw, Text(raw))
+
+
+def places_of(words: Iterable[str], text: str) -> Iterator[Place]:
+    """Wherever one stands, in any case, in order. A pattern would be far slower on a long text."""
+    lowered = _lower(text)
+    return heapq.merge(*[_every_place(_lower(word), lowered) for word in words if word])
+
+
+def _every_place(word: str, text: str) -> Iterator[Place]:
+    start = text.find(word)
+    while start >= 0:
+        yield start, start + len(word)
+        start = text.find(word, start + len(word))
 
 
 def find_phrase(phrase: str, text: str) -> Place | None:

@@ -7,7 +7,8 @@ import pytest
 from hansard_tui import demo
 from hansard_tui.attribution.rules import Rules, cause_of, verdict_of
 from hansard_tui.errors import HansardError
-from hansard_tui.evidence.requests import on_wire, request_of
+from hansard_tui.evidence.presence import on_wire
+from hansard_tui.evidence.requests import request_of
 from hansard_tui.evidence.values import value_sources
 from hansard_tui.log.events import ACTION, CORRECTION, WRITER_END, WRITER_START
 from hansard_tui.log.revision import load_revision

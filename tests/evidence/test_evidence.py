@@ -3,7 +3,8 @@ import json
 import pytest
 
 from hansard_tui.errors import ObjectError
-from hansard_tui.evidence.requests import on_wire, request_of, whole_output
+from hansard_tui.evidence.presence import on_wire
+from hansard_tui.evidence.requests import request_of, whole_output
 from tests.evidence.calls import Scene, chat, user
 
 HOLD = 'Hold all refunds\nover $100 & tell "Zoë"'

@@ -6,7 +6,8 @@ from hansard_tui.attribution import reasons as kinds
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.weighing.grounds import authors, likeliest
 from hansard_tui.attribution.weighing.progress import Weighed
-from hansard_tui.evidence.requests import Sent, carries, is_newest_in, reply_of, sent_for
+from hansard_tui.evidence.presence import carries, is_newest_in
+from hansard_tui.evidence.requests import Sent, reply_of, sent_for
 from hansard_tui.log.events import Event
 from hansard_tui.sessions.people import People
 from hansard_tui.sessions.view import View

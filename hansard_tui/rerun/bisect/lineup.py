@@ -11,7 +11,8 @@ from hansard_tui.attribution.influences import LOST_MESSAGE, Influence, all_infl
 from hansard_tui.errors import HansardError, ObjectError
 from hansard_tui.evidence.contents import content_of
 from hansard_tui.evidence.links import Links
-from hansard_tui.evidence.requests import is_newest_in, sent
+from hansard_tui.evidence.presence import is_newest_in
+from hansard_tui.evidence.requests import sent
 from hansard_tui.log.events import ATTRIBUTED, Call, Event
 from hansard_tui.rerun.bisect import changes
 from hansard_tui.rerun.bisect.findings import REQUEST, TOOL
