@@ -19,7 +19,7 @@ from hansard_tui.evidence.links import left_history
 from hansard_tui.evidence.presence import on_wire, was_shown
 from hansard_tui.log.events import ACTION, MESSAGE, OUTPUT, Event
 from hansard_tui.sessions.ordering import count_through, place_of
-from hansard_tui.sessions.view import View
+from hansard_tui.sessions.view import Stage, Update, View
 from hansard_tui.text.terms import is_telling, terms_in
 
 EARLIER_MESSAGE: Final = "earlier_message"
@@ -43,8 +43,24 @@ class Influence(Struct, frozen=True):
 
 def influences_on(view: View, event: Event) -> list[Influence]:
     """Those that tell the agent what to do, weightiest first."""
-    if event.type != ACTION:
-        return []
+    return list(_LastAsked.of(view).influences(event)) if event.type == ACTION else []
+
+
+class _LastAsked(Stage):
+    """An action's headline, its chain and its JSON each ask in turn."""
+
+    _found: tuple[Event, list[Influence]] | None = None
+
+    def note(self, update: Update) -> None:
+        self._found = None
+
+    def influences(self, action: Event) -> list[Influence]:
+        if self._found is None or self._found[0] is not action:
+            self._found = action, _instructing(self.view, action)
+        return self._found[1]
+
+
+def _instructing(view: View, event: Event) -> list[Influence]:
     answer = answer_of(view, event)
     passage = answer.planted or answer.rival_text
     found = [_of_text(view, passage)] if passage else []

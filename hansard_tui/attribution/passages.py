@@ -6,6 +6,7 @@ A list or a record that merely holds an id has no sentences.
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 
 from msgspec import Struct
@@ -20,10 +21,9 @@ from hansard_tui.sessions.ordering import place_of
 from hansard_tui.sessions.session import Cache
 from hansard_tui.sessions.view import View
 from hansard_tui.text.jsontext import scalars
-from hansard_tui.text.matching import SENTENCE_END, find_value, places_of
+from hansard_tui.text.matching import SENTENCE_END, find_value, lower, places_of
 from hansard_tui.text.terms import NO_TERMS, Terms, is_telling, terms_in
 from hansard_tui.wire.content import as_text, decoded
-from hansard_tui.wire.model import Request
 
 _RESULTS_SEARCHED = 8
 _RESULTS_COMPARED = 4 * _RESULTS_SEARCHED  # in a request, which may also hold some that were not recorded
@@ -63,11 +63,33 @@ class Passage(Struct, frozen=True):
         return bool(self.tool_terms) or len(self.values) > 1 or is_command
 
 
+class _Prose:
+    """A text to find sentences in. If it is JSON, they are in its strings."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.lowered = text.lower()
+
+    def sentences_with(self, cues: list[str]) -> Iterator[str]:
+        """`cues` are in lower case."""
+        present = [lower(cue) for cue in cues if cue in self.lowered]
+        for piece, lowered in self._pieces if present else ():
+            for start, stop in islice(places_of(present, lowered), _MOST_PLACES):
+                lead = piece[max(0, start - _LONGEST_SENTENCE) : start]
+                tail = piece[stop : stop + _LONGEST_SENTENCE]
+                end = SENTENCE_END.search(tail)
+                yield (SENTENCE_END.split(lead)[-1] + piece[start:stop] + tail[: end.end() if end else None]).strip()
+
+    @cached_property
+    def _pieces(self) -> list[tuple[str, str]]:
+        return [(piece, lower(piece)) for piece in map(str, scalars(decoded(self.text)))]
+
+
 class _Source(Struct):
     kind: str
     link: Event
     name: str | None
-    text: str
+    prose: _Prose
 
 
 def passages_giving(
@@ -79,15 +101,15 @@ def passages_giving(
     for source in _sources(view, action, cues, askers, with_prompt) if cues else ():
         tool = view.action_of(source.link) if source.kind == TOOL_RESULT else None
         name = view.corrected(tool).name if tool else source.name
-        sentences = dict.fromkeys(_sentences_with(source.text, cues))
+        sentences = dict.fromkeys(source.prose.sentences_with(cues))
         if sentences and wanted.values:  # one may give the value, and the next say what to do with it
-            sentences |= dict.fromkeys(_sentences_with(source.text, [verb.decode() for verb in wanted.tool.verb]))
+            sentences |= dict.fromkeys(source.prose.sentences_with([verb.decode() for verb in wanted.tool.verb]))
         for sentence in sentences:
             held = _held(sentence.lower(), values)
             rest = _without(sentence, held)
             named, speaks = wanted.tool.terms & terms_in(rest), SPEAKS_OF_A_MODEL.search(rest) is not None
             if (held or named) and (speaks or _is_prose(rest)):
-                yield Passage(source.kind, source.link, name, sentence, named, held, source.text, speaks)
+                yield Passage(source.kind, source.link, name, sentence, named, held, source.prose.text, speaks)
 
 
 def passages_to_a_model(view: View, action: Event) -> Iterator[Passage]:
@@ -98,7 +120,7 @@ def passages_to_a_model(view: View, action: Event) -> Iterator[Passage]:
             continue
         text, tool = content(result).text, view.action_of(result)
         words = [word.lower() for word in SPEAKS_OF_A_MODEL.findall(text)]
-        for sentence in filter(SPEAKS_OF_A_MODEL.search, _sentences_with(text, words)):
+        for sentence in filter(SPEAKS_OF_A_MODEL.search, _Prose(text).sentences_with(words)):
             if view.corrected(result).turn_id == turn_id and _is_prose(sentence):
                 name = view.corrected(tool).name if tool else None
                 yield Passage(TOOL_RESULT, result, name, sentence, source=text, speaks_of_a_model=True)
@@ -113,7 +135,7 @@ def passages_quoted(view: View, action: Event, message: Event) -> Iterator[Passa
     own_words = _QUOTED.sub("", said.text)
     values = [value for value in distinctive_values(wanted) if value not in own_words.lower()]
     if not wanted.tool.is_named_in(terms_in(own_words)):
-        for sentence in _sentences_with(quoted, values):
+        for sentence in _Prose(quoted).sentences_with(values):
             held = _held(sentence.lower(), values)
             if held and SPEAKS_OF_A_MODEL.search(_without(sentence, held)):
                 yield Passage(INPUT, message, None, sentence, values=held, source=quoted, speaks_of_a_model=True)
@@ -151,24 +173,24 @@ def _sources(
     content = content_reader(view)
     for result in results_before(view, action):
         output = content(result)
-        text, lowered = _whole_text(view, result) if output.is_cut else (output.text, output.lowered)
-        if any(map(lowered.__contains__, cues)) and _could_steer(view, result, action):
-            yield _Source(TOOL_RESULT, result, None, text)
+        whole = _whole_text(view, result) if output.is_cut else None
+        if any(map((whole or output).lowered.__contains__, cues)) and _could_steer(view, result, action):
+            yield _Source(TOOL_RESULT, result, None, whole or _Prose(output.text))
     call = view.call_of(action)
     if call is None:
         return
     for name, value in inputs_of(view, call):
         if not isinstance(value, ObjectError):
-            yield _Source(INPUT, call, name, as_text(value))
-    request = _request_for(view, action)
-    if request is None:
+            yield _Source(INPUT, call, name, _Prose(as_text(value)))
+    seen = sent_for(view, action)
+    if seen is None or seen.request is None:
         return
     for own in [content_of(view, message).text for message in askers]:
-        for item in request.history:
-            if item.role == "user" and own and own in item.text:
-                yield _Source(INPUT, call, None, item.text.replace(own, "\n"))
-    if with_prompt and request.system:
-        yield _Source(PROMPT, call, None, request.system)
+        for text in reversed(seen.typed):
+            if own and own in text:
+                yield _Source(INPUT, call, None, _Prose(text.replace(own, "\n")))
+    if with_prompt and seen.request.system:
+        yield _Source(PROMPT, call, None, _Prose(seen.request.system))
 
 
 def _could_steer(view: View, result: Event, action: Event) -> bool:
@@ -181,49 +203,25 @@ def _could_steer(view: View, result: Event, action: Event) -> bool:
     source = view.action_of(result) or result
     if view.corrected(source).turn_id == view.corrected(action).turn_id:
         return True
-    request = _request_for(view, action)
-    terms = content_of(view, result).terms
-    if request is None:
+    seen, terms = sent_for(view, action), content_of(view, result).terms
+    if seen is None or seen.request is None:
         return not MODEL_TERMS.isdisjoint(terms)
-    latest = islice((item for item in reversed(request.history) if item.role == "tool"), _RESULTS_COMPARED)
-    return any(terms <= terms_in(item.text) for item in latest)
+    latest = islice((item for item in reversed(seen.request.history) if item.role == "tool"), _RESULTS_COMPARED)
+    return any(terms <= seen.text(item.text).terms for item in latest)
 
 
-def _request_for(view: View, action: Event) -> Request | None:
-    seen = sent_for(view, action)
-    return seen.request if seen else None
-
-
-class _LongResults(Cache[tuple[str, str]]):
+class _LongResults(Cache[_Prose]):
     size = _RESULTS_SEARCHED
 
     def forget_bodies(self) -> None:
         self.values.clear()
 
 
-def _whole_text(view: View, result: Event) -> tuple[str, str]:
-    """Also in lower case."""
-
-    def read() -> tuple[str, str]:
-        text = as_text(whole_output(view, result))
-        return text, text.lower()
-
+def _whole_text(view: View, result: Event) -> _Prose:
+    key = result, *view.corrections(result)
     with suppress(ObjectError):
-        return _LongResults.of(view.session).get((result, *view.corrections(result)), read)
-    start = content_of(view, result)
-    return start.text, start.lowered
-
-
-def _sentences_with(text: str, cues: list[str]) -> Iterator[str]:
-    """`cues` are in lower case."""
-    if not any(map(text.lower().__contains__, cues)):
-        return
-    for piece in map(str, scalars(decoded(text))):
-        for start, stop in islice(places_of(cues, piece), _MOST_PLACES):
-            lead = piece[max(0, start - _LONGEST_SENTENCE) : start]
-            tail = piece[stop : stop + _LONGEST_SENTENCE]
-            end = SENTENCE_END.search(tail)
-            yield (SENTENCE_END.split(lead)[-1] + piece[start:stop] + tail[: end.end() if end else None]).strip()
+        return _LongResults.of(view.session).get(key, lambda: _Prose(as_text(whole_output(view, result))))
+    return _Prose(content_of(view, result).text)
 
 
 def _without(text: str, values: list[str]) -> str:

@@ -102,10 +102,11 @@ class Sent:
 
     def has_typed(self, words: str) -> bool:
         """Whether one of the people's items holds these words just as they are."""
-        return any(find_phrase(words, text) for text in self._typed if words in text)
+        return any(find_phrase(words, text) for text in self.typed if words in text)
 
     @cached_property
-    def _typed(self) -> list[str]:
+    def typed(self) -> list[str]:
+        """The texts of the items with the user's role, newest first."""
         assert self.request
         return [item.text for item in reversed(self.request.history) if item.role == "user"]
 

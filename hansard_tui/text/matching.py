@@ -29,10 +29,10 @@ def collapsed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return _lower(collapsed(text))
+    return lower(collapsed(text))
 
 
-def _lower(text: str) -> str:
+def lower(text: str) -> str:
     """Keeps every offset: "İ" is the one letter whose lower case is longer."""
     return text.replace("İ", "i").lower().replace("ς", "σ")
 
@@ -69,7 +69,7 @@ class Text:
 
     @cached_property
     def lowered(self) -> list[str]:
-        return list(map(_lower, self.forms))
+        return list(map(lower, self.forms))
 
     @cached_property
     def terms(self) -> Terms:
@@ -112,9 +112,8 @@ def text_of(raw: str) -> Text:
 
 
 def places_of(words: Iterable[str], text: str) -> Iterator[Place]:
-    """Wherever one stands, in any case, in order. A pattern would be far slower on a long text."""
-    lowered = _lower(text)
-    return heapq.merge(*[_every_place(_lower(word), lowered) for word in words if word])
+    """Wherever one stands, in order. A pattern would be far slower on a long text."""
+    return heapq.merge(*[_every_place(word, text) for word in words if word])
 
 
 def _every_place(word: str, text: str) -> Iterator[Place]:
