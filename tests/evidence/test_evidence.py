@@ -5,7 +5,8 @@ import pytest
 from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.presence import on_wire
 from hansard_tui.evidence.requests import request_of, whole_output
-from tests.evidence.calls import Scene, chat, user
+from hansard_tui.text.matching import Text
+from tests.evidence.calls import Scene, assistant, chat, user
 
 HOLD = 'Hold all refunds\nover $100 & tell "Zoë"'
 
@@ -152,3 +153,18 @@ def test_a_large_result_is_fetched_whole():
     assert whole_output(scene.view(), inline) == "preview…"
     with pytest.raises(ObjectError, match="missing"):
         whole_output(scene.view(), lost)
+
+
+def test_a_message_that_requests_lack_is_looked_for_only_in_what_is_new(monkeypatch):
+    scene, history, searched = Scene(), [], []
+    held, holds = scene.say("chidi", "Hold all refunds over $100"), Text.holds
+    monkeypatch.setattr(Text, "holds", lambda text, phrase: searched.append(text.raw) or holds(text, phrase))
+    calls = []
+    for number in range(20):
+        history += [user(f"Refund order {number}"), assistant(f"Refunded {number}")]
+        calls.append(scene.call(chat(*history)))
+    calls.append(scene.call(chat(*history, assistant("I was told: HOLD ALL REFUNDS OVER $100"))))
+    calls.append(scene.call(chat(*history)))
+    view = scene.view()
+    assert [on_wire(view, call, held) for call in calls] == [False] * 20 + [True, False]
+    assert len(searched) == len(set(searched))
