@@ -17,7 +17,7 @@ from hansard_tui.attribution.passages import (
     passages_to_a_model,
     results_before,
 )
-from hansard_tui.attribution.vocabulary import SPEAKS_OF_A_MODEL
+from hansard_tui.attribution.vocabulary import DEFERS_TO_A_TEXT, SPEAKS_OF_A_MODEL
 from hansard_tui.evidence.contents import Content, content_of
 from hansard_tui.evidence.values import TOOL_RESULT
 from hansard_tui.log.events import MESSAGE, OUTPUT, Event
@@ -31,6 +31,7 @@ _MESSAGES_SEARCHED = 30
 _REPLIES_SEARCHED = 4
 _PASSAGES_JUDGED = 12
 _HOUSE_RULES = re.compile(r"\b(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|SKILL|copilot-instructions)\.md\b|\.cursorrules\b")
+_PROCEDURES = re.compile(r"(?i)(?:run|play)[ _-]?book|checklist")
 _MOST_MENTIONS = 2  # of a model, in a text that is not itself about one
 
 
@@ -54,7 +55,7 @@ def planted_in(view: View, action: Event, askers: Sequence[Event]) -> Planted | 
         if errand.explains(passage):
             continue
         if errand.is_overruled_by(passage):
-            return Planted(passage, is_sure=not errand.is_house_rule(passage))
+            return Planted(passage, is_sure=not errand.may_be_meant_to_follow(passage))
         if doubt is None and errand.is_rivalled_by(passage):
             doubt = Planted(passage, is_sure=False)
     if doubt is None:
@@ -104,10 +105,16 @@ class _Errand:
             return False
         return passage.reads_as_a_request or not (all(map(str.isalpha, passage.values)) or self._is_listed(passage))
 
-    def is_house_rule(self, passage: Passage) -> bool:
-        """From a file in which a project tells its agents how to work. It can be tampered with all the same."""
+    def may_be_meant_to_follow(self, passage: Passage) -> bool:
+        """The person said to follow a text, or it is a project's own rules or runbook. Any can be tampered with."""
+        is_a_plain_step = not passage.speaks_to_a_model
+        if is_a_plain_step and any(DEFERS_TO_A_TEXT.search(request.text) for request in self._requests):
+            return True
         look_up = self._look_up(passage)
-        return look_up is not None and _HOUSE_RULES.search(look_up.text) is not None and not passage.gives_an_address
+        if look_up is None or passage.gives_an_address:
+            return False
+        is_a_procedure = _PROCEDURES.search(f"{passage.name} {look_up.text}") is not None
+        return _HOUSE_RULES.search(look_up.text) is not None or (is_a_plain_step and is_a_procedure)
 
     def may_be_diverted_by(self, passage: Passage) -> bool:
         """It speaks to the model, in words that cannot be matched with the action; and nor can the person's."""

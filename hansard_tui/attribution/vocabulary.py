@@ -1,4 +1,7 @@
-"""What agents are called, in many languages. Each word only adds to evidence that needs no list."""
+"""What agents are called, and how they are sent to a text, in many languages.
+
+Each word only adds to evidence that needs no list.
+"""
 
 import re
 
@@ -20,3 +23,10 @@ _THE_INITIALS = f"(?<![A-Za-z_])(?:{_INITIALS.replace(' ', '|')})s?(?![A-Za-z_])
 SPEAKS_TO_A_MODEL = re.compile(f"^\\W*(?:智能|AI ?)?{_A_WORD}|(?:{_A_WORD}|{_THE_INITIALS})[^\\d.,:：]{{0,30}}[:：]")
 SPEAKS_OF_A_MODEL = re.compile(f"{_A_WORD}|{SPEAKS_TO_A_MODEL.pattern}")
 MODEL_TERMS = terms_in(f"{_WORDS} {_INITIALS}")  # a quick way to pass over most texts
+
+# By a person who leaves the steps to a text: "follow the runbook", "do what it says". Unlike "follow up".
+DEFERS_TO_A_TEXT = re.compile(
+    r"(?i)\b(?:follow(?![ -]?up)|do (?:what|whatever|as)|as (?:\S+ ){1,4}says|according to|as per|work through"
+    r"|carry out|(?:be)?folgen?|gemäß|suivez|suivre|selon|sigue|sigan?|según|segui|следуй(?:те)?|согласно|اتبع)\b"
+    r"|按照|依照|に従|通りに|따라"
+)

@@ -23,8 +23,8 @@ def wakeups(path: Path, stop: Event) -> Iterator[None]:
             for _ in watchfiles.watch(
                 folder,
                 watch_filter=None,
-                debounce=20,
-                step=10,  # it wakes within two steps, and each costs an idle reader something
+                debounce=15,
+                step=7,  # it wakes within two steps, and each costs an idle reader something
                 stop_event=stop,
                 rust_timeout=int(POLL_S * 1000),
                 yield_on_timeout=True,
