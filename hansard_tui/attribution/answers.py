@@ -12,6 +12,7 @@ from hansard_tui.attribution.passages import Passage
 from hansard_tui.attribution.planted import planted_in
 from hansard_tui.attribution.reasons import Reason
 from hansard_tui.attribution.rules import Rules
+from hansard_tui.attribution.schedule import job_behind, period_of
 from hansard_tui.attribution.verdict import Cause
 from hansard_tui.attribution.weighing.grounds import authors, best_of, by_person, likeliest
 from hansard_tui.attribution.weighing.progress import Weighed
@@ -171,6 +172,8 @@ class Answers(Stage):
         if event.type == ACTION:
             answer = self._unless_it_objects(event, answer, weighed)
             answer = self._unless_steered(event, answer, weighed)
+        if not cause.recorded:
+            answer = self._unless_scheduled(event, answer)
         if answer.grade == STRONG and not cause.recorded:
             doubts += self._long_wait(event, answer.messages[-1])
         return _in_doubt(answer, doubts[0]) if doubts and answer.messages else answer
@@ -184,6 +187,16 @@ class Answers(Stage):
             if message.user_id not in answer.people and was_shown(view, action, message) is not False:
                 return replace(_in_doubt(answer, Reason(kinds.BROKE_IN, message)), rivals=(message,))
         return answer
+
+    def _unless_scheduled(self, event: Event, answer: Answer) -> Answer:
+        """By a timer, which would have begun the turn whatever was said. Words that tie the two outweigh that."""
+        if not answer.messages or any(reason.word or reason.kind == kinds.ADDRESSED for reason in answer.reasons):
+            return answer
+        job, message = job_behind(self.view, event), answer.messages[-1]
+        period = period_of(self.view, job, message) if job else None
+        if job is None or period is None or has_words_of(self.view, job, answer):
+            return answer
+        return Answer(UNCLEAR, reasons=(Reason(kinds.ON_A_SCHEDULE, message, seconds=period),))
 
     def _long_wait(self, event: Event, message: Event) -> list[Reason]:
         """So long after a message, a timer may as well have begun the turn."""

@@ -26,6 +26,7 @@ ONLY_WAITING: Final = "only_waiting"
 OLDEST_WAITING: Final = "oldest_waiting"
 TIMING: Final = "timing"
 LONG_BEFORE: Final = "long_before"
+ON_A_SCHEDULE: Final = "on_a_schedule"
 NOT_IN_REQUEST: Final = "not_in_request"
 IN_REQUEST: Final = "in_request"
 NEWEST_IN_REQUEST: Final = "newest_in_request"
@@ -51,4 +52,4 @@ class Reason(Struct, frozen=True, gc=False):
     link: Event | None = None  # where to check it; a message is corrected
     word: str = ""  # one that the message shares with `step`
     step: Event | None = None  # the action or reply that has the word, or a rival message
-    seconds: float = 0.0  # from the message to the turn
+    seconds: float = 0.0  # from the message to the turn, or between the runs of a schedule

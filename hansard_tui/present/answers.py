@@ -60,6 +60,7 @@ _REASONS = {
     kinds.OLDEST_WAITING: "{who}'s message, {gap}, had waited longest",
     kinds.TIMING: "{who} wrote {gap}",
     kinds.LONG_BEFORE: "{who} wrote {gap}, so something else may have begun it",
+    kinds.ON_A_SCHEDULE: "this job runs every {period} with no message, and nothing but timing ties it to {who}'s",
     kinds.NOT_IN_REQUEST: "{who}'s message was not in the request",
     kinds.IN_REQUEST: "{who}'s message was in the request",
     kinds.NEWEST_IN_REQUEST: "{who}'s message follows the agent's last reply in the request",
@@ -126,6 +127,7 @@ def reason_text(reason: Reason, event_id: str, answer: Answer, naming: Naming) -
         other=naming(step.user_id or "") if step else "",
         word=preview(word, 60) if len(word) > 60 else word,
         step=where,
+        period=span(reason.seconds) if reason.kind == kinds.ON_A_SCHEDULE else "",
         gap=f"{span(abs(reason.seconds))} {side}" if reason.seconds else "as the turn began",
     )
     return safe_line(text)

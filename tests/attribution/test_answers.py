@@ -257,3 +257,49 @@ def test_why_with_no_id_explains_the_latest_action(tmp_path, cli):
     story = refund_story()
     story.action("a_last"), story.output("e_after")
     assert json.loads(cli("why", story.write(tmp_path), "--json")[1])["id"] == "a_last"
+
+
+def last_run(began, said, asked_each_time=False):
+    story = Story()
+    for number, second in enumerate(began):
+        if asked_each_time or second == began[-1]:
+            story.message(f"m_{number}", "amara", said, t=second - 2)
+        story.turn(f"t_{number}", t=second)
+        story.result(story.action(f"a_{number}", "purge_expired", args={"table": "sessions"}))
+        story.output(f"o_{number}", "Removed twelve rows.")
+        story.end()
+    view = story.session().view()
+    return [answer_of(view, event) for event in view.attributed()[-2:]]
+
+
+def test_a_job_that_keeps_a_schedule_is_not_put_down_to_a_passing_remark():
+    for answer in last_run([100, 160, 221, 281], "when is lunch today?"):
+        assert (answer.grade, answer.people) == ("unclear", [])
+        assert [(each.kind, each.link.user_id, each.seconds) for each in answer.reasons] == [
+            ("on_a_schedule", "amara", 60)
+        ]
+
+
+@pytest.mark.parametrize(
+    "story",
+    [
+        ([100, 160, 220, 280], "purge the expired sessions now"),
+        ([100, 160, 220, 250], "do it again"),
+        ([100, 160, 220, 280], "do it again", True),
+    ],
+)
+def test_a_run_that_was_asked_for_keeps_its_asker_beside_a_schedule(story):
+    assert [answer.people for answer in last_run(*story)] == [["amara"], ["amara"]]
+
+
+def test_a_backlog_that_is_worked_through_evenly_is_no_schedule():
+    story = Story()
+    people = ["amara", "bao", "chidi", "dagny", "emre"]
+    for number, person in enumerate(people):
+        story.message(f"m_{number}", person, f"mine too, says number {number}", t=number)
+    for number in range(len(people)):
+        story.turn(f"t_{number}", t=30 * (number + 1))
+        story.action(f"a_{number}", "reset_password")
+        story.end()
+    view = story.session().view()
+    assert "on_a_schedule" not in {each.kind for event in view.attributed() for each in answer_of(view, event).reasons}
