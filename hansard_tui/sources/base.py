@@ -191,9 +191,11 @@ def first_records(path: Path) -> Iterator[Record]:
 
 def measured(files: Iterable[Path]) -> tuple[int, datetime, str]:
     """The `size`, `updated` and `stamp` of a listing."""
-    size = changed = 0
+    size = modified = changed = 0
     for file in files:
         with suppress(OSError):
             stat = file.stat()
-            size, changed = size + stat.st_size, max(changed, stat.st_mtime_ns)
-    return size, datetime.fromtimestamp(changed / 1e9, UTC), f"{size}:{changed}"
+            size += stat.st_size
+            modified = max(modified, stat.st_mtime_ns)
+            changed = max(changed, stat.st_ctime_ns)  # unlike the other, no editor or copy can put it back
+    return size, datetime.fromtimestamp(modified / 1e9, UTC), f"{size}:{modified}:{changed}"

@@ -15,6 +15,7 @@ from hansard_tui.search import hearings, judging, remembered, workers
 from hansard_tui.search.find import Cancelled, find
 from hansard_tui.search.index import index_path
 from tests.conftest import INCIDENT
+from tests.sources.logs import Pi, in_group, write
 from tests.storage.roots import action, refund_session, write_events
 
 EVERYTHING = "since=2000-01-01"
@@ -122,6 +123,19 @@ def test_a_correction_outdates_what_was_remembered(root, ids, cli):
     fix = {"type": "correction", "target_id": match.why.answer.messages[0].id, "field": "user_id", "value": "bao"}
     write_events(root / "s_a", [fix | {"user_id": "dagny"}], w="w_late")
     assert (ids(root, "user=amara", "tool=refund"), ids(root, "user=bao", "tool=refund")) == ([], [done])
+
+
+def test_an_edit_that_keeps_a_transcripts_size_and_date_outdates_what_was_remembered(root, ids):
+    log = Pi()
+    log.user(in_group("amara", "Tidy the shelf"))
+    log.use("ls")
+    path = write(root / "log.jsonl", log.records)
+    [done] = ids(root, "user=amara", "tool=exec")
+    was = path.stat()
+    while path.stat().st_ctime_ns == was.st_ctime_ns:  # the file system's clock moves in steps
+        path.write_bytes(path.read_bytes().replace(b"amara", b"dagny"))
+    os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert (ids(root, "user=amara", "tool=exec"), ids(root, "user=dagny", "tool=exec")) == ([], [done])
 
 
 def test_other_code_judges_anew(varied, judged, monkeypatch):

@@ -104,7 +104,8 @@ class RowsTail(CopiedTail):
         self._rewrites = 0
 
     def _measure(self) -> tuple[object, int]:
-        inode, stamp = self.path.stat().st_ino, (hash(measured(self.parts)),)
+        size, updated, _ = measured(self.parts)  # not its stamp, which SQLite can change merely by reading
+        inode, stamp = self.path.stat().st_ino, (size, hash(updated))
         if stamp != self.stamp:
             if self._copied and self._copied != self._summary():
                 self.copy.truncate(0)
