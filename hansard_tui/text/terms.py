@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import chain, pairwise
 
 Terms = frozenset[bytes]
@@ -14,7 +15,6 @@ ID_MARK = b"#"  # starts a term that holds digits, and so is likely to name one 
 _MOST_CHARACTERS = 4000
 _STEM_LETTERS = 5  # so that "refund" meets "refunds", without knowing any grammar
 _SHORTEST_ID = 3
-_PIECES_KEPT = 1 << 16
 _LONGEST_ENDING = 2
 _SHORTEST_TELLING = 4  # bytes
 _SEPARATORS = bytes.maketrans(b'{}[]()<>",;:=|!?*`', b" " * 18)
@@ -23,22 +23,10 @@ _SEPARATORS = bytes.maketrans(b'{}[]()<>",;:=|!?*`', b" " * 18)
 def terms_in(text: str) -> Terms:
     data = text[:_MOST_CHARACTERS].encode(errors="replace")
     pieces = data.replace(b"\\n", b" ").translate(_SEPARATORS).split()
-    return frozenset(chain.from_iterable(map(_known.__getitem__, pieces)))
+    return frozenset(chain.from_iterable(map(_terms_of_piece, pieces)))
 
 
-class _Known(dict[bytes, tuple[bytes, ...]]):
-    """The terms of each piece lately seen. It is asked for every word, and takes half the time of `lru_cache`."""
-
-    def __missing__(self, piece: bytes) -> tuple[bytes, ...]:
-        if len(self) >= _PIECES_KEPT:
-            self.clear()
-        terms = self[piece] = _terms_of_piece(piece)
-        return terms
-
-
-_known = _Known()
-
-
+@lru_cache(maxsize=1 << 16)
 def _terms_of_piece(data: bytes) -> tuple[bytes, ...]:
     if data.isalpha() and data.islower():
         return (data[:_STEM_LETTERS],)
@@ -106,7 +94,7 @@ def same_word(one: str, other: str) -> bool:
 def spelling(term: bytes, text: str) -> str:
     """The word of a text that gave a term, to show to a reader."""
     for piece in text[:_MOST_CHARACTERS].encode(errors="replace").translate(_SEPARATORS).split():
-        if term in _known[piece]:
+        if term in _terms_of_piece(piece):
             word = piece.decode(errors="ignore").strip(".'")
             if word.isascii() or not re.search(f"[{UNSPACED}]", word):
                 return word
