@@ -5,7 +5,7 @@ import sys
 from hansard_tui.log.events import ACTION
 from hansard_tui.storage.catalog import open_session
 from tests.benchmarks.harness import OURS, PEER, Result, made_session, run_process
-from tests.benchmarks.sessions import captured, large_payloads, long_requests, long_turns, many_writers
+from tests.benchmarks.sessions import captured, large_payloads, long_requests, long_turns, many_writers, trimmed_channel
 from tests.conftest import INCIDENT
 
 _LIBRARY = "import sys, {0}; {0}.attribute(list({0}.read_session(sys.argv[1])))"
@@ -68,6 +68,9 @@ def run(scratch):
     yield _a_million(scratch, "all", "hinted events")
     yield _a_million(scratch, "mixed", "events with mixed hints")
     yield from _long_requests(scratch)
+    replay, verify = (run_process(OURS, name, trimmed_channel(scratch)).seconds for name in ("replay", "verify"))
+    measured = f"{replay:.2f} s, {replay / verify:.1f}× `verify`"
+    yield Result("`replay`, 2,000 captured calls whose history drops messages", measured, "", None)
 
 
 def _a_million(scratch, hints, what):

@@ -159,6 +159,10 @@ def run(scratch):
                 yield Result(work, measured, f"at most {limit}×, in 100 MB", ratio <= limit and ours.megabytes <= 100)
         growth = ours.seconds / run_process(OURS, "inspect", small, "--json").seconds
         yield Result(f"The same {name}, 100 MB against 10 MB", f"{growth:.1f}×", "at most 12×", growth <= 12)
+        if "traces" not in name:
+            less, more = (run_process(OURS, "replay", path, repeat=1).seconds for path in (small, large))
+            measured = f"{more:.1f} s, {more / less:.1f}× the time of 10 MB"
+            yield Result(f"`replay` with answers, 100 MB {name}", measured, "at most 12×", more <= 12 * less)
         if turns is trace_turns:
             yield late_parent(large)
         large.unlink()

@@ -4,11 +4,13 @@ import json
 import random
 import string
 from functools import cache
+from pydoc_data.topics import topics
 
 import msgspec
 
 import hansard_tui
 from tests.benchmarks.harness import made_session
+from tests.evidence.calls import assistant, chat, tool_use, user
 from tests.logs import Story
 
 
@@ -90,6 +92,32 @@ def long_requests(scratch, calls=20_000):
                 action = turn.action(kind="tool", name="lookup_order", args={"order_id": 10_000 + number}, call=call)
                 action.result(status="ok", output=returned["content"])
                 history += [calling, returned]
+                turn.output(text=reply["content"], call=ask(turn, reply))
+                history.append(reply)
+    return session.dir
+
+
+@cache
+def trimmed_channel(scratch):
+    """Five people share one history, which keeps its last 200 items, so each action has dropped messages near it."""
+    chance, history = random.Random(7), []
+    sentences = [each for each in " ".join(" ".join(topics.values()).split()).split(". ") if 30 < len(each) < 200]
+
+    def ask(turn, answer):
+        call = turn.model_call(request=chat(*history[-200:]), api="openai.chat")
+        call.response({"choices": [{"message": answer}]})
+        return call
+
+    with hansard_tui.session(path=scratch / "trimmed", agent="bench", redact=None) as session:
+        for number in range(1000):
+            person, text = f"user{chance.randrange(5)}", f"{chance.choice(sentences)} It is number {number}."
+            history.append(user(f"{person}: {text}"))
+            with session.turn(context=[session.message(user_id=person, text=text)]) as turn:
+                args, output = {"query": chance.choice(sentences)}, " ".join(chance.sample(sentences, 10))
+                calling, returned = tool_use("search_docs", args, output, f"c{number}")
+                turn.action(kind="tool", name="search_docs", args=args, call=ask(turn, calling)).result(output=output)
+                history += [calling, returned]
+                reply = assistant(chance.choice(sentences))
                 turn.output(text=reply["content"], call=ask(turn, reply))
                 history.append(reply)
     return session.dir
