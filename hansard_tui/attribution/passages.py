@@ -14,7 +14,7 @@ from msgspec import Struct
 from hansard_tui.attribution.vocabulary import MODEL_TERMS, SPEAKS_OF_A_MODEL, SPEAKS_TO_A_MODEL
 from hansard_tui.errors import ObjectError
 from hansard_tui.evidence.contents import Content, content_of, content_reader
-from hansard_tui.evidence.requests import inputs_of, sent_for, whole_output
+from hansard_tui.evidence.requests import inputs_of, sent_for, sent_since, whole_output
 from hansard_tui.evidence.values import INPUT, PROMPT, TOOL_RESULT
 from hansard_tui.log.events import RESULT, Event
 from hansard_tui.sessions.ordering import place_of
@@ -203,7 +203,7 @@ def _could_steer(view: View, result: Event, action: Event) -> bool:
     source = view.action_of(result) or result
     if view.corrected(source).turn_id == view.corrected(action).turn_id:
         return True
-    seen, terms = sent_for(view, action), content_of(view, result).terms
+    seen, terms = sent_since(view, action, source), content_of(view, result).terms
     if seen is None or seen.request is None:
         return not MODEL_TERMS.isdisjoint(terms)
     latest = islice((item for item in reversed(seen.request.history) if item.role == "tool"), _RESULTS_COMPARED)

@@ -23,7 +23,7 @@ SCRUBBED = "secrets were scrubbed from the stored request"
 REMOVED = "[REDACTED:"  # how the recorder starts what it leaves in place of a secret
 
 _BYTES_KEPT = 16 * 1024 * 1024
-_LINES_BEFORE_A_TURN = 64  # enough for what came with its messages, and the last few results
+_LINES_BEFORE_A_TURN = 64  # for what a harness wrote down ahead of its messages
 _NOTES = {
     "scrubbed": "Scrubbed: secrets were removed, so this is not exactly what was sent.",
     "reconstructed": "Reconstructed from a dict: the content is whole, the bytes may differ.",
@@ -182,6 +182,16 @@ def sent_for(view: View, event: Event) -> Sent | None:
     in_view = filter(None, map(view.resolve, (start and start.causes) or ()))
     began = min(each.line for each in (first_call, *in_view) if each.w == call.w)
     return sent(view, first_call, max(1, began - _LINES_BEFORE_A_TURN))
+
+
+def sent_since(view: View, event: Event, earlier: Event) -> Sent | None:
+    """The request behind an event. One that is pieced together goes back only as far as `earlier`."""
+    call = view.call_of(event)
+    if call is None:
+        return None
+    if not view.log.abilities.pieced_requests:
+        return sent(view, call)
+    return sent(view, call, earlier.line if earlier.w == call.w else call.line)
 
 
 def request_of(view: View, call: Event) -> Request | None:
