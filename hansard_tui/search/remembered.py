@@ -1,6 +1,7 @@
 """Judgements as bytes, for the index or another process, and what they hold good for."""
 
 import pickle
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -52,7 +53,7 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         if module == "datetime" or module.startswith(f"{_PACKAGE.name}."):
-            found = super().find_class(module, name)
+            found = getattr(sys.modules.get(module), name, None)  # to import a module would run it
             if isinstance(found, type) and (issubclass(found, Struct) or found.__module__ == "datetime"):
                 return found
         raise pickle.UnpicklingError(f"{module}.{name} is no part of a judgement")

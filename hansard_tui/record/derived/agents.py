@@ -69,10 +69,13 @@ class _Running(Struct):
 class _StoredElsewhere(Exchange):
     """The recorder writes a call's own two events, from the bytes."""
 
-    def request_fields(self, place: Place, since_line: int = 1) -> Record:
+    def request_fields(self, place: Place) -> Record:
         return {}
 
-    response_fields = request_body = response_body = request_fields
+    def request_body(self, place: Place, since_line: int) -> None:
+        return None
+
+    response_fields = response_body = request_fields
 
 
 class Agents:
