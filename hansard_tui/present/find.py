@@ -1,5 +1,6 @@
 """What `find` found, as lines and as JSON."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -105,6 +106,16 @@ def found_lines(found: Found) -> Iterator[Line]:
         url = store_url(match.path)
         yield match_line(match, (f"  {short(match.id)}", "dim"), *([_BREAK, (url, "dim")] if url else []))
     yield line(summary(found), "dim")
+
+
+def why_command(found: Found) -> str:
+    """For the newest action that was found, or else the newest match."""
+    actions = [match for match in found.matches if match.row.type == ACTION]
+    newest = (actions or found.matches)[-1]
+    operands = [_where(newest), newest.id]
+    if any(operand.startswith("-") for operand in operands):
+        operands.insert(0, "--")
+    return shlex.join(["hansard-tui", "why", *operands])
 
 
 def _match_json(match: Match) -> dict[str, Any]:

@@ -1,4 +1,6 @@
 import json
+import os
+import shlex
 import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +39,24 @@ def test_lists_decisions_in_time_order_with_cause_revision_model_and_result(root
     assert 'refund(customer_id=41822) → ok {"amount": 84.2}' in text
     assert f"amara asked · strong evidence · revision {first['rev'][7:15]} (v3.1) · small-0601" in text
     assert text.endswith("2 matches in 3 sessions.\n")
+
+
+@pytest.mark.parametrize("action_id", ["a_1", "-a;$(x)"])
+def test_a_terminal_is_given_a_why_command_that_works(root, cli, monkeypatch, action_id):
+    asked = {"type": "message", "id": "m_1", "user_id": "amara", "text": "refund it"}
+    reply = {"type": "agent.output", "id": "e_1", "text": "the refund is made"}
+    write_events(root / "s a", [asked, action(action_id, name="refund", caused_by=["m_1"]), reply])
+    assert cli("find", root, "refund")[2] == ""
+
+    with monkeypatch.context() as terminal:
+        terminal.setattr("sys.stdout.isatty", lambda: True)
+        terminal.setattr("os.get_terminal_size", lambda *_: os.terminal_size((40, 24)))
+        assert cli("find", root, "absent")[2] == ""
+        hint = cli("find", root, "refund")[2]
+
+    _, command, *operands = shlex.split(hint.partition("ask why with: ")[2])
+    explained = json.loads(cli(command, "--json", *operands)[1])
+    assert (explained["id"], explained["headline"]) == (action_id, "amara asked for it.")
 
 
 @pytest.mark.parametrize(
