@@ -50,7 +50,8 @@ def revision_diff_lines(
 
 def _first_revision_lines(side: Side) -> list[Line]:
     assert side.use
-    lines = [Line([*revision_spans(side.use), (" is the first revision here: nothing to compare it with.", "dim")])]
+    only_here = " is the first revision in this session. In the app, c compares a call with one in another session."
+    lines = [Line([*revision_spans(side.use), (only_here, "dim")])]
     if side.parts.get(PROMPT):
         lines += [line(), line("Prompt", "heading"), *text_lines(side.parts[PROMPT])]
     if settings := side.parts.get("settings"):

@@ -169,7 +169,7 @@ def test_nothing_from_after_the_cut_is_counted(scene):
 
 def test_the_first_revision_is_shown_whole(scene):
     text = painted(revision_diff_lines(scene.view(), scene.first, False))
-    assert "first revision" in text
+    assert "first revision in this session" in text and "c compares a call with one in another session" in text
     assert "Refund up to $50." in text
 
 
