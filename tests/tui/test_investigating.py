@@ -37,6 +37,14 @@ async def test_enter_jumps_along_the_chain_and_escape_returns(size):
         await app.until(lambda: app.cursor.startswith("a_06"))
 
 
+async def test_a_jump_to_what_the_session_lacks_does_not_suggest_looking_the_other_way(tmp_path):
+    async with driving(refund_story().write(tmp_path), at="a_1") as app:
+        await app.press("e")
+        await app.sees("No failure here")
+        await app.press("a")
+        await app.sees("No action after this")
+
+
 async def test_markers_open_and_jump():
     async with driving(INCIDENT) as app:
         await app.press("3 enter")

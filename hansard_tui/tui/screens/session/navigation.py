@@ -1,7 +1,7 @@
 """Moves the cursor: by a row, to the next of a kind, to an id or a time, and along links and back."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -54,7 +54,7 @@ class Navigation:
             self._selection.follow()
         self._screen.draw()
 
-    def to_next(self, lists: Iterable[list[Event]], step: int, what: str) -> None:
+    def to_next(self, lists: list[list[Event]], step: int, what: str) -> None:
         """To the nearest event ahead in any of the lists that the filter lets through."""
         selection = self._selection
         if not self._screen.history_is_read():
@@ -65,7 +65,7 @@ class Navigation:
             self.go(found[0], with_cut=True)
             return
         where = "after this" if step > 0 else "before this"
-        message = f"No {what} {where if start else 'here'}"
+        message = f"No {what} {where if start and any(lists) else 'here'}"
         if not selection.feed.ledger.ready:
             message += " so far; still counting"
         self._screen.key_bar.flash(message)
