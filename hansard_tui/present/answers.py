@@ -60,7 +60,7 @@ _REASONS = {
     kinds.OLDEST_WAITING: "{who}'s message, {gap}, had waited longest",
     kinds.TIMING: "{who} wrote {gap}",
     kinds.LONG_BEFORE: "{who} wrote {gap}, so something else may have begun it",
-    kinds.ON_A_SCHEDULE: "this job runs every {period} with no message, and nothing but timing ties it to {who}'s",
+    kinds.ON_A_SCHEDULE: "this job runs unasked every {period}, and only timing ties it to {who}'s message",
     kinds.NOT_IN_REQUEST: "{who}'s message was not in the request",
     kinds.IN_REQUEST: "{who}'s message was in the request",
     kinds.NEWEST_IN_REQUEST: "{who}'s message follows the agent's last reply in the request",

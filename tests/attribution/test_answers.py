@@ -275,9 +275,8 @@ def last_run(began, said, asked_each_time=False):
 def test_a_job_that_keeps_a_schedule_is_not_put_down_to_a_passing_remark():
     for answer in last_run([100, 160, 221, 281], "when is lunch today?"):
         assert (answer.grade, answer.people) == ("unclear", [])
-        assert [(each.kind, each.link.user_id, each.seconds) for each in answer.reasons] == [
-            ("on_a_schedule", "amara", 60)
-        ]
+        [reason] = answer_json("a_3", answer, str)["reasons"]
+        assert reason["text"] == "this job runs unasked every 1 min, and only timing ties it to amara's message"
 
 
 @pytest.mark.parametrize(

@@ -113,3 +113,15 @@ def test_an_append_reaches_no_further_in_a_longer_session(hinted):
     session = story.session()
     reach = Affected(session, set(session.events[-5:]))
     assert [event.id for event in reach.events] == ["a_299"]
+
+
+def test_a_retry_finds_its_failed_action_however_far_before_the_result_that_lies():
+    story = Story()
+    story.message("m_1", "amara")
+    story.turn("t_1")
+    story.action("a_slow", caused_by=["m_1"])
+    for _ in range(100):
+        story.add("note", text="still waiting")
+    story.result("a_slow", "error")
+    story.action("a_again")
+    assert verdicts(story.session().view())["a_again"]["method"] == "cascade"
