@@ -59,6 +59,20 @@ async def test_rows_stay_put_and_new_trouble_stands_out_until_it_is_opened(tmp_p
         assert "NEW" not in app.text and "▌" in row_of(app, "s_0")
 
 
+@pytest.mark.parametrize("is_touched", [False, True])
+async def test_a_screenful_of_newcomers_scrolls_the_board_only_to_keep_a_chosen_row(tmp_path, is_touched):
+    stories(tmp_path, 2)
+    async with driving(tmp_path, (80, 24)) as app:
+        await settled(app)
+        if is_touched:
+            await app.press("j")
+        for number in range(24):
+            refund(live_story(f"s_new{number}"), "a_1", 5).write(tmp_path)
+        await app.until(lambda: len(names(app)) == 26)
+        in_view = app.app.screen.table.names_in_view
+        assert (names(app)[0] in in_view, "s_0" in in_view) == (not is_touched, is_touched)
+
+
 async def test_sorting_narrowing_jumping_and_dismissing(tmp_path):
     made = stories(tmp_path, 3)
     made[0].close().write(tmp_path)

@@ -76,6 +76,8 @@ class SessionTable(Pane):
             place = names.index(chosen or "")
         if self._top:  # at the very top, newcomers are let into view
             self._top += place - self._cursor
+        elif not self.is_touched:  # or a board that is left alone would scroll away from the live sessions
+            place = min(place, self._height - 1)
         self._place_cursor(place)
 
     def to_next(self, wanted: Wanted, step: int) -> bool:
