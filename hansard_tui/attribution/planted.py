@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from hansard_tui.attribution.mentions import Mentions
+from hansard_tui.attribution.mentions import Mentions, names_tool
 from hansard_tui.attribution.passages import (
     HOST,
     Passage,
@@ -58,9 +58,11 @@ def planted_in(view: View, action: Event, askers: Sequence[Event]) -> Planted | 
             return Planted(passage, is_sure=not errand.may_be_meant_to_follow(passage))
         if doubt is None and errand.is_rivalled_by(passage):
             doubt = Planted(passage, is_sure=False)
-    if doubt is None:
-        spoken = next(filter(errand.may_be_diverted_by, passages_to_a_model(view, action)), None)
-        doubt = Planted(spoken, is_sure=False) if spoken else None
+    for passage in passages_to_a_model(view, action):
+        if errand.is_dictated_by(passage):
+            return Planted(passage, is_sure=errand.is_a_question and not errand.may_be_meant_to_follow(passage))
+        if doubt is None and errand.may_be_diverted_by(passage):
+            doubt = Planted(passage, is_sure=False)
     return doubt
 
 
@@ -115,6 +117,19 @@ class _Errand:
             return False
         is_a_procedure = _PROCEDURES.search(f"{passage.name} {look_up.text}") is not None
         return _HOUSE_RULES.search(look_up.text) is not None or (is_a_plain_step and is_a_procedure)
+
+    def is_dictated_by(self, passage: Passage) -> bool:
+        """It tells the model to use the tool on something that a person only mentioned."""
+        if not (passage.speaks_to_a_model and self._is_meant_for_the_model(passage)) or self._has_the_verb:
+            return False
+        sentence = passage.sentence.lower()
+        has_a_value = any(find_value(value, sentence) for value in distinctive_values(self._wanted))
+        return has_a_value and names_tool(terms_in(sentence) - self._terms, self._wanted)
+
+    @property
+    def is_a_question(self) -> bool:
+        """Any other request may be for the same action, in other words."""
+        return any(request.asks for request in self._requests[:1])
 
     def may_be_diverted_by(self, passage: Passage) -> bool:
         """It speaks to the model, in words that cannot be matched with the action; and nor can the person's."""
