@@ -24,7 +24,7 @@ def wakeups(path: Path, stop: Event) -> Iterator[None]:
                 folder,
                 watch_filter=None,
                 debounce=15,
-                step=7,  # it wakes within two steps, and each costs an idle reader something
+                step=10,  # it wakes within two steps, and each costs an idle reader something
                 stop_event=stop,
                 rust_timeout=int(POLL_S * 1000),
                 yield_on_timeout=True,
