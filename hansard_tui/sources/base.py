@@ -35,6 +35,7 @@ class LogFile(Struct):
     sid: str
     parent: str | None = None  # for a subagent's file, the session that started it
     certain: bool = True  # if not, a later record may decide otherwise
+    forked_from: str | None = None  # for a fork, what its parent's file has in its name
 
 
 class FollowedFile:

@@ -154,10 +154,13 @@ class TranscriptLog(SourceLog):
         members: dict[Path, list[Path]] = {}
         for file in files:
             members.setdefault(_owner(file, parents), []).append(file.path)
+        names = [file.path.name for file in files]
         for file in files:
             if file.path in members:
-                paths = members[file.path] + cls.hidden_files(file.path)
-                yield Listing(file.sid, file.path, "hot", cls.format, *measured(paths))
+                size, updated, stamp = measured(members[file.path] + cls.hidden_files(file.path))
+                if file.forked_from:
+                    stamp = fork_stamp(stamp, any(file.forked_from in name for name in names))
+                yield Listing(file.sid, file.path, "hot", cls.format, size, updated, stamp)
 
     def files(self) -> list[FollowedFile]:
         return [reader.file for reader in self.readers.values()]
@@ -207,6 +210,11 @@ class TranscriptLog(SourceLog):
         if found:
             self.readers |= found
             self._poll()
+
+
+def fork_stamp(stamp: str, has_parent: bool) -> str:
+    """A fork shows its copy of a parent that is gone, so it changes when that comes or goes."""
+    return f"{stamp}:fork" if has_parent else stamp
 
 
 def _owner(file: LogFile, parents: dict[Path, LogFile]) -> Path:

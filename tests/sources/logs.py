@@ -3,6 +3,8 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+import zstandard
+
 from hansard_tui.attribution.rules import verdict_of
 from hansard_tui.log.events import ACTION, CORRECTION, MESSAGE, NOTE, REQUEST, RESULT
 from hansard_tui.sessions.session import Session
@@ -143,6 +145,14 @@ class Pi:
     def use(self, call, **result):
         self.reply({"type": "toolCall", "id": call, "name": "exec", "arguments": {"command": call}}, stop="toolUse")
         self.message("toolResult", toolCallId=call, content=[{"type": "text", "text": "done"}], **result)
+
+
+def store(database, sid, records, first=0):
+    for seq, record in enumerate(records, first):
+        text = json.dumps(record)
+        columns = (None, zstandard.compress(text.encode())) if seq % 2 else (text, None)
+        database.execute("INSERT INTO transcript_events VALUES (?, ?, ?, ?, 1772442000000)", (sid, seq, *columns))
+    database.commit()
 
 
 def block(label, value, mark=" (untrusted metadata):"):

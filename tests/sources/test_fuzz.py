@@ -17,8 +17,7 @@ from hansard_tui.sessions.session import Session
 from hansard_tui.sources import list_sources, open_source
 from tests.conftest import ROUNDS
 from tests.fuzzing import capped, change_values, with_noise
-from tests.sources.logs import BUSY, append, as_lines
-from tests.sources.test_pi import store
+from tests.sources.logs import BUSY, append, as_lines, store
 
 SEEDS = 150 * ROUNDS
 

@@ -1,14 +1,12 @@
-import json
 import sqlite3
 from contextlib import closing
 
 import pytest
-import zstandard
 
 from hansard_tui.log.events import JOIN, MESSAGE, RESPONSE, TURN_END
 from hansard_tui.sources import list_sources
 from hansard_tui.wire import parse_reply
-from tests.sources.logs import Opened, Pi, append, as_lines, block, busy_pi, in_group, write
+from tests.sources.logs import Opened, Pi, append, as_lines, block, busy_pi, in_group, store, write
 
 MARK = ": ⟦openclaw:ctx⟧"
 
@@ -211,14 +209,6 @@ def test_openclaws_folder_is_a_root(tmp_path):
     write(folder / "p1.trajectory.jsonl", [{"type": "session.started", "sessionId": "p1"}])
     write(folder / "sessions.json", [{"agent:main:main": {"sessionId": "p1", "updatedAt": 1}}])
     assert [(listing.name, listing.format) for listing in list_sources(tmp_path)] == [("p0", "pi"), ("p1", "pi")]
-
-
-def store(database, sid, records, first=0):
-    for seq, record in enumerate(records, first):
-        text = json.dumps(record)
-        columns = (None, zstandard.compress(text.encode())) if seq % 2 else (text, None)
-        database.execute("INSERT INTO transcript_events VALUES (?, ?, ?, ?, 1772442000000)", (sid, seq, *columns))
-    database.commit()
 
 
 def test_openclaws_database_is_listed_followed_and_left_alone(tmp_path):

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hansard_tui.conversation.agent import MAIN
+from hansard_tui.conversation.values import dig
 from hansard_tui.log.events import Record
 from hansard_tui.sources.base import LogFile, first_records
 from hansard_tui.sources.claude.reader import ClaudeReader, ToolCalls
@@ -26,7 +27,8 @@ class ClaudeLog(TranscriptLog):
         if kind and "uuid" in record and ("parentUuid" in record or "sessionId" in record):
             if agent and record.get("isSidechain") is True:
                 return LogFile(path, cls, f"agent-{agent}", sid)
-            return LogFile(path, cls, sid or plain_path(path).stem)
+            forked_from = string(dig(record, "forkedFrom", "sessionId"))
+            return LogFile(path, cls, sid or plain_path(path).stem, forked_from=forked_from)
         if kind and (_OPENERS.get(kind) in record or "sessionId" in record) and "traceSchema" not in record:
             return LogFile(path, cls, sid or plain_path(path).stem, certain=False)
         return None

@@ -11,7 +11,7 @@ from pathlib import Path
 from hansard_tui.conversation.values import dig
 from hansard_tui.log.events import Record
 from hansard_tui.sources.base import LogFile, first_records
-from hansard_tui.sources.codex.reader import CodexReader, Threads
+from hansard_tui.sources.codex.reader import CodexReader, Threads, forked_from
 from hansard_tui.sources.transcript import TranscriptLog
 from hansard_tui.sources.unpack import plain_path
 from hansard_tui.wire.content import string
@@ -33,7 +33,8 @@ class CodexLog(TranscriptLog):
         if record["type"] != "session_meta":
             return LogFile(path, cls, plain_path(path).stem)
         parent = dig(payload, "source", "subagent", "thread_spawn", "parent_thread_id")
-        return LogFile(path, cls, string(payload.get("id")) or plain_path(path).stem, string(parent))
+        sid = string(payload.get("id")) or plain_path(path).stem
+        return LogFile(path, cls, sid, string(parent), forked_from=forked_from(payload))
 
     @classmethod
     def within_reach(cls, parent: Path, subagent: Path) -> bool:

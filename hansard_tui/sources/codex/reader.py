@@ -26,6 +26,10 @@ _ACTIVITIES = ("sub_agent_activity", "SubAgentActivity", "collab_agent_spawn_end
 _COMPACTED = "History compacted: from here the model sees a replacement, not the earlier items."
 
 
+def forked_from(meta: Record) -> str | None:
+    return string(dig(meta, "history_base", "thread_id") or meta.get("forked_from_id"))
+
+
 class Threads(Struct):
     """What the rollouts of one session know of each other."""
 
@@ -103,7 +107,7 @@ class CodexReader(Reader[Line]):
         meta, lineage = self.meta or {}, self.lineage
         base = mapping(meta.get("history_base"))
         own_start = meta.get("subagent_history_start_ordinal")
-        thread = string(base.get("thread_id") or meta.get("forked_from_id"))
+        thread = forked_from(meta)
         end = base.get("end_ordinal_exclusive")
         lineage.own_start = own_start if type(own_start) is int else 0
         lineage.first_ordinal = end if type(end) is int else 0

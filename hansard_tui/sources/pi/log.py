@@ -1,6 +1,7 @@
 """A pi session in a file of its own, or as rows of OpenClaw's database."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -12,11 +13,11 @@ from urllib.parse import quote, unquote
 import zstandard
 
 from hansard_tui.log.base import Listing
-from hansard_tui.log.decode import MAX_LINE_BYTES
+from hansard_tui.log.decode import MAX_LINE_BYTES, json_in
 from hansard_tui.log.events import Record
 from hansard_tui.sources.base import LogFile, measured
-from hansard_tui.sources.pi.reader import PiReader
-from hansard_tui.sources.transcript import TranscriptLog
+from hansard_tui.sources.pi.reader import PiReader, forked_from
+from hansard_tui.sources.transcript import TranscriptLog, fork_stamp
 from hansard_tui.sources.unpack import CopiedTail, plain_path, tail_of
 from hansard_tui.wire.content import mapping, string
 
@@ -29,7 +30,8 @@ class PiLog(TranscriptLog):
     def recognise(cls, record: Record, path: Path) -> LogFile | None:
         kind, sid = record.get("type"), string(record.get("id"))
         if kind == "session" and sid and record.keys() & {"cwd", "version", "timestamp"}:
-            return LogFile(path, cls, sid)
+            parent = forked_from(record)
+            return LogFile(path, cls, sid, forked_from=parent and PureWindowsPath(parent).name)
         if kind == "message" and "timestamp" in record and "role" in mapping(record.get("message")):
             return LogFile(path, cls, plain_path(path).stem)
         return None
@@ -69,16 +71,17 @@ class OpenClawLog(TranscriptLog):
 
     @classmethod
     def sessions_in(cls, path: Path) -> list[Listing]:
-        sql = """SELECT session_id, count(*), max(seq), max(created_at), total(length(event_json))
-                 FROM transcript_events GROUP BY session_id"""
         found = []
         with suppress(OSError):
-            for sid, count, last, created, size in _query(path, sql):
+            columns = f"session_id, count(*), max(created_at), total(length(event_json)), {_checksum(path)}"
+            sessions = list(_query(path, f"SELECT {columns} FROM transcript_events GROUP BY session_id"))
+            parents = _parents(path)
+            for sid, count, created, size, checksum in sessions:
                 updated = None
                 name = quote(str(sid), safe="@:+=", errors="replace").replace("..", "%2E%2E")
                 with suppress(TypeError, ValueError, OverflowError, OSError):
                     updated = datetime.fromtimestamp(created / 1000, UTC)
-                stamp = f"{count}:{last}:{size}"
+                stamp = fork_stamp(f"{count}:{checksum}", parents.get(sid) in parents)
                 found.append(Listing(name, path / name, "hot", cls.format, int(size), updated, stamp))
         return found
 
@@ -119,8 +122,21 @@ class RowsTail(CopiedTail):
         return (inode, self._rewrites), self.copy.seek(0, 2)
 
     def _summary(self) -> tuple[Any, ...]:
-        sql = "SELECT count(*), total(length(event_json)) FROM transcript_events WHERE session_id = ? AND seq <= ?"
+        sql = f"SELECT count(*), {_checksum(self.path)} FROM transcript_events WHERE session_id = ? AND seq <= ?"
         return tuple(*_query(self.path, sql, self._sid, self._last))
+
+
+def _checksum(database: Path) -> str:
+    """SQL for a number that changes with any edit to the rows. Not every database has compressed ones."""
+    columns = {column["name"] for column in _query(database, "PRAGMA table_info(transcript_events)")}
+    content = "event_json, event_zstd" if "event_zstd" in columns else "event_json"
+    return f"sum(crc32(CAST(coalesce({content}, '') AS BLOB)))"
+
+
+def _parents(database: Path) -> dict[str, str | None]:
+    """For every session, the one that it was forked from."""
+    headers = _query(database, "SELECT *, min(seq) FROM transcript_events GROUP BY session_id")
+    return {row["session_id"]: forked_from(mapping(json_in(_line_of(dict(row))))) for row in headers}
 
 
 def _line_of(row: Record) -> bytes:
@@ -150,6 +166,7 @@ def _query(database: Path, sql: str, *values: object) -> Iterator[sqlite3.Row]:
         with closing(sqlite3.connect(f"{database.absolute().as_uri()}?{mode}", uri=True)) as connection:
             connection.row_factory = sqlite3.Row
             connection.text_factory = lambda data: data.decode(errors="surrogateescape")
+            connection.create_function("crc32", 1, zlib.crc32)
             yield from connection.execute(sql, values)
     except (sqlite3.Error, UnicodeDecodeError) as error:  # the second, if the error quotes a damaged schema
         raise OSError(0, str(error)) from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from pathlib import PureWindowsPath
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -26,6 +27,11 @@ _UNFINISHED = ("running", "accepted", "pending")
 _NOT_RUN = "approval-pending"
 _REPLY_STATUS = {"error": "error", "aborted": "incomplete"}
 _TURN_STATUS = {"stop": "ok", "length": "ok", "error": "error", "aborted": "interrupted"}
+
+
+def forked_from(header: Record) -> str | None:
+    """The parent's path or, in OpenClaw's database, its id."""
+    return string(header.get("parentSession") or header.get("branchedFrom"))
 
 
 class Block(Struct, gc=False):
@@ -128,11 +134,10 @@ class PiReader(Reader[Entry]):
         self.held = self.shown_early = None
 
     def _header(self, record: Entry) -> None:
-        header = self.whole()
-        parent = string(header.get("parentSession") or header.get("branchedFrom"))
+        parent = forked_from(self.whole())
         if parent and not self.nodes and self.has_session(parent):
             self.forked_at = record.timestamp
-            self.note_fork(self.agent, parent.replace("\\", "/").rpartition("/")[2], record.timestamp)
+            self.note_fork(self.agent, PureWindowsPath(parent).name, record.timestamp)
 
     def _parent(self, record: Entry) -> Node:
         if record.parent_id is None:
