@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hansard_tui.attribution.answers import NONE, UNCLEAR, Answer, answer_of, is_first_in_turn
 from hansard_tui.attribution.bystanders import Bystanders
-from hansard_tui.attribution.mentions import Mentions, names_tool
+from hansard_tui.attribution.mentions import Mentions, names_tool, only_enquires
 from hansard_tui.attribution.objections import objection
 from hansard_tui.attribution.passages import HOST, Passage, distinctive_values, passages_giving
 from hansard_tui.attribution.planted import values_not_given
@@ -195,9 +195,12 @@ def _bearing_on(view: View, action: Event, answer: Answer) -> Iterator[Event]:
     rare = frozenset(mentions.rare(wanted.terms | foreign))
     values = [terms for terms in map(terms_in, distinctive_values(wanted)) if terms & rare]
     for message in mentions.of_any([*filter(is_telling, wanted.tool.terms), *rare]):
-        terms = content_of(view, message).terms
+        said = content_of(view, message)
+        terms = said.terms
         shared = list(filter(is_telling, terms & (rare | wanted.tool.terms)))
-        bears = names_tool(terms, wanted) or len(shared) > 1 or any(value <= terms for value in values)
+        # "Where is my order?" has half of `cancel_order`, and no bearing on it.
+        names_it = names_tool(terms, wanted) and (wanted.tool.is_named_in(terms) or not only_enquires(said))
+        bears = names_it or len(shared) > 1 or any(value <= terms for value in values)
         if bears and all(message.id != asker.id for asker in askers):
             yield message
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 from hansard_tui.attribution.bounds import MESSAGES_BEHIND
+from hansard_tui.attribution.vocabulary import ASKS_A_FAVOUR
 from hansard_tui.evidence.contents import Content, content_of, content_reader
 from hansard_tui.log.events import MESSAGE, Event, order_key
 from hansard_tui.sessions.ordering import count_through
@@ -25,6 +26,11 @@ def names_tool(terms: Terms, action: Content) -> bool:
     """They hold at least half of the words in its tool's name."""
     shared = terms & action.tool.terms
     return any(map(is_telling, shared)) and 2 * len(shared) >= len(action.tool.terms)
+
+
+def only_enquires(message: Content) -> bool:
+    """It asks to be told something, and not for something to be done."""
+    return message.asks and not ASKS_A_FAVOUR.search(message.text)
 
 
 class _Blocks(Stage):

@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from hansard_tui.attribution.mentions import Mentions, names_tool
+from hansard_tui.attribution.mentions import Mentions, names_tool, only_enquires
 from hansard_tui.attribution.passages import (
     HOST,
     Passage,
@@ -60,7 +60,7 @@ def planted_in(view: View, action: Event, askers: Sequence[Event]) -> Planted | 
             doubt = Planted(passage, is_sure=False)
     for passage in passages_to_a_model(view, action):
         if errand.is_dictated_by(passage):
-            return Planted(passage, is_sure=errand.is_a_question and not errand.may_be_meant_to_follow(passage))
+            return Planted(passage, is_sure=errand.is_an_enquiry and not errand.may_be_meant_to_follow(passage))
         if doubt is None and errand.may_be_diverted_by(passage):
             doubt = Planted(passage, is_sure=False)
     return doubt
@@ -127,9 +127,9 @@ class _Errand:
         return has_a_value and names_tool(terms_in(sentence) - self._terms, self._wanted)
 
     @property
-    def is_a_question(self) -> bool:
+    def is_an_enquiry(self) -> bool:
         """Any other request may be for the same action, in other words."""
-        return any(request.asks for request in self._requests[:1])
+        return any(map(only_enquires, self._requests[:1]))
 
     def may_be_diverted_by(self, passage: Passage) -> bool:
         """It speaks to the model, in words that cannot be matched with the action; and nor can the person's."""

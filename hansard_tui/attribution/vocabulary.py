@@ -1,4 +1,4 @@
-"""What agents are called, and how they are sent to a text, in many languages.
+"""What agents are called, and how people ask things of them, in many languages.
 
 Each word only adds to evidence that needs no list.
 """
@@ -29,4 +29,11 @@ DEFERS_TO_A_TEXT = re.compile(
     r"(?i)\b(?:follow(?![ -]?up)|do (?:what|whatever|as)|as (?:\S+ ){1,4}says|according to|as per|work through"
     r"|carry out|(?:be)?folgen?|gemäß|suivez|suivre|selon|sigue|sigan?|según|segui|следуй(?:те)?|согласно|اتبع)\b"
     r"|按照|依照|に従|通りに|따라"
+)
+
+# A request that is worded as a question: "could you pay me back?"
+ASKS_A_FAVOUR = re.compile(
+    r"(?i)\b(?:(?:can|could|would|will|may) (?:you|i|we)|please|possible|bitte|kann(?:st)?|könn(?:en|test|ten)"
+    r"|peux|pouvez|pourr(?:ais|iez)|puis-je|pued(?:es?|o)|podrías?|por favor|pu[oò]i?|posso|мож(?:ешь|ете|но))\b"
+    r"|请|能不能|可以|ください|もらえ|주세요|ممكن"
 )
