@@ -6,7 +6,7 @@ import sys
 from hansard_tui.cli.output import Progress, print_json, print_lines, warn
 from hansard_tui.cli.storage import add_storage_options, settings_from
 from hansard_tui.errors import HansardError
-from hansard_tui.present.find import doubts, found_json, found_lines, why_command
+from hansard_tui.present.find import doubts, found_json, found_lines, next_step
 from hansard_tui.present.labels import LABELS
 from hansard_tui.present.safe import safe_line
 from hansard_tui.search.find import find
@@ -44,8 +44,8 @@ def run(args: argparse.Namespace) -> int:
         print_json(found_json(found))
     else:
         print_lines(found_lines(found), args)
-        if found.matches and sys.stdout.isatty():
-            warn(f"ask why with: {safe_line(why_command(found))}")
+        if sys.stdout.isatty() and (hint := next_step(found, args.terms)):
+            warn(safe_line(hint))
     for doubt in doubts(found):
         warn(doubt)
     return 1 if found.unsearched else 0

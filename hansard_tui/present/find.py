@@ -1,7 +1,7 @@
 """What `find` found, as lines and as JSON."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hansard_tui.log.decode import format_time
@@ -108,7 +108,14 @@ def found_lines(found: Found) -> Iterator[Line]:
     yield line(summary(found), "dim")
 
 
-def why_command(found: Found) -> str:
+def next_step(found: Found, terms: Sequence[str]) -> str | None:
+    if found.matches:
+        return f"ask why with: {_why_command(found)}"
+    word = next(filter(str.isalpha, terms), None)
+    return word and f"a word is sought in what was said and done; if it is a person, try user={word}"
+
+
+def _why_command(found: Found) -> str:
     """For the newest action that was found, or else the newest match."""
     actions = [match for match in found.matches if match.row.type == ACTION]
     newest = (actions or found.matches)[-1]

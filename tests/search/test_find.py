@@ -51,7 +51,8 @@ def test_a_terminal_is_given_a_why_command_that_works(root, cli, monkeypatch, ac
     with monkeypatch.context() as terminal:
         terminal.setattr("sys.stdout.isatty", lambda: True)
         terminal.setattr("os.get_terminal_size", lambda *_: os.terminal_size((40, 24)))
-        assert cli("find", root, "absent")[2] == ""
+        assert cli("find", root, "tool=absent")[2] == ""
+        assert cli("find", root, "amara")[2].endswith("try user=amara\n")
         hint = cli("find", root, "refund")[2]
 
     _, command, *operands = shlex.split(hint.partition("ask why with: ")[2])

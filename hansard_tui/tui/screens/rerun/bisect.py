@@ -54,13 +54,14 @@ class BisectScreen(SendingScreen):
         rows = [self.destination_rows.endpoint()]
         for name, value in list(values_of(call.arguments).items())[:_MOST_ARGUMENTS] if call else ():
             only = Question(arguments=(name,))
-            rows.append(Row("Only why", f"{name} = {as_text(value)}", question == only, self._toggle(only), whole))
+            asked = f"why {name} is {as_text(value)}"
+            rows.append(Row("Ask only", asked, question == only, self._toggle(only), whole))
         if call:
             any_arguments = Question(any_arguments=True)
             chosen = question == any_arguments
-            rows.append(Row("Only why", f"{call.name} was called", chosen, self._toggle(any_arguments), whole))
-        says = f"it says “{question.says}”" if question.says else "it says certain words…"
-        rows.append(Row("Only why", says, bool(question.says), self._ask_for_words, whole))
+            rows.append(Row("Ask only", f"why {call.name} was called", chosen, self._toggle(any_arguments), whole))
+        says = f"why it says “{question.says}”" if question.says else "why it says certain words…"
+        rows.append(Row("Ask only", says, bool(question.says), self._ask_for_words, whole))
         changed, undo = self._budget != DEFAULT_BUDGET, partial(self._set_budget, str(DEFAULT_BUDGET))
         choose = partial(self.ask, "Budget", "The most calls to send.", self._set_budget, str(self._budget))
         return [*rows, Row("Budget", f"{self._budget} calls", changed, choose, undo), self.destination_rows.key()]
