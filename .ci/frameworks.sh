@@ -12,7 +12,7 @@ framework() {
 }
 framework openai-agents openai-agents
 # This one also records itself, and so needs what the recorder does.
-framework langgraph langgraph langchain-openai langchain-anthropic msgspec zstandard
+framework langgraph langgraph langchain-openai langchain-anthropic google-re2 msgspec zstandard
 framework pydantic-ai 'pydantic-ai-slim[anthropic]' opentelemetry-sdk opentelemetry-exporter-otlp-proto-http
 
 mkdir "$HANSARD_FRAMEWORKS/vercel"
