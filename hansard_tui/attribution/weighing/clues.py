@@ -5,7 +5,7 @@ Each function gives its clues in the order of the names above it. Nothing here k
 
 from collections.abc import Iterable, Set
 from functools import lru_cache
-from math import exp, log, log1p
+from math import exp, fsum, log, log1p
 
 from hansard_tui.attribution.weighing.talk import Said, Talk, log_seconds
 from hansard_tui.attribution.weighing.tasks import Comeback, Work
@@ -34,7 +34,7 @@ def content_clues(talk: Talk, work: Work, candidates: list[Said]) -> list[Clues]
     weigh = _weights(talk, terms).__getitem__
 
     def worth(shared: Set[bytes]) -> float:
-        return log1p(sum(map(weigh, shared))) if shared else 0.0
+        return log1p(fsum(map(weigh, shared))) if shared else 0.0  # exact, so the order of a set cannot matter
 
     ids = frozenset(filter(is_id, terms))
     size = log1p(len(terms)) / 10
@@ -108,7 +108,7 @@ def sequel_clues(talk: Talk, work: Work, said: Said, comeback: Comeback | None) 
     if comeback is None or comeback.is_early:
         return comeback is not None, 0.0, 0.0, 0.0
     taken_up = (work.told & talk.content(comeback.message).terms) - said.topic
-    weight = sum(_weights(talk, taken_up).values())
+    weight = fsum(_weights(talk, taken_up).values())
     return 0.0, comeback.replies_since == 0, 1 / (1 + comeback.replies_since), log1p(weight)
 
 
