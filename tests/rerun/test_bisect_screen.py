@@ -48,7 +48,7 @@ def test_the_demo_runs_against_its_stand_in_and_says_so(tmp_path):
         async with driving(folder, at="a_06", stand_in=url) as app:
             await app.press("B")
             await app.sees("stand-in, not a real model", "At most 80 calls")
-            await app.click("amount = 480")
+            await app.click("why amount is 480")
             await app.sees("Why amount=480 in refund?")
             await app.press("B")
             await app.sees("needed together", "Hold all refunds", "only the jug", "$500", "fixed rules")
