@@ -35,7 +35,7 @@ class LogFile(Struct):
     sid: str
     parent: str | None = None  # for a subagent's file, the session that started it
     certain: bool = True  # if not, a later record may decide otherwise
-    forked_from: str | None = None  # for a fork, what its parent's file has in its name
+    forked_from: str | None = None  # for a fork, its parent's id or the name of its parent's file
 
 
 class FollowedFile:
@@ -176,6 +176,11 @@ class SourceLog(Log):
         tails = [file.tail for file in self.files()]
         total = sum(tail.size for tail in tails)
         return sum(min(tail.offset, tail.size) for tail in tails) / total if total else 1.0
+
+
+def bare_name(file_name: str) -> str:
+    """The same, however the transcript was compressed or put away."""
+    return file_name.partition(".jsonl")[0]
 
 
 def first_records(path: Path) -> Iterator[Record]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hansard_tui.errors import HansardError
 from hansard_tui.log.base import Listing, Log
-from hansard_tui.sources.base import LogFile
+from hansard_tui.sources.base import LogFile, bare_name
 from hansard_tui.sources.registry import SOURCES, identify, open_file
 from hansard_tui.sources.unpack import ENDINGS
 
@@ -105,7 +105,7 @@ def _walk(root: Path, skipping: Container[str] = ()) -> Iterator[list[Path]]:
         if depth < MAX_DEPTH:
             below = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
             # A folder named after a transcript holds its subagents.
-            taken = _NEVER_LOG_FOLDERS | {name.partition(".jsonl")[0] for name in names if ".jsonl" in name}
+            taken = _NEVER_LOG_FOLDERS | {bare_name(name) for name in names if ".jsonl" in name}
             wanted = (entry for entry in below if entry.name not in taken)
             folders += [(entry.path, depth + 1) for entry in wanted]
         if len(folders) > MAX_FOLDERS and depth:

@@ -18,7 +18,7 @@ from hansard_tui.log.decode import loads, parse_time
 from hansard_tui.log.events import Event, Record, order_key
 from hansard_tui.log.memory import latest_credible_time
 from hansard_tui.log.tail import LineTail
-from hansard_tui.sources.base import FollowedFile, LogFile, SourceLog, measured
+from hansard_tui.sources.base import FollowedFile, LogFile, SourceLog, bare_name, measured
 from hansard_tui.sources.slim import salvage
 from hansard_tui.sources.unpack import DAMAGED, open_unpacked, plain_path
 from hansard_tui.wire.content import mapping
@@ -154,12 +154,12 @@ class TranscriptLog(SourceLog):
         members: dict[Path, list[Path]] = {}
         for file in files:
             members.setdefault(_owner(file, parents), []).append(file.path)
-        names = [file.path.name for file in files]
+        at_hand = by_sid.keys() | {bare_name(file.path.name) for file in files}
         for file in files:
             if file.path in members:
                 size, updated, stamp = measured(members[file.path] + cls.hidden_files(file.path))
                 if file.forked_from:
-                    stamp = fork_stamp(stamp, any(file.forked_from in name for name in names))
+                    stamp = fork_stamp(stamp, bare_name(file.forked_from) in at_hand)
                 yield Listing(file.sid, file.path, "hot", cls.format, size, updated, stamp)
 
     def files(self) -> list[FollowedFile]:
