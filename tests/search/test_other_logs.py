@@ -9,8 +9,6 @@ import zstandard
 from hansard_tui.search.find import find
 from tests.sources.logs import Claude, Codex, Pi, in_group, store, write
 
-TABLE = "CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at)"
-
 
 def claude_fork():
     parent = Claude()
@@ -56,7 +54,6 @@ def test_an_action_is_found_once_as_a_forks_parent_goes_and_comes(root, make):
 def database(root):
     root.mkdir(exist_ok=True)
     with closing(sqlite3.connect(root / "openclaw-agent.sqlite", isolation_level=None)) as database:
-        database.execute(TABLE)
         for sid, records in pi_fork(parent_as="p1").items():
             store(database, sid, records)
         yield database

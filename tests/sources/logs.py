@@ -148,6 +148,9 @@ class Pi:
 
 
 def store(database, sid, records, first=0):
+    database.execute(
+        "CREATE TABLE IF NOT EXISTS transcript_events (session_id, seq, event_json, event_zstd, created_at)"
+    )
     for seq, record in enumerate(records, first):
         text = json.dumps(record)
         columns = (None, zstandard.compress(text.encode())) if seq % 2 else (text, None)

@@ -89,7 +89,6 @@ def test_nor_does_damage_to_a_database(tmp_path):
     for seed in range(SEEDS // 2):
         chance = random.Random(seed)
         with closing(sqlite3.connect(":memory:")) as database:
-            database.execute("CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at)")
             store(database, "p1", change_values(BUSY["pi"](), chance))
             column = chance.choice(["session_id", "seq", "event_json", "event_zstd", "created_at"])
             odd = chance.choice([None, -1, 1e308, "", "x", b"\xff", 2**62])

@@ -215,7 +215,6 @@ def test_openclaws_database_is_listed_followed_and_left_alone(tmp_path):
     path, records = tmp_path / "openclaw-agent.sqlite", busy_pi()
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA journal_mode = WAL")
-        database.execute("CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at)")
         store(database, "p1", records[:3])
         store(database, "../other", Pi().records)
         followed = Opened(path / "p1")
@@ -234,7 +233,6 @@ def test_openclaws_database_is_listed_followed_and_left_alone(tmp_path):
 @pytest.mark.parametrize("text", [b"transcript_events (", b"p1"])
 def test_a_database_with_bytes_that_are_no_text_does_not_stop_a_listing(tmp_path, text):
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute("CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd, created_at)")
         store(database, "p1", busy_pi())
         data = database.serialize()
     (tmp_path / "damaged.sqlite").write_bytes(data.replace(text, text[:-1] + b"\xe2"))
